@@ -1,0 +1,23 @@
+"""See the tool that your agent almost called.
+
+The names exported here are the whole Python API. Every submodule is private.
+"""
+
+from runnerup.api import decide, flush, instrument, override, uninstrument
+from runnerup.instrumentor import RunnerupInstrumentor
+from runnerup.selection import Decision, DecisionError, DecisionModel, Step
+from runnerup.version import __version__
+
+__all__ = [
+    "Decision",
+    "DecisionError",
+    "DecisionModel",
+    "RunnerupInstrumentor",
+    "Step",
+    "__version__",
+    "decide",
+    "flush",
+    "instrument",
+    "override",
+    "uninstrument",
+]

@@ -1,0 +1,3 @@
+from runnerup.cli import main
+
+raise SystemExit(main())

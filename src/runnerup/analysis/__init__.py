@@ -1,0 +1,1 @@
+"""After the fact: spans and labels in; grades, a threshold, reports and experiments out."""

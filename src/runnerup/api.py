@@ -1,0 +1,83 @@
+"""The functions that `runnerup` exports."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
+
+from runnerup import models
+from runnerup.formats.fields import get
+from runnerup.formats.messages import read_messages
+from runnerup.formats.tools import read_tools
+from runnerup.instrumentor import RunnerupInstrumentor
+from runnerup.models.answers import checked
+from runnerup.runtime import engine, scope
+from runnerup.runtime.recorder import EXIT_SECONDS, recorder
+from runnerup.selection import Decision, DecisionModel, Step
+from runnerup.settings import load_settings, parse_keywords
+
+if TYPE_CHECKING:
+    from opentelemetry.metrics import MeterProvider
+    from opentelemetry.trace import TracerProvider
+
+
+def instrument(
+    tracer_provider: TracerProvider | None = None,
+    meter_provider: MeterProvider | None = None,
+    **settings: Any,
+) -> None:
+    """Record a decision for every tool selection, before or after the frameworks are imported.
+
+    Each `RUNNERUP_` variable is also a keyword, in lower case without the prefix, and the keyword
+    wins. A bad keyword raises `ValueError`. A second call replaces the first one's settings.
+    """
+    RunnerupInstrumentor().instrument(
+        tracer_provider=tracer_provider, meter_provider=meter_provider, **settings
+    )
+
+
+def uninstrument() -> None:
+    """Undo `instrument()`. Does nothing if runnerup is not instrumenting."""
+    RunnerupInstrumentor().uninstrument()
+
+
+def override(**settings: Any) -> AbstractContextManager[None]:
+    """Use other settings in this thread or task: `with runnerup.override(mode="off"): ...`."""
+    return scope.overriding(parse_keywords(settings))
+
+
+def flush(timeout: float | None = EXIT_SECONDS) -> bool:
+    """Wait until the decisions of finished chat calls are spans. False if time ran out."""
+    return recorder.flush(timeout)
+
+
+def decide(
+    messages: Iterable[Any], tools: Iterable[Any], *, model: str | DecisionModel | None = None
+) -> Decision:
+    """Make one decision on messages and tools in OpenAI's format, and record nothing.
+
+    `model` is a value of `RUNNERUP_MODEL` or a `DecisionModel`; the default is the one in force.
+    Raises `ValueError` on bad input, and `DecisionError` when the model gives no usable decision.
+    """
+    step = _read_step(messages, tools)
+    if model is not None and not isinstance(model, str):
+        return checked(model.decide(step), step)
+    with override(model=model):
+        settings = scope.in_force(engine.active.settings if engine.active else load_settings())
+    with scope.own_work():
+        loaded = models.load(settings)
+        return checked(loaded.decide(step, time.monotonic() + settings.timeout), step)
+
+
+def _read_step(messages: Iterable[Any], tools: Iterable[Any]) -> Step:
+    listed = list(messages)
+    if not listed or not all(isinstance(get(message, "role"), str) for message in listed):
+        raise ValueError('messages must be a list such as [{"role": "user", "content": "Hello"}]')
+    offered = read_tools(list(tools)).tools
+    if not offered:
+        raise ValueError(
+            'tools must be a list such as [{"type": "function", "function": {"name": "search"}}]'
+        )
+    return Step(read_messages(listed), offered)

@@ -1,0 +1,70 @@
+"""The `runnerup` command: one module a subcommand, which parses and prints and nothing else.
+
+Each module has `SUMMARY`, `EXAMPLE`, `add_arguments(parser)` and `execute(arguments) -> int`.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import NoReturn
+
+from runnerup.selection import DecisionError, UsageError
+from runnerup.version import __version__
+
+_COMMANDS = ("run", "doctor", "report", "grade", "experiment", "fit")
+_USAGE_ERROR, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see `{self.prog} --help`)")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="runnerup",
+        description="See the tool that your agent almost called.",
+        epilog="example: runnerup run python app.py",
+    )
+    parser.add_argument("--version", action="version", version=f"runnerup {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in (name for name in _COMMANDS if find_spec(f"{__name__}.{name}")):
+        module = import_module(f"{__name__}.{name}")
+        command = commands.add_parser(
+            name,
+            help=module.SUMMARY,
+            description=module.__doc__,
+            epilog=f"example:\n  {module.EXAMPLE}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+        command.set_defaults(execute=module.execute)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        arguments = _parser().parse_args(argv)
+        status: int = arguments.execute(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except (UsageError, DecisionError) as error:
+        return _complain(str(error))
+    except OSError as error:
+        return _complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return status
+
+
+def _complain(message: str) -> int:
+    one_line = "".join(character if character.isprintable() else " " for character in message)
+    print(f"runnerup: {one_line}", file=sys.stderr)
+    return _USAGE_ERROR

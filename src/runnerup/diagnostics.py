@@ -1,0 +1,69 @@
+"""runnerup's own log: rate-limited warnings, and the guard that keeps our bugs from the host."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+import traceback
+from types import TracebackType
+
+logger = logging.getLogger("runnerup")
+
+_REPEAT_SECONDS = 300.0
+_MAX_TOPICS = 1024
+_quiet_until: dict[str, float] = {}
+
+
+def warn(topic: str, message: str, *, once: bool = False) -> None:
+    """Log a warning, unless one on this topic was logged recently (or ever, with `once`)."""
+    if _is_due(topic, math.inf if once else _REPEAT_SECONDS):
+        logger.warning("runnerup: %s", message)
+
+
+def forget_warnings() -> None:
+    _quiet_until.clear()
+
+
+def _is_due(topic: str, quiet_seconds: float) -> bool:
+    now = time.monotonic()
+    if now < _quiet_until.get(topic, -math.inf):
+        return False
+    if len(_quiet_until) >= _MAX_TOPICS:
+        _quiet_until.clear()
+    _quiet_until[topic] = now + quiet_seconds
+    return True
+
+
+class Guard:
+    """Logs and swallows an `Exception` from our own code. The host's call stays outside it.
+
+    Cancellation and interrupts are no `Exception`, so they pass.
+    """
+
+    __slots__ = ("_activity",)
+
+    def __init__(self, activity: str) -> None:
+        self._activity = activity
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> bool:
+        if not isinstance(error, Exception):
+            return False
+        if _is_due(f"internal {self._activity}", _REPEAT_SECONDS):
+            # The exception's message may quote a prompt, so only its type and place are logged.
+            logger.error(
+                "runnerup: internal %s while %s. Your application is not affected; "
+                "please report this.\n%s",
+                type(error).__name__,
+                self._activity,
+                "".join(traceback.format_tb(trace)).rstrip(),
+            )
+        return True

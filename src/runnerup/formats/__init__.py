@@ -1,0 +1,1 @@
+"""Providers' message and tool formats, read once for every framework."""

@@ -1,0 +1,35 @@
+"""Reading values that arrive as dicts from one caller and as SDK objects from another."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+_MAPPINGS = (dict, Mapping)  # The plain type first, because its check is far quicker.
+_encode = json.JSONEncoder(ensure_ascii=False, default=str, skipkeys=True).encode
+
+
+def get(value: object, *names: str) -> Any:
+    """The first of these keys or attributes that is set, else `None`."""
+    mapping = value if isinstance(value, _MAPPINGS) else None
+    for name in names:
+        found = getattr(value, name, None) if mapping is None else mapping.get(name)
+        if found is not None:
+            return found
+    return None
+
+
+def items(value: object) -> list[Any] | tuple[Any, ...]:
+    """A list's items. Anything else has none: reading an iterator would use up the host's."""
+    return value if isinstance(value, list | tuple) else ()
+
+
+def to_json(value: object) -> str:
+    """JSON that any exporter can encode: a lone surrogate would fail a whole batch."""
+    return _encode(value).encode(errors="replace").decode()
+
+
+def arguments_of(value: object) -> str:
+    """A tool call's arguments as JSON text."""
+    return value if isinstance(value, str) else _encode(value or {})

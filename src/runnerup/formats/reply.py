@@ -1,0 +1,67 @@
+"""The chat model's reply, put together from one result or from a stream's chunks."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from runnerup.formats.fields import get
+from runnerup.selection import Message, ToolCall
+
+
+@dataclass(slots=True)
+class _PartialCall:
+    name: str = ""
+    id: str = ""
+    arguments: list[str] = field(default_factory=list)
+
+
+class Reply:
+    def __init__(self) -> None:
+        self.finished = False
+        """Set by an adapter whose stream may never be exhausted, on its last chunk."""
+        self.input_tokens: int | None = None
+        self.output_tokens: int | None = None
+        self._whole: Message | None = None
+        self._text: list[str] = []
+        self._calls: dict[Hashable, _PartialCall] = {}
+
+    def replace(self, message: Message) -> None:
+        """Take a whole message: a result, or a chunk that repeats all before it."""
+        self._whole = message
+
+    def set_usage(self, usage: object) -> None:
+        """Take the token counts so far, in any provider's spelling."""
+        if usage:
+            self.input_tokens = get(usage, "input_tokens", "prompt_tokens") or self.input_tokens
+            self.output_tokens = (
+                get(usage, "output_tokens", "completion_tokens") or self.output_tokens
+            )
+
+    def add_text(self, text: str) -> None:
+        self._text.append(text)
+
+    def add_call(
+        self, index: Hashable, name: str | None, arguments: str | None, call_id: str | None
+    ) -> None:
+        """Take a piece of a call. Pieces with one index join up; with none, each is a call."""
+        key = object() if index is None else index
+        call = self._calls.setdefault(key, _PartialCall())
+        if call_id and call.id and call_id != call.id and name:
+            # Some servers give every parallel call the same index.
+            self._calls[object()] = self._calls.pop(key)
+            call = self._calls[key] = _PartialCall()
+        call.name = call.name or name or ""
+        call.id = call.id or call_id or ""
+        call.arguments.append(arguments or "")
+
+    def message(self) -> Message | None:
+        """What was read, or `None` if nothing was."""
+        if self._whole or not (self._text or self._calls):
+            return self._whole
+        calls = tuple(
+            ToolCall(call.name, "".join(call.arguments) or "{}", call.id)
+            for call in self._calls.values()
+            if call.name
+        )
+        return Message("assistant", "".join(self._text), calls)

@@ -1,0 +1,195 @@
+"""LangChain and LangGraph, at `BaseChatModel`, through which every agent, chain and graph goes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from runnerup.formats.fields import get
+from runnerup.formats.messages import read_call, read_message, read_text
+from runnerup.formats.reply import Reply
+from runnerup.formats.tools import Choice, read_gemini_choice, read_tool_choice, read_tools
+from runnerup.frameworks import forcing
+from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
+from runnerup.selection import Message, Step
+
+_dialect_of = forcing.by_ancestry(
+    {
+        # It translates the nested form itself when it uses the Responses API.
+        "langchain_openai.BaseChatOpenAI": forcing.OPENAI_CHAT,
+        "langchain_anthropic.ChatAnthropic": forcing.ANTHROPIC,
+        "langchain_google_genai.ChatGoogleGenerativeAI": forcing.GEMINI,
+        "langchain_aws.ChatBedrockConverse": forcing.BEDROCK,
+    }
+)
+_ROLES = {"AIMessageChunk": "ai", "SystemMessageChunk": "system", "ToolMessageChunk": "tool"}
+_ENDPOINTS = ("openai_api_base", "azure_endpoint", "anthropic_api_url", "base_url", "endpoint_url")
+
+
+def _tools(call: Call) -> Any:
+    return (
+        call.kwargs.get("tools")
+        or get(call.kwargs.get("toolConfig"), "tools")
+        or get(vars(call.instance).get("model_kwargs"), "tools")
+    )
+
+
+def _is_structured(call: Call) -> bool:
+    return bool(get(call.kwargs, "ls_structured_output_format", "structured_output_format"))
+
+
+def _generate_offers_tools(call: Call) -> bool:
+    # Several prompts share one set of keywords, so each is observed further down, on its own.
+    return _tools(call) and (len(call.argument(0, "messages")) == 1 or _is_structured(call))
+
+
+def _read_generate(call: Call) -> ChatRequest | None:
+    callbacks, metadata = call.argument(2, "callbacks"), call.kwargs.get("metadata")
+    return _request(call, call.argument(0, "messages")[0], callbacks, metadata)
+
+
+def _read_stream(call: Call) -> ChatRequest | None:
+    from langchain_core.runnables.config import ensure_config
+
+    try:
+        messages = call.instance._convert_input(call.argument(0, "input")).to_messages()
+    except (ValueError, NotImplementedError):
+        return None  # The host's own mistake, which its call is about to raise.
+    config = ensure_config(call.argument(1, "config"))
+    return _request(call, messages, config.get("callbacks"), config.get("metadata"))
+
+
+def _read_started_run(call: Call) -> ChatRequest | None:
+    run = call.argument(2, "run_manager")
+    return _request(call, call.argument(0, "messages"), run, get(run, "metadata"))
+
+
+def _read_one_of_several(call: Call) -> ChatRequest | None:
+    if request := _read_started_run(call):
+        request.forcing = None
+    return request
+
+
+def _request(call: Call, messages: Any, callbacks: Any, metadata: Any) -> ChatRequest | None:
+    fields = vars(call.instance)
+    parameters = {**fields, **(fields.get("model_kwargs") or {}), **call.kwargs}
+    choice = _choice(parameters)
+    if choice is Choice.FIXED or _is_structured(call):
+        return None
+    offer = read_tools(_tools(call))
+    chat_model = str(get(parameters, "model", "model_name", "model_id", "deployment_name") or "")
+    return ChatRequest(
+        Step(_messages(messages), offer.tools, tool_required=choice is Choice.SOME_TOOL),
+        chat_model or type(call.instance).__name__,
+        endpoint=str(get(fields, *_ENDPOINTS)),
+        forcing=_forcing(call, chat_model, parameters) if offer.complete else None,
+        parent=_parent(callbacks),
+        thread_id=get(metadata, "session_id", "conversation_id", "thread_id"),
+    )
+
+
+def _gemini_config(parameters: Mapping[str, Any]) -> Any:
+    return get(parameters.get("tool_config"), "function_calling_config", "functionCallingConfig")
+
+
+def _choice(parameters: Mapping[str, Any]) -> Choice:
+    if config := _gemini_config(parameters):
+        return read_gemini_choice(config)
+    native = get(parameters.get("toolConfig"), "toolChoice")
+    return read_tool_choice(parameters.get("tool_choice") or native)
+
+
+def _forcing(call: Call, chat_model: str, parameters: Mapping[str, Any]) -> Forcing | None:
+    dialect = _dialect_of(type(call.instance))
+    if dialect is None or not forcing.can_force(dialect, chat_model, parameters):
+        return None
+    if parameters.get("toolConfig") or _gemini_config(parameters):
+        return None  # A native configuration outranks `tool_choice`, or clashes with it.
+    if "tool" not in parameters.get("supports_tool_choice_values", ["tool"]):
+        return None
+    current = parameters.get("tool_choice")
+    return Forcing(
+        lambda name: call.with_keywords(tool_choice=dialect.tool_choice(name, current)),
+        allows_none=dialect.none is not None,
+    )
+
+
+def _parent(callbacks: Any) -> Any:
+    """Tracers that work through callbacks keep their spans by run, not in the current context."""
+    run_id = getattr(callbacks, "parent_run_id", None)
+    for handler in callbacks.handlers if run_id else ():
+        package = type(handler).__module__
+        if package.startswith("openinference.") and (span := handler.get_span(run_id)):
+            return span
+        if package.startswith("opentelemetry.") and (held := get(handler, "spans")):
+            return get(held.get(run_id), "span")
+    return None
+
+
+def _messages(messages: Iterable[Any]) -> tuple[Message, ...]:
+    read: list[Message] = []
+    for message in messages:
+        fields = getattr(message, "__dict__", {})  # A missing attribute is slow on pydantic.
+        kind = fields.get("role") or fields.get("type", "")
+        calls = (*fields.get("tool_calls", ()), *fields.get("invalid_tool_calls", ()))
+        role, content = _ROLES.get(kind, kind), fields.get("content")
+        read += read_message(role, content, calls, fields.get("tool_call_id"))
+    return tuple(read)
+
+
+def _read_result(call: Call, result: Any, reply: Reply) -> None:
+    for first in result.generations[:1]:
+        for generation in first[:1] if isinstance(first, list) else [first]:
+            reply.replace(_messages([generation.message])[0])
+            reply.set_usage(vars(generation.message).get("usage_metadata"))
+
+
+def _read_chunk(call: Call, chunk: Any, reply: Reply) -> None:
+    reply.add_text(read_text(chunk.content))
+    if usage := vars(chunk).get("usage_metadata"):  # Each chunk counts only its own tokens.
+        reply.input_tokens = (reply.input_tokens or 0) + usage["input_tokens"]
+        reply.output_tokens = (reply.output_tokens or 0) + usage["output_tokens"]
+    if pieces := vars(chunk).get("tool_call_chunks"):
+        for piece in pieces:
+            reply.add_call(piece.get("index"), piece.get("name"), piece["args"], piece.get("id"))
+    else:  # A model that cannot stream yields one whole message.
+        for whole in _messages([chunk])[0].tool_calls:
+            reply.add_call(None, whole.name, whole.arguments, whole.id)
+
+
+def _read_event(call: Call, event: Any, reply: Reply) -> None:
+    if event["event"] == "message-finish":
+        reply.add_text("")
+        reply.set_usage(event.get("usage"))
+        reply.finished = True  # The sync consumer stops here, without exhausting the iterator.
+    elif event["event"] == "content-block-finish":
+        block = event["content"]
+        reply.add_text(read_text([block]))
+        if block.get("type") in ("tool_call", "invalid_tool_call"):
+            whole = read_call(block)
+            reply.add_call(None, whole.name, whole.arguments, whole.id)
+
+
+def _point(method: str, shape: Shape, *readers: Any) -> PatchPoint:
+    module, target = "langchain_core.language_models.chat_models", f"BaseChatModel.{method}"
+    offers_tools, read_request, read_reply = readers
+    private = method.startswith("_")
+    return PatchPoint(module, target, shape, offers_tools, read_request, read_reply, private)
+
+
+ADAPTER = Adapter(
+    "langchain",
+    "langchain-core",
+    (
+        _point("generate", Shape.CALL, _generate_offers_tools, _read_generate, _read_result),
+        _point("agenerate", Shape.ASYNC_CALL, _generate_offers_tools, _read_generate, _read_result),
+        _point("stream", Shape.GENERATOR, _tools, _read_stream, _read_chunk),
+        _point("astream", Shape.ASYNC_GENERATOR, _tools, _read_stream, _read_chunk),
+        _point("_iter_v2_events", Shape.GENERATOR, _tools, _read_started_run, _read_event),
+        _point("_aiter_v2_events", Shape.ASYNC_GENERATOR, _tools, _read_started_run, _read_event),
+        _point("_generate_with_cache", Shape.CALL, _tools, _read_one_of_several, _read_result),
+        _point(
+            "_agenerate_with_cache", Shape.ASYNC_CALL, _tools, _read_one_of_several, _read_result
+        ),
+    ),
+)

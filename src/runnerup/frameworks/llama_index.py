@@ -1,0 +1,201 @@
+"""LlamaIndex: function-calling models, and, observed only, ReAct agents and router selectors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from runnerup.formats.fields import arguments_of, get, items
+from runnerup.formats.messages import read_call, read_role
+from runnerup.formats.reply import Reply
+from runnerup.formats.tools import Choice, distinct, read_tool_choice
+from runnerup.frameworks import forcing
+from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
+from runnerup.selection import Message, Step, Tool, ToolCall
+
+_dialect_of = forcing.by_ancestry(
+    {
+        "llama_index.llms.openai.OpenAI": forcing.OPENAI_CHAT,
+        "llama_index.llms.openai.OpenAIResponses": forcing.OPENAI_RESPONSES,
+        "llama_index.llms.anthropic.Anthropic": forcing.ANTHROPIC,
+        "llama_index.llms.google_genai.GoogleGenAI": forcing.GEMINI,
+    }
+)
+# Building a JSON Schema takes pydantic far longer than all else that we do in a call.
+_schemas: WeakKeyDictionary[type, Mapping[str, Any]] = WeakKeyDictionary()
+
+
+def _tool(metadata: Any) -> Tool:
+    schema_class = metadata.fn_schema
+    if schema_class is not None and schema_class not in _schemas:
+        _schemas[schema_class] = metadata.get_parameters_dict()
+    schema = _schemas[schema_class] if schema_class else {}
+    return Tool(metadata.name or "", metadata.description or "", schema)
+
+
+def _tools(tools: object) -> tuple[Tool, ...]:
+    return distinct(_tool(tool.metadata) for tool in items(tools) if tool.metadata.name)
+
+
+def _message(message: Any) -> Message:
+    if isinstance(message, str):
+        return Message("user", message)
+    extra = message.additional_kwargs
+    calls = tuple(
+        ToolCall(block.tool_name, arguments_of(block.tool_kwargs), block.tool_call_id or "")
+        for block in message.blocks
+        if block.block_type == "tool_call"
+    ) or tuple(map(read_call, items(extra.get("tool_calls"))))
+    text = "\n".join(block.text for block in message.blocks if block.block_type == "text")
+    return Message(read_role(message.role.value), text, calls, str(extra.get("tool_call_id", "")))
+
+
+def _selected(selections: Iterable[Any]) -> tuple[ToolCall, ...]:
+    return tuple(ToolCall(s.tool_name, arguments_of(s.tool_kwargs), s.tool_id) for s in selections)
+
+
+def _model_name(llm: Any) -> str:
+    return str(getattr(llm, "model", None) or type(llm).__name__) if llm is not None else ""
+
+
+def _read_chat(call: Call) -> ChatRequest | None:
+    llm = call.instance
+    parameters = {**vars(llm), **(vars(llm).get("additional_kwargs") or {}), **call.kwargs}
+    choice = read_tool_choice(parameters.get("tool_choice"))
+    if choice is Choice.FIXED:
+        return None
+    said = [*items(call.argument(2, "chat_history")), call.argument(1, "user_msg")]
+    step = Step(
+        tuple(_message(message) for message in said if message),
+        _tools(call.argument(0, "tools")),
+        tool_required=choice is Choice.SOME_TOOL or bool(call.argument(5, "tool_required")),
+    )
+    endpoint = str(get(parameters, "api_base", "base_url", "azure_endpoint"))
+    return ChatRequest(step, _model_name(llm), endpoint, _forcing(call, parameters))
+
+
+def _forcing(call: Call, parameters: Mapping[str, Any]) -> Forcing | None:
+    llm = call.instance
+    dialect = _dialect_of(type(llm))
+    if dialect is None or not forcing.can_force(dialect, _model_name(llm), parameters):
+        return None
+    if vars(llm).get("tools") or get(vars(llm).get("additional_kwargs"), "tool_choice"):
+        return None  # Built-in tools, or a choice on the model, which outranks the call's.
+    current = parameters.get("tool_choice")
+    if dialect is forcing.ANTHROPIC and not current:  # Our dict replaces the one with this flag.
+        current = {"disable_parallel_tool_use": not call.argument(4, "allow_parallel_tool_calls")}
+    # Providers append the user's message to the history in place, so a resend needs it as it was.
+    history = call.argument(2, "chat_history")
+    return Forcing(
+        lambda name: call.with_keywords(tool_choice=dialect.tool_choice(name, current)),
+        allows_none=True,
+        resend=call.with_argument(2, "chat_history", list(history)) if history else None,
+    )
+
+
+def _read_response(call: Call, response: Any, reply: Reply) -> None:
+    selections = call.instance.get_tool_calls_from_response(response, error_on_no_tool_call=False)
+    reply.replace(Message("assistant", response.message.content or "", _selected(selections)))
+    reply.set_usage(get(response.raw, "usage") or response.additional_kwargs)
+
+
+def _read_chunk(call: Call, chunk: Any, reply: Reply) -> None:
+    # Chunks are cumulative, and their arguments are half-written JSON: take them unparsed.
+    reply.replace(replace(_message(chunk.message), role="assistant"))
+    reply.set_usage(chunk.additional_kwargs.get("usage") or chunk.additional_kwargs)
+
+
+def _read_react_step(call: Call) -> ChatRequest:
+    messages = [_message(message) for message in call.argument(1, "llm_input")]
+    step = Step((*messages, *call.prepared), _tools(call.argument(2, "tools")))
+    return ChatRequest(step, _model_name(call.instance.llm))
+
+
+async def _react_reasoning(call: Call) -> tuple[Message, ...]:
+    """The turn's calls and results, which ReAct keeps in its context and not in its input."""
+    steps = await call.argument(0, "ctx").store.get(call.instance.reasoning_key, default=[])
+    messages = []
+    for number, step in enumerate(steps):
+        if action := getattr(step, "action", None):
+            made = ToolCall(action, arguments_of(step.action_input), f"step_{number}")
+            messages.append(Message("assistant", step.thought, (made,)))
+        elif (observation := getattr(step, "observation", None)) is not None:
+            messages.append(Message("tool", observation, tool_call_id=f"step_{number - 1}"))
+    return tuple(messages)
+
+
+def _read_react_output(call: Call, output: Any, reply: Reply) -> None:
+    if not get(output, "retry_messages"):  # Else the reply was unreadable, and is asked again.
+        text = output.response.content or ""
+        reply.replace(Message("assistant", text, _selected(output.tool_calls)))
+
+
+def _routes(call: Call) -> list[Tool]:
+    """A selector's choices, which may have no names, or the same one."""
+    choices = items(call.argument(0, "choices"))
+    names = [get(choice, "name") for choice in choices]
+    return [
+        Tool(
+            name if name and names.count(name) == 1 else f"choice_{number}",
+            choice if isinstance(choice, str) else choice.description,
+        )
+        for number, (name, choice) in enumerate(zip(names, choices, strict=True), start=1)
+    ]
+
+
+def _read_selector(call: Call) -> ChatRequest:
+    query = call.argument(1, "query")
+    asked = Message("user", str(getattr(query, "query_str", query)))
+    step = Step((asked,), tuple(_routes(call)), tool_required=True)
+    selector = call.instance
+    llm = get(selector, "_llm") or get(get(selector, "_selector_program"), "_llm")
+    return ChatRequest(step, _model_name(llm))
+
+
+def _read_selection(call: Call, result: Any, reply: Reply) -> None:
+    routes = dict(enumerate(_routes(call)))
+    if calls := tuple(ToolCall(routes[index].name) for index in result.inds if index in routes):
+        reply.replace(Message("assistant", "", calls))
+
+
+def _has(position: int, name: str) -> Any:
+    return lambda call: call.argument(position, name)
+
+
+_LLM = "llama_index.core.llms.function_calling"
+_SELECTOR = "llama_index.core.base.base_selector"
+_CHAT = (_has(0, "tools"), _read_chat)
+_SELECT = (_has(0, "choices"), _read_selector, _read_selection)
+
+ADAPTER = Adapter(
+    "llama_index",
+    "llama-index-core",
+    (
+        *(
+            PatchPoint(_LLM, f"FunctionCallingLLM.{method}", shape, *_CHAT, read_reply)
+            for method, shape, read_reply in (
+                ("chat_with_tools", Shape.CALL, _read_response),
+                ("achat_with_tools", Shape.ASYNC_CALL, _read_response),
+                ("stream_chat_with_tools", Shape.OPENS_STREAM, _read_chunk),
+                ("astream_chat_with_tools", Shape.ASYNC_OPENS_STREAM, _read_chunk),
+            )
+        ),
+        PatchPoint(
+            "llama_index.core.agent.workflow.react_agent",
+            "ReActAgent.take_step",
+            Shape.ASYNC_CALL,
+            _has(2, "tools"),
+            _read_react_step,
+            _read_react_output,
+            prepare=_react_reasoning,
+        ),
+        PatchPoint(_SELECTOR, "BaseSelector.select", Shape.CALL, *_SELECT),
+        PatchPoint(_SELECTOR, "BaseSelector.aselect", Shape.ASYNC_CALL, *_SELECT),
+    ),
+    expects_a_call=(
+        (_LLM, "FunctionCallingLLM.predict_and_call"),
+        (_LLM, "FunctionCallingLLM.apredict_and_call"),
+    ),
+)

@@ -1,0 +1,89 @@
+"""The gate's rules. Pure: a step, a decision and settings in, an outcome out."""
+
+from __future__ import annotations
+
+import hashlib
+from fnmatch import fnmatchcase
+
+from runnerup.selection import Arm, Blocker, Decision, Outcome, Step
+from runnerup.settings import LOCAL, Settings
+
+_OPENING_CHARACTERS = 4096
+
+
+def short_hash(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def conversation_of(step: Step, session: object = None) -> str:
+    """Name the conversation by its session or thread id, else by how it opened.
+
+    Instructions are left out: they change in mid-conversation with a clock or a handoff.
+    """
+    if session:
+        return short_hash(str(session))
+    opening = []
+    for message in step.messages:
+        if message.role != "system":
+            opening.append(message.content[:_OPENING_CHARACTERS])
+        if message.role == "user":
+            break
+    return short_hash("\n".join(opening))
+
+
+def _in_share(conversation: str, purpose: str, share: float) -> bool:
+    # Salted by purpose, so that the sample holds both arms of the rollout.
+    return share >= 1 or int(short_hash(purpose + conversation), 16) < share * 2**64
+
+
+def arm_of(conversation: str, settings: Settings) -> Arm | None:
+    if not settings.gating:
+        return None
+    return Arm.GATED if _in_share(conversation, "rollout", settings.rollout) else Arm.CONTROL
+
+
+def is_sampled(conversation: str, settings: Settings) -> bool:
+    return _in_share(conversation, "sample", settings.sample_rate)
+
+
+def blocker_of(step: Step, settings: Settings, *, forcible: bool) -> Blocker | None:
+    """Why no gate could act on this call, whatever the pick."""
+    if step.tool_required:
+        return Blocker.CALLER_CHOICE
+    if settings.gate_steps == "first" and step.index > 0:
+        return Blocker.LATER_STEP
+    if not forcible:
+        return Blocker.UNSUPPORTED
+    if settings.model == LOCAL and not step.is_opening:
+        return Blocker.UNFITTED
+    return None
+
+
+def standing_outcome(arm: Arm | None, blocker: Blocker | None) -> Outcome | None:
+    """The outcome where no pick can change it. `None` means that the gate waits for the pick."""
+    if arm is not Arm.GATED:
+        return Outcome.OBSERVED
+    return Outcome.BLOCKED if blocker else None
+
+
+def restraint_on(choice: str | None, settings: Settings) -> Outcome | None:
+    """The setting, if any, that forbids forcing this pick at any confidence."""
+    if choice is None:
+        return None if settings.force_no_tool or settings.mode == "force" else Outcome.NO_TOOL
+    # Case is ignored, because a guard on side effects should err toward guarding.
+    if any(fnmatchcase(choice.lower(), glob.lower()) for glob in settings.never_force):
+        return Outcome.NEVER_FORCE
+    return None
+
+
+def rule_on(step: Step, decision: Decision, settings: Settings, *, can_force_none: bool) -> Outcome:
+    """The outcome of a pick on a call where the gate could act."""
+    if decision.confidence < settings.threshold_in_force:
+        return Outcome.BELOW_THRESHOLD
+    if decision.choice is None and not can_force_none:
+        return Outcome.NO_TOOL
+    if restraint := restraint_on(decision.choice, settings):
+        return restraint
+    if any(call.name == decision.choice for message in step.turn for call in message.tool_calls):
+        return Outcome.ALREADY_CALLED
+    return Outcome.FORCED

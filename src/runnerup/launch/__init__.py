@@ -1,0 +1,38 @@
+"""What `runnerup run` does inside the program that it starts."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from runnerup.api import instrument
+from runnerup.diagnostics import Guard
+from runnerup.launch import console, tracing
+from runnerup.telemetry.emitter import listeners
+
+QUIET_VARIABLE = "_RUNNERUP_QUIET"
+
+
+def child_environment(*, quiet: bool) -> dict[str, str]:
+    """This environment, with our `sitecustomize` first on the path of any Python started in it."""
+    paths = [str(Path(__file__).with_name("site")), os.environ.get("PYTHONPATH")]
+    return {
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+        QUIET_VARIABLE: "1" if quiet else "",
+    }
+
+
+def is_disabled() -> bool:
+    listed = os.environ.get("OTEL_PYTHON_DISABLED_INSTRUMENTATIONS", "")
+    return bool({"runnerup", "*"} & {name.strip() for name in listed.split(",")})
+
+
+def start() -> None:
+    if is_disabled():
+        return
+    with Guard("setting tracing up"):
+        tracing.set_up()
+    if not os.environ.get(QUIET_VARIABLE):
+        listeners.append(console.show)
+    instrument()

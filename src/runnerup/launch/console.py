@@ -1,0 +1,53 @@
+"""Shows each decision on standard error, in a few lines."""
+
+from __future__ import annotations
+
+import os
+import sys
+from contextlib import suppress
+
+from runnerup.selection import Outcome, spell
+from runnerup.telemetry.record import Record
+
+_OPTIONS_SHOWN = 3
+_BAR_WIDTH = 20
+_NAME_WIDTH = 64
+_BOLD, _DIM, _GREEN, _YELLOW, _RED = "1", "2", "32", "33", "31"
+
+
+def show(record: Record) -> None:
+    stream = sys.stderr
+    with suppress(OSError, ValueError, AttributeError):  # The host may have closed or unset it.
+        colour = stream.isatty() and not os.environ.get("NO_COLOR")
+        unicode = "utf" in (stream.encoding or "").lower()
+        stream.write(render(record, colour=colour, unicode=unicode))
+        stream.flush()
+
+
+def render(record: Record, *, colour: bool, unicode: bool) -> str:
+    def paint(text: str, style: str) -> str:
+        return f"\x1b[{style}m{text}\x1b[0m" if colour else text
+
+    decision = record.decision
+    outcome = record.outcome.value
+    if record.outcome is Outcome.BLOCKED:
+        outcome += f" ({record.blocked_by})"
+    facts = [f"step {record.step.index}"]
+    if decision:
+        facts.append(f"confidence {decision.confidence:.2f}")
+    called = ", ".join(map(_printable, record.called or ["?"]))
+    facts.append(paint(f"called {called}", _YELLOW if record.agreed is False else _GREEN))
+    facts.append(paint(f"{outcome}: {record.error}", _RED) if record.error else outcome)
+    lines = [f"{paint('runnerup', _BOLD)}  {'  '.join(facts)}"]
+    if decision:
+        full, empty = "█░" if unicode else "#."
+        for option, probability in list(decision.probabilities.items())[:_OPTIONS_SHOWN]:
+            filled = round(probability * _BAR_WIDTH)
+            bar = full * filled + paint(empty * (_BAR_WIDTH - filled), _DIM)
+            lines.append(f"  {bar} {probability:.2f}  {_printable(spell(option))}")
+    return "\n".join(lines) + "\n"
+
+
+def _printable(name: str) -> str:
+    """A chat model writes the called names, so they may hold a terminal's escape codes."""
+    return "".join(c if c.isprintable() else "?" for c in name[:_NAME_WIDTH])

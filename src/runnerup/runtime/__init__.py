@@ -1,0 +1,1 @@
+"""One selection from start to end, written once for every framework."""

@@ -1,0 +1,98 @@
+"""What an adapter tells the runtime. An adapter only translates; the runtime does the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from opentelemetry.trace import Span
+
+from runnerup.formats.reply import Reply
+from runnerup.selection import Step
+
+
+@dataclass(slots=True)
+class Call:
+    """A call to a patched method. Positions count from the argument after `self`."""
+
+    instance: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    prepared: Any = None
+
+    def argument(self, position: int, name: str) -> Any:
+        return self.args[position] if position < len(self.args) else self.kwargs.get(name)
+
+    def with_keywords(self, **keywords: Any) -> Call:
+        return Call(self.instance, self.args, self.kwargs | keywords)
+
+    def with_argument(self, position: int, name: str, value: Any) -> Call:
+        if position >= len(self.args):
+            return self.with_keywords(**{name: value})
+        args = (*self.args[:position], value, *self.args[position + 1 :])
+        return Call(self.instance, args, self.kwargs)
+
+
+@dataclass(slots=True)
+class Forcing:
+    """How one call can be forced."""
+
+    apply: Callable[[str | None], Call]
+    """Returns a copy of the call that names this tool, or no tool."""
+    allows_none: bool
+    resend: Call | None = None
+    """What to send after a refusal, where the first attempt spoils the original's arguments."""
+
+
+@dataclass(slots=True)
+class ChatRequest:
+    step: Step
+    chat_model: str = ""
+    endpoint: str = ""
+    """With `chat_model`, the key under which refusals are remembered. Never recorded."""
+    forcing: Forcing | None = None
+    """`None` where the call can only be observed."""
+    parent: Span | None = None
+    """The LLM span's parent, where that is not the current span."""
+    thread_id: object = None
+
+
+class Shape(Enum):
+    CALL = auto()
+    """Returns the reply."""
+    ASYNC_CALL = auto()
+    GENERATOR = auto()
+    """A generator function: nothing happens before the first chunk is asked for."""
+    ASYNC_GENERATOR = auto()
+    OPENS_STREAM = auto()
+    """Does some work, then returns a generator."""
+    ASYNC_OPENS_STREAM = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class PatchPoint:
+    module: str
+    target: str
+    """`Class.method` in that module."""
+    shape: Shape
+    offers_tools: Callable[[Call], object]
+    """A quick test. Where it is false, the call runs untouched and a layer below may take it."""
+    read_request: Callable[[Call], ChatRequest | None]
+    """`None` where the caller has fixed the tool. No layer below takes the call then."""
+    read_reply: Callable[[Call, Any, Reply], None]
+    """Reads the result, or each chunk, into the reply."""
+    optional: bool = False
+    """Only some versions of the framework have it, so its absence is no news."""
+    prepare: Callable[[Call], Awaitable[Any]] | None = None
+    """Fetches what `read_request` needs but would have to await, into `Call.prepared`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Adapter:
+    name: str
+    distribution: str
+    points: tuple[PatchPoint, ...]
+    expects_a_call: tuple[tuple[str, str], ...] = ()
+    """Methods, as module and target, that raise on a text reply: "no tool" is not forced there."""

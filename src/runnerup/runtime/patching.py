@@ -1,0 +1,82 @@
+"""Puts wrappers in place as their modules are imported, and takes them out again."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from types import ModuleType
+from typing import Any
+
+import wrapt
+
+from runnerup.diagnostics import Guard, warn
+from runnerup.runtime.adapter import Adapter
+from runnerup.runtime.wrappers import Method, wrap, wrap_expecting_a_call
+
+
+class Patch:
+    def __init__(
+        self, module: str, target: str, make: Callable[[Any], Method], *, optional: bool = False
+    ) -> None:
+        self._module = module
+        self._target = target
+        self._make = make
+        self._optional = optional
+        self._wanted = False
+        self._hooked = False
+        self._applied: tuple[Any, str, Any, Method] | None = None
+
+    def install(self) -> None:
+        """Patch now if the module is imported, else when it is."""
+        self._wanted = True
+        if not self._hooked:
+            self._hooked = True
+            wrapt.register_post_import_hook(self._apply, self._module)
+        elif module := sys.modules.get(self._module):
+            self._apply(module)
+
+    def remove(self) -> None:
+        """Restore the original. Under another's wrapper ours stays, and passes calls through."""
+        self._wanted = False
+        if self._applied:
+            owner, name, original, wrapper = self._applied
+            if vars(owner).get(name) is wrapper:
+                setattr(owner, name, original)
+                self._applied = None
+
+    def _apply(self, module: ModuleType) -> None:
+        with Guard(f"patching {self._module}"):
+            if not self._wanted:
+                return
+            class_name, _, name = self._target.partition(".")
+            owner: Any = getattr(module, class_name, None)
+            original = inspect.getattr_static(owner, name, None)
+            if original is None:
+                if not self._optional:
+                    warn(
+                        f"missing {self._target}",
+                        f"this version of {self._module} has no {self._target}, so calls through "
+                        "it get no decision. Upgrade runnerup or the framework.",
+                        once=True,
+                    )
+            elif not self._is_under(original):
+                wrapper = functools.wraps(original)(self._make(original))
+                setattr(owner, name, wrapper)
+                self._applied = (owner, name, original, wrapper)
+
+    def _is_under(self, method: Any) -> bool:
+        """Whether our wrapper is still in place. Another instrumentor may have dropped it."""
+        if self._applied is None:
+            return False
+        wrapper = self._applied[3]
+        return inspect.unwrap(method, stop=lambda layer: layer is wrapper) is wrapper
+
+
+def patches_of(adapter: Adapter) -> Iterator[Patch]:
+    for point in adapter.points:
+        make = functools.partial(wrap, framework=adapter.name, point=point)
+        yield Patch(point.module, point.target, make, optional=point.optional)
+    for module, target in adapter.expects_a_call:
+        yield Patch(module, target, wrap_expecting_a_call, optional=True)

@@ -1,0 +1,75 @@
+"""What holds for the current thread or task: overridden settings, and who owns the chat call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from types import MappingProxyType
+from typing import Any
+
+from opentelemetry import context
+
+from runnerup.settings import Settings
+
+owned: ContextVar[bool] = ContextVar("runnerup_owned", default=False)
+"""An outer layer owns this chat call, so the layers below it pass it on."""
+
+expects_a_call: ContextVar[bool] = ContextVar("runnerup_expects_a_call", default=False)
+
+_overrides: ContextVar[Mapping[str, Any]] = ContextVar(
+    "runnerup_overrides", default=MappingProxyType({})
+)
+
+
+class Raised:
+    """Sets a flag for a block. Never hold one across a `yield`: the consumer would see it."""
+
+    __slots__ = ("_flag", "_token")
+
+    def __init__(self, flag: ContextVar[bool]) -> None:
+        self._flag = flag
+
+    def __enter__(self) -> None:
+        self._token = self._flag.set(True)
+
+    def __exit__(self, *_: object) -> None:
+        try:  # noqa: SIM105 (this runs for every chunk, and `suppress` costs more)
+            self._flag.reset(self._token)
+        except ValueError:
+            pass  # The garbage collector closed a suspended coroutine from another context.
+
+
+@contextmanager
+def overriding(values: Mapping[str, Any]) -> Iterator[None]:
+    token = _overrides.set({**_overrides.get(), **values})
+    try:
+        yield
+    finally:
+        _overrides.reset(token)
+
+
+def in_force(settings: Settings) -> Settings:
+    overrides = _overrides.get()
+    return replace(settings, **overrides) if overrides else settings
+
+
+def is_off(settings: Settings) -> bool:
+    mode: str = _overrides.get().get("mode", settings.mode)
+    return mode == "off"
+
+
+def is_suppressed(current: context.Context) -> bool:
+    return bool(current.get(context._SUPPRESS_INSTRUMENTATION_KEY))
+
+
+@contextmanager
+def own_work() -> Iterator[None]:
+    """Around our decision and judge calls: neither we nor any other instrumentor traces them."""
+    token = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
+    try:
+        with Raised(owned):
+            yield
+    finally:
+        context.detach(token)

@@ -1,0 +1,38 @@
+"""Records pending decisions before their provider shuts down, whoever shuts it down and when."""
+
+from __future__ import annotations
+
+import atexit
+from typing import Any
+
+from runnerup.diagnostics import Guard
+from runnerup.runtime import engine
+from runnerup.runtime.patching import Patch
+from runnerup.runtime.recorder import recorder
+from runnerup.runtime.wrappers import Method
+
+
+def _draining_first(original: Any) -> Method:
+    def shutdown(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        with Guard("flushing before shutdown"):
+            emitter = engine.active and engine.active.emitter
+            if emitter and (self is emitter.tracer_provider or self is emitter.meter_provider):
+                recorder.drain()
+        return original.__get__(self, type(self))(*args, **kwargs)
+
+    return shutdown
+
+
+PATCHES = (
+    Patch("opentelemetry.sdk.trace", "TracerProvider.shutdown", _draining_first),
+    Patch("opentelemetry.sdk.metrics", "MeterProvider.shutdown", _draining_first),
+)
+
+
+def drain_at_exit() -> None:
+    """Exit handlers run last to first, so this precedes those of all providers made so far.
+
+    A provider made later registers the patched `shutdown`.
+    """
+    atexit.unregister(recorder.drain)
+    atexit.register(recorder.drain)

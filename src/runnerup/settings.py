@@ -1,0 +1,241 @@
+"""Every setting, its default and its check."""
+
+from __future__ import annotations
+
+import difflib
+import math
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from runnerup.diagnostics import warn
+from runnerup.selection import UsageError
+
+PREFIX = "RUNNERUP_"
+
+
+@dataclass(frozen=True, slots=True)
+class ModelSpec:
+    """`RUNNERUP_MODEL`, split at its first colon."""
+
+    kind: str
+    name: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind}:{self.name}" if self.name else self.kind
+
+
+LOCAL = ModelSpec("local")
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    mode: Literal["off", "observe", "gate", "force"] = "observe"
+    threshold: float = 0.7
+    model: ModelSpec = LOCAL
+    base_url: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    timeout: float = 2.0
+    never_force: tuple[str, ...] = ()
+    force_no_tool: bool = False
+    gate_steps: Literal["first", "all"] = "first"
+    rollout: float = 1.0
+    sample_rate: float = 1.0
+    capture_content: Literal["false", "true", "log"] = "false"
+    log: str | None = None
+    encoder_dir: str | None = None
+    encoder_threads: int = 1
+
+    @property
+    def gating(self) -> bool:
+        return self.mode in ("gate", "force")
+
+    @property
+    def threshold_in_force(self) -> float:
+        return 0.0 if self.mode == "force" else self.threshold
+
+    @property
+    def model_key(self) -> tuple[object, ...]:
+        """Settings with equal keys share one loaded decision model."""
+        return (self.model, self.base_url, self.api_key, self.encoder_dir, self.encoder_threads)
+
+
+_BOOLEANS = dict.fromkeys(("true", "1", "yes", "on"), "true") | dict.fromkeys(
+    ("false", "0", "no", "off"), "false"
+)
+_MAX_TIMEOUT = 3600
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise ValueError
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError
+    return value
+
+
+def _word(*allowed: str) -> Callable[[object], str]:
+    def parse(value: object) -> str:
+        word = str(value).lower()
+        if "true" in allowed:
+            word = _BOOLEANS.get(word, word)
+        _require(word in allowed)
+        return word
+
+    return parse
+
+
+def _flag(value: object) -> bool:
+    return _word("true", "false")(value) == "true"
+
+
+def _number(lowest: float, highest: float) -> Callable[[object], float]:
+    def parse(value: object) -> float:
+        number = float(str(value))
+        _require(lowest <= number <= highest)
+        return number
+
+    return parse
+
+
+def _count(value: object) -> int:
+    count = int(str(value))
+    _require(count >= 1)
+    return count
+
+
+def _model(value: object) -> ModelSpec:
+    kind, _, name = (part.strip() for part in _text(value).partition(":"))
+    kind = kind.lower()
+    if kind == "local":
+        return ModelSpec(kind, _path(name) if name else "")
+    if kind == "python":
+        _require(re.fullmatch(r"[\w.]+:[\w.]+", name))
+    else:
+        _require(kind in ("openai", "typesafe", "google") and name)
+    return ModelSpec(kind, name)
+
+
+def _url(value: object) -> str:
+    url = _text(value).rstrip("/")
+    parts = urlsplit(url)
+    _require(parts.scheme in ("http", "https") and parts.hostname and parts.port != 0)
+    return url
+
+
+def _key(value: object) -> str:
+    key = _text(value)
+    _require(key.isascii() and key.isprintable())
+    return key
+
+
+def _globs(value: Any) -> tuple[str, ...]:
+    parts = value.split(",") if isinstance(value, str) else value
+    return tuple(glob for part in parts if (glob := _text(part).strip()))
+
+
+def _path(value: Any) -> str:
+    # Made absolute now, because the host may change its directory later.
+    return os.path.abspath(os.path.expanduser(_text(os.fspath(value))))  # noqa: PTH100, PTH111
+
+
+_SHARE = (_number(0, 1), "a number from 0 to 1")
+CHECKS: Mapping[str, tuple[Callable[[Any], object], str]] = {
+    "mode": (_word("off", "observe", "gate", "force"), "off, observe, gate or force"),
+    "threshold": _SHARE,
+    "model": (
+        _model,
+        "local, local:PATH, openai:NAME, typesafe:NAME, google:NAME or python:module:object",
+    ),
+    "base_url": (_url, "an http or https address, such as http://localhost:11434/v1"),
+    "api_key": (_key, "printable ASCII text"),
+    "timeout": (_number(math.ulp(0), _MAX_TIMEOUT), f"seconds above 0, at most {_MAX_TIMEOUT}"),
+    "never_force": (_globs, "comma-separated globs of tool names"),
+    "force_no_tool": (_flag, "true or false"),
+    "gate_steps": (_word("first", "all"), "first or all"),
+    "rollout": _SHARE,
+    "sample_rate": _SHARE,
+    "capture_content": (_word("true", "false", "log"), "true, false or log"),
+    "log": (_path, "a file's path"),
+    "encoder_dir": (_path, "a folder's path"),
+    "encoder_threads": (_count, "a whole number from 1"),
+}
+
+
+def _parse(name: str, value: object, label: str) -> object:
+    parse, allowed = CHECKS[name]
+    try:
+        return parse(value.strip() if isinstance(value, str) else value)
+    except (ValueError, TypeError):
+        raise UsageError(f"{label}={_shown(name, value)} is not valid; use {allowed}") from None
+
+
+def _shown(name: str, value: object) -> str:
+    if name == "api_key":
+        return "(hidden)"
+    if name == "base_url":
+        return repr(re.sub(r"[^/]*@|(?<=\?).*", "(hidden)", str(value)))
+    return repr(value)
+
+
+def _is_unset(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _did_you_mean(name: str, spelled: Callable[[str], str]) -> str:
+    close = difflib.get_close_matches(name.lower(), CHECKS, n=1)
+    if close:
+        return f"did you mean {spelled(close[0])}?"
+    return f"the settings are {', '.join(map(spelled, CHECKS))}"
+
+
+def variable(name: str) -> str:
+    return PREFIX + name.upper()
+
+
+def parse_keywords(keywords: Mapping[str, object]) -> dict[str, Any]:
+    """Check settings given in code. A bad one raises `ValueError`; `None` means unset."""
+    for name in keywords.keys() - CHECKS.keys():
+        raise UsageError(f"{name!r} is not a setting; {_did_you_mean(name, str)}")
+    return {n: _parse(n, value, n) for n, value in keywords.items() if not _is_unset(value)}
+
+
+def read_settings(**keywords: object) -> tuple[Settings, list[str]]:
+    """The settings in force, and what is wrong with the environment. Keywords win."""
+    values = parse_keywords(keywords)
+    names = {variable(name): name for name in CHECKS}
+    problems = []
+    invalid = {}
+    for label in sorted(label for label in os.environ if label.startswith(PREFIX)):
+        name = names.get(label)
+        if name is None:
+            hint = _did_you_mean(label.removeprefix(PREFIX), variable)
+            problems.append(f"{label} is not a setting; {hint}")
+        elif name not in values and not _is_unset(os.environ[label]):
+            try:
+                values[name] = _parse(name, os.environ[label], label)
+            except UsageError as error:
+                invalid[name] = f"{error}. Using its default"
+    settings = Settings(**values)
+    if "base_url" in invalid and settings.model.kind not in ("local", "python"):
+        # The default address is public, and this user meant their text to go somewhere else.
+        settings = replace(settings, model=LOCAL)
+        invalid["base_url"] += " and the embedded model"
+    ending = ", and only observing." if settings.gating else "."
+    if invalid and settings.gating:
+        settings = replace(settings, mode="observe")
+    return settings, [problem + ending for problem in invalid.values()] + problems
+
+
+def load_settings(**keywords: object) -> Settings:
+    """The settings in force, with one warning for each bad variable."""
+    settings, problems = read_settings(**keywords)
+    for problem in problems:
+        warn(problem, problem, once=True)
+    return settings

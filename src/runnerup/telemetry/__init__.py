@@ -1,0 +1,1 @@
+"""What leaves runnerup: the span, the metrics and the log file."""

@@ -1,0 +1,65 @@
+"""A record as span attributes, user text aside."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from opentelemetry.context import Context, get_value
+
+from runnerup.formats.fields import to_json
+from runnerup.gate import short_hash
+from runnerup.selection import Decision, spell
+from runnerup.telemetry import names
+from runnerup.telemetry.record import Record
+
+# What OpenInference's `using_attributes` sets. Its prompt template describes an LLM span.
+_FROM_CONTEXT = (names.SESSION_ID, names.USER_ID, names.METADATA, names.TAGS)
+
+
+def span_attributes(record: Record, context: Context) -> dict[str, Any]:
+    attributes = {
+        names.SPAN_KIND: names.DECISION_KIND,
+        names.SYSTEM: record.model.system,
+        names.PROVIDER: record.model.system,
+        names.MODEL_NAME: record.model.name,
+        names.REQUEST_MODEL_NAME: record.model.name,
+        names.CALLED: record.called,
+        names.AGREED: record.agreed,
+        names.OUTCOME: record.outcome.value,
+        names.BLOCKED_BY: record.blocked_by and record.blocked_by.value,
+        names.ARM: record.arm and record.arm.value,
+        names.CONVERSATION: record.conversation,
+        names.MODE: record.settings.mode,
+        names.THRESHOLD: record.settings.threshold_in_force,
+        names.STEP: record.step.index,
+        names.FRAMEWORK: record.framework,
+        names.CHAT_MODEL: record.chat_model or None,
+        names.SETUP: _setup(record),
+        names.ERROR_TYPE: record.error.error_type if record.error else None,
+        **{name: get_value(name, context) for name in _FROM_CONTEXT},
+    }
+    if record.decision:
+        attributes |= _decision_attributes(record.decision, record.model.name)
+    return {name: value for name, value in attributes.items() if value is not None}
+
+
+def _decision_attributes(decision: Decision, requested_model: str) -> dict[str, Any]:
+    probabilities = list(decision.probabilities.values())
+    others = [spell(option) for option in decision.probabilities if option != decision.choice]
+    return {
+        names.MODEL_NAME: decision.model_name or requested_model,
+        names.RESPONSE_MODEL_NAME: decision.model_name,
+        names.INPUT_TOKENS: decision.input_tokens,
+        names.OUTPUT_TOKENS: decision.output_tokens,
+        names.OPTIONS: [spell(option) for option in decision.probabilities],
+        names.PROBABILITIES: probabilities,
+        names.CHOICE: spell(decision.choice),
+        names.RUNNER_UP: others[0] if others else None,
+        names.CONFIDENCE: decision.confidence,
+        names.MARGIN: probabilities[0] - probabilities[1] if others else None,
+    }
+
+
+def _setup(record: Record) -> str:
+    tools = [(tool.name, tool.description, tool.parameters) for tool in record.step.tools]
+    return short_hash(to_json([record.model_identity, tools]))

@@ -1,0 +1,78 @@
+"""`input.value` and `output.value`: the one place where user text can enter a span."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from runnerup.formats.fields import to_json
+from runnerup.formats.messages import write_message
+from runnerup.formats.tools import write_tool
+from runnerup.selection import spell
+from runnerup.telemetry import names
+from runnerup.telemetry.record import Record
+
+_REDACTED = "__REDACTED__"
+_JSON = "application/json"
+
+
+@dataclass(frozen=True, slots=True)
+class Masks:
+    """OpenInference's `OPENINFERENCE_HIDE_*` variables, which outrank `CAPTURE_CONTENT`."""
+
+    inputs: bool
+    outputs: bool
+    messages: bool
+    reply: bool
+    tools: bool
+
+    @classmethod
+    def from_environment(cls) -> Masks:
+        def hidden(*parts: str) -> bool:
+            values = (os.environ.get(f"OPENINFERENCE_HIDE_{part}", "") for part in parts)
+            return any(value.strip().lower() == "true" for value in values)
+
+        return cls(
+            inputs=hidden("INPUTS"),
+            outputs=hidden("OUTPUTS"),
+            messages=hidden("INPUT_MESSAGES", "INPUT_TEXT", "PROMPTS"),
+            reply=hidden("OUTPUT_MESSAGES", "OUTPUT_TEXT", "CHOICES"),
+            tools=hidden("LLM_TOOLS"),
+        )
+
+
+def content_attributes(record: Record, masks: Masks, *, with_text: bool) -> dict[str, str]:
+    attributes = {}
+    if masks.inputs:
+        attributes[names.INPUT_VALUE] = _REDACTED
+    else:
+        attributes[names.INPUT_VALUE] = to_json(_input(record, masks, with_text))
+        attributes[names.INPUT_MIME_TYPE] = _JSON
+    if masks.outputs:
+        attributes[names.OUTPUT_VALUE] = _REDACTED
+    elif output := _output(record, with_reply=with_text and not masks.reply):
+        attributes[names.OUTPUT_VALUE] = to_json(output)
+        attributes[names.OUTPUT_MIME_TYPE] = _JSON
+    return attributes
+
+
+def _input(record: Record, masks: Masks, with_text: bool) -> dict[str, Any]:
+    step = record.step
+    if not with_text or masks.messages:
+        return {"options": [spell(option) for option in step.options]}
+    return {
+        "messages": [write_message(message) for message in step.messages],
+        "tools": [] if masks.tools else [write_tool(tool) for tool in step.tools],
+    }
+
+
+def _output(record: Record, *, with_reply: bool) -> dict[str, Any]:
+    output: dict[str, Any] = {}
+    if decision := record.decision:
+        output["choice"] = spell(decision.choice)
+        output["confidence"] = round(decision.confidence, 4)
+        output["probabilities"] = {spell(o): round(p, 4) for o, p in decision.probabilities.items()}
+    if with_reply and record.reply:
+        output["reply"] = write_message(record.reply)
+    return output

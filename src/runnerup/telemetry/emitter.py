@@ -1,0 +1,96 @@
+"""Sends a record everywhere that it goes: the span, the log file, the metrics and listeners."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+from opentelemetry import metrics, trace
+from opentelemetry.context import Context
+from opentelemetry.trace import Span, StatusCode, TracerProvider
+
+from runnerup.diagnostics import Guard
+from runnerup.settings import Settings
+from runnerup.telemetry import log_file, names
+from runnerup.telemetry.attributes import span_attributes
+from runnerup.telemetry.content import Masks, content_attributes
+from runnerup.telemetry.metrics import Metrics
+from runnerup.telemetry.record import Record
+from runnerup.version import __version__
+
+listeners: list[Callable[[Record], None]] = []
+"""How commands see decisions. Each is called on the recorder's thread, before the span ends."""
+
+_AT_START = {names.SPAN_KIND: names.DECISION_KIND}
+
+
+class Emitter:
+    def __init__(
+        self, tracer_provider: TracerProvider | None, meter_provider: metrics.MeterProvider | None
+    ) -> None:
+        self._tracer_provider = tracer_provider
+        self._meter_provider = meter_provider
+        self._tracer = trace.get_tracer(names.SCOPE, __version__, tracer_provider)
+        self._masks = Masks.from_environment()
+        self.metrics = Metrics(meter_provider)
+
+    @property
+    def tracer_provider(self) -> TracerProvider:
+        return self._tracer_provider or trace.get_tracer_provider()
+
+    @property
+    def meter_provider(self) -> metrics.MeterProvider:
+        return self._meter_provider or metrics.get_meter_provider()
+
+    def start_span(self, context: Context, start_ns: int) -> Span:
+        return self._tracer.start_span(
+            names.SPAN, context, attributes=_AT_START, start_time=start_ns
+        )
+
+    def has_audience(self, settings: Settings) -> bool:
+        """Whether a decision would be seen anywhere, given that its span is not recorded."""
+        has_meters = not type(self.meter_provider).__module__.startswith("opentelemetry.metrics")
+        return bool(settings.log or listeners or has_meters)
+
+    def emit(self, record: Record, span: Span, context: Context) -> None:
+        attributes = span_attributes(record, context)
+        for listener in listeners:
+            with Guard("showing a decision"):
+                listener(record)
+        with Guard("counting a decision"):
+            self.metrics.count(record)
+        with Guard("writing the log"):
+            self._log(record, attributes, span, context)
+        if span.is_recording():
+            with_text = record.settings.capture_content == "true"
+            content = content_attributes(record, self._masks, with_text=with_text)
+            span.set_attributes(attributes | content)
+            if record.error:
+                span.set_status(StatusCode.ERROR, str(record.error))
+            else:
+                span.set_status(StatusCode.OK)
+            span.end(record.end_ns)
+
+    def _log(
+        self, record: Record, attributes: dict[str, Any], span: Span, context: Context
+    ) -> None:
+        if not record.settings.log:
+            return
+        with_text = record.settings.capture_content != "false"
+        resource = getattr(span, "resource", None)
+        line = log_file.log_line(
+            record,
+            attributes | content_attributes(record, self._masks, with_text=with_text),
+            span.get_span_context(),
+            trace.get_current_span(context).get_span_context(),
+            resource.attributes if resource else self._default_resource,
+        )
+        log_file.append(record.settings.log, line)
+
+    @cached_property
+    def _default_resource(self) -> Mapping[str, Any]:
+        # Not `Resource.create`, whose thread pool refuses work once the interpreter is exiting.
+        from opentelemetry.sdk.resources import OTELResourceDetector
+
+        return OTELResourceDetector().detect().attributes

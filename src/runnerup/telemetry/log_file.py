@@ -1,0 +1,85 @@
+"""`RUNNERUP_LOG`: one span a line, in OTLP's JSON encoding."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from opentelemetry.trace import SpanContext
+
+from runnerup.diagnostics import warn
+from runnerup.formats.fields import to_json
+from runnerup.telemetry import names
+from runnerup.telemetry.record import Record
+from runnerup.version import __version__
+
+_KIND_INTERNAL = 1
+_STATUS_OK, _STATUS_ERROR = 1, 2
+
+
+def log_line(
+    record: Record,
+    attributes: Mapping[str, Any],
+    own: SpanContext,
+    parent: SpanContext,
+    resource: Mapping[str, Any],
+) -> bytes:
+    # With no SDK a span has no ids of its own: it has none, or its parent's.
+    has_ids = own.is_valid and own.span_id != parent.span_id
+    span = {
+        "traceId": f"{own.trace_id or parent.trace_id or secrets.randbits(128):032x}",
+        "spanId": f"{own.span_id if has_ids else secrets.randbits(64):016x}",
+        **({"parentSpanId": f"{parent.span_id:016x}"} if parent.is_valid else {}),
+        "name": names.SPAN,
+        "kind": _KIND_INTERNAL,
+        "startTimeUnixNano": str(record.start_ns),
+        "endTimeUnixNano": str(record.end_ns),
+        "attributes": _pairs(attributes),
+        "status": (
+            {"code": _STATUS_ERROR, "message": str(record.error)}
+            if record.error
+            else {"code": _STATUS_OK}
+        ),
+    }
+    scope = {"scope": {"name": names.SCOPE, "version": __version__}, "spans": [span]}
+    batch = {"resource": {"attributes": _pairs(resource)}, "scopeSpans": [scope]}
+    return f"{to_json({'resourceSpans': [batch]})}\n".encode()
+
+
+def append(path: str, line: bytes) -> None:
+    """One write to a freshly opened file, so that processes can share it and it can rotate."""
+    try:
+        try:
+            descriptor = _open(path)
+        except FileNotFoundError:
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            descriptor = _open(path)
+        try:
+            os.write(descriptor, line)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        warn("log", f"cannot write RUNNERUP_LOG={path}: {error.strerror}. Decisions are not saved.")
+
+
+def _open(path: str) -> int:
+    return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o600)
+
+
+def _pairs(attributes: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return [{"key": key, "value": _any_value(value)} for key, value in attributes.items()]
+
+
+def _any_value(value: object) -> dict[str, Any]:
+    if isinstance(value, bool):
+        return {"boolValue": value}
+    if isinstance(value, int):
+        return {"intValue": str(value)}
+    if isinstance(value, float):
+        return {"doubleValue": value}
+    if isinstance(value, list | tuple):
+        return {"arrayValue": {"values": [_any_value(item) for item in value]}}
+    return {"stringValue": str(value)}

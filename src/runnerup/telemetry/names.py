@@ -1,0 +1,44 @@
+"""Every span attribute's name. These are public, and stored in users' logs."""
+
+from openinference.semconv.trace import OpenInferenceSpanKindValues, SpanAttributes
+
+SCOPE = "runnerup"
+SPAN = "tool_selection"
+DECISION_KIND = OpenInferenceSpanKindValues.DECISION.value
+
+SPAN_KIND = SpanAttributes.OPENINFERENCE_SPAN_KIND
+SYSTEM = SpanAttributes.DECISION_SYSTEM
+PROVIDER = SpanAttributes.DECISION_PROVIDER
+MODEL_NAME = SpanAttributes.DECISION_MODEL_NAME
+REQUEST_MODEL_NAME = SpanAttributes.DECISION_REQUEST_MODEL_NAME
+RESPONSE_MODEL_NAME = SpanAttributes.DECISION_RESPONSE_MODEL_NAME
+INPUT_TOKENS = SpanAttributes.DECISION_TOKEN_COUNT_INPUT
+OUTPUT_TOKENS = SpanAttributes.DECISION_TOKEN_COUNT_OUTPUT
+INPUT_VALUE = SpanAttributes.INPUT_VALUE
+INPUT_MIME_TYPE = SpanAttributes.INPUT_MIME_TYPE
+OUTPUT_VALUE = SpanAttributes.OUTPUT_VALUE
+OUTPUT_MIME_TYPE = SpanAttributes.OUTPUT_MIME_TYPE
+SESSION_ID = SpanAttributes.SESSION_ID
+USER_ID = SpanAttributes.USER_ID
+METADATA = SpanAttributes.METADATA
+TAGS = SpanAttributes.TAG_TAGS
+ERROR_TYPE = "error.type"
+
+OPTIONS = "tool_selection.options"
+PROBABILITIES = "tool_selection.probabilities"
+CHOICE = "tool_selection.choice"
+RUNNER_UP = "tool_selection.runner_up"
+CONFIDENCE = "tool_selection.confidence"
+MARGIN = "tool_selection.margin"
+CALLED = "tool_selection.called"
+AGREED = "tool_selection.agreed"
+OUTCOME = "tool_selection.outcome"
+BLOCKED_BY = "tool_selection.blocked_by"
+ARM = "tool_selection.arm"
+CONVERSATION = "tool_selection.conversation"
+MODE = "tool_selection.mode"
+THRESHOLD = "tool_selection.threshold"
+STEP = "tool_selection.step"
+FRAMEWORK = "tool_selection.framework"
+CHAT_MODEL = "tool_selection.chat_model"
+SETUP = "tool_selection.setup"

@@ -1,0 +1,64 @@
+"""OpenTelemetry's own variables for export over OTLP, and the exporter that they ask for."""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from runnerup.diagnostics import warn
+
+if TYPE_CHECKING:
+    from opentelemetry.sdk.trace.export import SpanExporter
+
+
+def _variable(name: str) -> str:
+    for prefix in ("OTEL_EXPORTER_OTLP_TRACES_", "OTEL_EXPORTER_OTLP_"):
+        if value := os.environ.get(prefix + name, "").strip():
+            return value
+    return ""
+
+
+def endpoint() -> str:
+    """Where spans are to go; empty if nowhere."""
+    switched_off = os.environ.get("OTEL_TRACES_EXPORTER", "").strip().lower() == "none"
+    return "" if switched_off else _variable("ENDPOINT")
+
+
+def _exporter_package() -> str:
+    by_port = "grpc" if endpoint().rstrip("/").endswith(":4317") else "http"
+    protocol = "grpc" if (_variable("PROTOCOL") or by_port).lower() == "grpc" else "http"
+    return f"opentelemetry.exporter.otlp.proto.{protocol}"
+
+
+def _is_installed(package: str) -> bool:
+    try:
+        return find_spec(package) is not None
+    except ModuleNotFoundError:
+        return False
+
+
+def warn_if_exporter_missing() -> None:
+    if endpoint() and not _is_installed("opentelemetry.exporter.otlp"):
+        _warn_of_missing_exporter()
+
+
+def _warn_of_missing_exporter() -> None:
+    warn(
+        "otlp",
+        "an OTLP endpoint is set, but its exporter is not installed. Install runnerup with the "
+        "otlp extra, runnerup[otlp].",
+        once=True,
+    )
+
+
+def span_exporter() -> SpanExporter | None:
+    if not endpoint():
+        return None
+    if not _is_installed(_exporter_package()):
+        _warn_of_missing_exporter()
+        return None
+    module = import_module(f"{_exporter_package()}.trace_exporter")
+    exporter: SpanExporter = module.OTLPSpanExporter()
+    return exporter
