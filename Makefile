@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+SHOP := $(BIN)/runnerup run $(BIN)/python -m examples.toy_shop.langchain_agent
+
+.PHONY: demo test lint
+
+demo: $(VENV)/.demo
+	@printf '\n== Observing: the chat model chooses ==\n'
+	@RUNNERUP_MODE=observe $(SHOP)
+	@printf '\n== Gating: confident picks are enforced ==\n'
+	@RUNNERUP_MODE=gate $(SHOP)
+
+test: $(VENV)/.test
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+lint: $(VENV)/.test $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv
+
+# Each stamp stands for the dependency group of its name.
+$(VENV)/.demo $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable '.[otlp,phoenix,prices]' --group $*
+	@touch $@
