@@ -1,0 +1,146 @@
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.programs import environment, logged_spans, run
+
+SHOP = "examples.toy_shop"
+PURCHASE = "I want to buy the robot kit, please place an order"
+ONE_CALL = """
+from langchain_core.language_models import FakeListChatModel
+FakeListChatModel(responses=["Hi"]).invoke("Buy a mug", tools=[{"name": "buy"}])
+"""
+OWN_PROVIDER = """
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider, export
+tracer = trace.get_tracer("app")
+provider = TracerProvider()
+trace.set_tracer_provider(provider)
+exporter = export.ConsoleSpanExporter(formatter=lambda span: span.name + " ")
+provider.add_span_processor(export.BatchSpanProcessor(exporter))
+tracer.start_span("own").end()
+"""
+OWN_OTLP = """
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+provider.add_span_processor(export.BatchSpanProcessor(OTLPSpanExporter()))
+"""
+
+pytestmark = pytest.mark.usefixtures("encoder_files")
+
+
+def run_python(program, **options):
+    return run("runnerup", "run", "python", "-c", program, **options)
+
+
+@pytest.mark.parametrize("agent", ["langchain_agent", "llama_index_agent"])
+def test_the_example_is_shown_logged_gated_and_exported(agent, otlp, tmp_path):
+    log = tmp_path / "log.jsonl"
+
+    done = run(
+        *("runnerup", "run", "python", "-m", f"{SHOP}.{agent}", PURCHASE),
+        RUNNERUP_MODE="force",
+        RUNNERUP_TIMEOUT=60,
+        RUNNERUP_LOG=log,
+        OTEL_EXPORTER_OTLP_ENDPOINT=otlp.url,
+        HF_HUB_OFFLINE=1,
+    )
+
+    assert "shop: Order 1003 placed: 1 x robot kit" in done.stdout
+    assert "scripted stand-in" in done.stderr
+    assert "called buy_product  forced" in done.stderr
+    logged = logged_spans(log)
+    assert [span["attributes"]["tool_selection.step"] for span in logged] == [0, 1]
+    assert [span.span_id.hex() for span in otlp.spans] == [span["spanId"] for span in logged]
+
+
+def test_opentelemetry_instrument_puts_decisions_in_the_llm_spans_trace(otlp):
+    done = run(
+        *("opentelemetry-instrument", "python", "-m", f"{SHOP}.langchain_agent", PURCHASE),
+        OTEL_EXPORTER_OTLP_ENDPOINT=otlp.url,
+        OTEL_EXPORTER_OTLP_PROTOCOL="http/protobuf",
+    )
+
+    def traces(kind):
+        return [
+            span.trace_id
+            for span in otlp.spans
+            for attribute in span.attributes
+            if (attribute.key, attribute.value.string_value) == ("openinference.span.kind", kind)
+        ]
+
+    assert done.returncode == 0, done.stderr
+    assert len(traces("DECISION")) == 2
+    assert set(traces("DECISION")) <= set(traces("LLM"))
+
+
+@pytest.mark.parametrize(
+    "program", [OWN_PROVIDER + ONE_CALL, OWN_PROVIDER + OWN_OTLP + ONE_CALL + "provider.shutdown()"]
+)
+def test_an_applications_own_provider_gets_every_span_once(program, otlp):
+    done = run_python(program, OTEL_EXPORTER_OTLP_ENDPOINT=otlp.url)
+
+    assert done.stdout.split() == ["own", "tool_selection"]
+    assert "Overriding" not in done.stderr
+    assert [span.name for span in otlp.spans].count("tool_selection") == 1
+
+
+def test_the_log_is_written_with_no_sdk_while_the_model_loads(tmp_path):
+    log = tmp_path / "log.jsonl"
+
+    run(sys.executable, "-c", "import runnerup; runnerup.instrument()" + ONE_CALL, RUNNERUP_LOG=log)
+
+    (span,) = logged_spans(log)
+    assert sorted(span["attributes"]["tool_selection.options"]) == ["(none)", "buy"]
+    assert int(span["traceId"], 16) and int(span["spanId"], 16)
+
+
+def test_input_output_and_exit_status_pass_through():
+    done = run_python("import sys; print(input().upper()); sys.exit(7)", input="hello\n")
+
+    assert (done.stdout, done.stderr, done.returncode) == ("HELLO\n", "", 7)
+
+
+def test_a_signal_reaches_the_program():
+    command = ["runnerup", "run", "python", "-c", "import time; print(flush=True); time.sleep(60)"]
+    with subprocess.Popen(command, env=environment(), stdout=subprocess.PIPE) as child:
+        child.stdout.readline()
+        child.terminate()
+
+    assert child.returncode == -signal.SIGTERM
+
+
+def test_the_programs_own_sitecustomize_still_runs(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("MINE = 'mine'")
+
+    done = run_python("import sitecustomize; print(sitecustomize.MINE)", PYTHONPATH=tmp_path)
+
+    assert done.stdout == "mine\n"
+
+
+def test_opentelemetrys_variable_disables_it():
+    done = run_python(ONE_CALL, OTEL_PYTHON_DISABLED_INSTRUMENTATIONS="redis, runnerup")
+
+    assert (done.stderr, done.returncode) == ("", 0)
+
+
+def test_an_endpoint_without_the_extra_gets_one_line(otlp, tmp_path):
+    hide = "import sys; sys.modules['opentelemetry.exporter.otlp'] = None"
+    (tmp_path / "sitecustomize.py").write_text(hide)
+
+    done = run_python("pass", PYTHONPATH=tmp_path, OTEL_EXPORTER_OTLP_ENDPOINT=otlp.url)
+
+    (line,) = done.stderr.splitlines()
+    assert "runnerup[otlp]" in line
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(["run"], "name a program"), (["run", "app.py"], "run python app.py"), (["rnu"], "'rnu'")],
+)
+def test_a_mistake_gets_one_line_and_status_2(arguments, cause):
+    done = run("runnerup", *arguments)
+
+    (line,) = done.stderr.splitlines()
+    assert (cause in line, done.returncode) == (True, 2)

@@ -1,0 +1,71 @@
+import logging
+import os
+import ssl
+
+import pytest
+from hypothesis import settings
+
+import runnerup
+from runnerup import diagnostics
+from tests.support.harness import Harness
+from tests.support.servers import ChatServer, DecisionServer, OtlpServer
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_OUTSIDE_SETTINGS = ("RUNNERUP_", "OTEL_", "OPENINFERENCE_", "PHOENIX_", "TOY_SHOP_", "LANGSMITH_")
+_PROVIDERS = ("OPENAI_", "ANTHROPIC_", "TYPESAFE_", "GOOGLE_", "GEMINI_", "LANGCHAIN_")
+for name in [name for name in os.environ if name.startswith(_OUTSIDE_SETTINGS + _PROVIDERS)]:
+    del os.environ[name]
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+@pytest.fixture(autouse=True)
+def no_internal_errors():
+    """Fails a test in which the guard swallowed an error. Clear the list to expect one."""
+    swallowed = []
+    handler = logging.Handler(logging.ERROR)
+    handler.emit = lambda record: swallowed.append(record.getMessage())
+    diagnostics.logger.addHandler(handler)
+    diagnostics.forget_warnings()
+    yield swallowed
+    runnerup.flush(30)
+    runnerup.uninstrument()
+    diagnostics.logger.removeHandler(handler)
+    assert not swallowed, "\n".join(swallowed)
+
+
+@pytest.fixture
+def chat(monkeypatch):
+    # Every provider client loads the trust store, which takes longer than the test itself.
+    for loader in ("load_verify_locations", "set_default_verify_paths"):
+        monkeypatch.setattr(ssl.SSLContext, loader, lambda *_, **__: None)
+    with ChatServer() as server:
+        yield server
+
+
+@pytest.fixture
+def decisions():
+    with DecisionServer() as server:
+        yield server
+        server.open.set()
+        runnerup.flush(30)
+
+
+@pytest.fixture(scope="session")
+def encoder_files():
+    """Ask for this in any test that uses the embedded model, so that it is downloaded first."""
+    from runnerup.models.local.files import fetch
+
+    return fetch()
+
+
+@pytest.fixture
+def otlp():
+    with OtlpServer() as server:
+        yield server
+
+
+@pytest.fixture
+def traced(decisions):
+    return Harness(decisions.url)

@@ -1,0 +1,28 @@
+"""Three tools for tests, as plain functions and in OpenAI's format."""
+
+
+def search(query: str) -> str:
+    """Search the catalogue for products."""
+    return f"Found: {query}"
+
+
+def buy(query: str) -> str:
+    """Buy a product and place an order for it."""
+    return f"Bought: {query}"
+
+
+def check_orders(query: str) -> str:
+    """Look up the customer's orders and their status."""
+    return "Order 7: shipped"
+
+
+FUNCTIONS = [search, buy, check_orders]
+SCHEMA = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
+TOOLS = [
+    {
+        "type": "function",
+        "function": {"name": f.__name__, "description": f.__doc__, "parameters": SCHEMA},
+    }
+    for f in FUNCTIONS
+]
+MESSAGE = "I'll take the blue mug, please"

@@ -1,0 +1,150 @@
+import json
+import stat
+
+import pytest
+from openinference.instrumentation import suppress_tracing, using_attributes
+from opentelemetry.sdk.trace import sampling
+
+from tests.conformance.drivers.langchain import LangChainOpenAI
+from tests.support.programs import logged_spans
+from tests.support.shop import MESSAGE, TOOLS
+
+
+@pytest.fixture
+def driver(chat):
+    return LangChainOpenAI(chat.url)
+
+
+def test_the_whole_span(driver, traced):
+    traced.start(mode="gate")
+
+    driver.run()
+
+    attributes = dict(traced.spans()[0].attributes)
+    hashes = [attributes.pop(f"tool_selection.{name}") for name in ("conversation", "setup")]
+    assert [len(bytes.fromhex(value)) for value in hashes] == [8, 8]
+    assert attributes == {
+        "openinference.span.kind": "DECISION",
+        "decision.system": "openai",
+        "decision.provider": "openai",
+        "decision.model_name": "gpt-6-luna-2026-11-01",
+        "decision.request.model_name": "gpt-6-luna",
+        "decision.response.model_name": "gpt-6-luna-2026-11-01",
+        "decision.token_count.input": 120,
+        "decision.token_count.output": 1,
+        "input.mime_type": "application/json",
+        "input.value": '{"options": ["search", "buy", "check_orders", "(none)"]}',
+        "output.mime_type": "application/json",
+        "output.value": '{"choice": "buy", "confidence": 0.81, "probabilities": '
+        '{"buy": 0.84, "search": 0.1, "check_orders": 0.03, "(none)": 0.03}}',
+        "tool_selection.options": ("buy", "search", "check_orders", "(none)"),
+        "tool_selection.probabilities": (0.84, 0.1, 0.03, 0.03),
+        "tool_selection.choice": "buy",
+        "tool_selection.runner_up": "search",
+        "tool_selection.confidence": 0.81,
+        "tool_selection.margin": pytest.approx(0.74),
+        "tool_selection.called": ("buy",),
+        "tool_selection.agreed": True,
+        "tool_selection.outcome": "forced",
+        "tool_selection.arm": "gated",
+        "tool_selection.mode": "gate",
+        "tool_selection.threshold": 0.7,
+        "tool_selection.step": 0,
+        "tool_selection.framework": "langchain",
+        "tool_selection.chat_model": "gpt-4.1",
+    }
+
+
+@pytest.mark.parametrize(
+    ("capture", "on_span", "in_log"),
+    [("false", False, False), ("log", False, True), ("true", True, True)],
+)
+def test_where_text_goes(capture, on_span, in_log, driver, traced, tmp_path):
+    log = tmp_path / "new" / "log.jsonl"
+    traced.start(capture_content=capture, log=log)
+
+    driver.run()
+
+    (span,) = traced.spans()
+    assert ("mug" in span.to_json(), "mug" in log.read_text()) == (on_span, in_log)
+    (logged,) = logged_spans(log)
+    assert int(logged["spanId"], 16) == span.context.span_id
+    assert logged["attributes"].keys() == span.attributes.keys()
+    assert stat.S_IMODE(log.stat().st_mode) == 0o600
+
+
+def test_captured_content_is_in_openais_format(driver, traced):
+    traced.start(capture_content=True)
+
+    driver.run()
+
+    attributes = traced.spans()[0].attributes
+    messages = [{"role": "user", "content": MESSAGE}]
+    assert json.loads(attributes["input.value"]) == {"messages": messages, "tools": TOOLS}
+    function = {"name": "search", "arguments": '{"query": "mug"}'}
+    calls = [{"id": "call_1", "type": "function", "function": function}]
+    reply = json.loads(attributes["output.value"])["reply"]
+    assert reply == {"role": "assistant", "content": "", "tool_calls": calls}
+
+
+@pytest.mark.parametrize(
+    ("hidden", "attribute"),
+    [
+        ("INPUTS", "input"),
+        ("INPUT_TEXT", "input"),
+        ("OUTPUTS", "output"),
+        ("OUTPUT_TEXT", "output"),
+    ],
+)
+def test_openinferences_masks_outrank_capture(hidden, attribute, driver, traced, monkeypatch):
+    monkeypatch.setenv(f"OPENINFERENCE_HIDE_{hidden}", "True")
+    traced.start(capture_content=True)
+
+    driver.run()
+
+    attributes = traced.spans()[0].attributes
+    assert [side for side in ("input", "output") if "mug" not in attributes[f"{side}.value"]] == [
+        attribute
+    ]
+
+
+def test_openinferences_context_managers(driver, chat, traced):
+    traced.start(mode="gate")
+
+    with suppress_tracing():
+        assert driver.run()[0] == ["search"]
+    with using_attributes(session_id="s1", user_id="u1", tags=["beta"]):
+        driver.run(message="One")
+        driver.run(message="Two")
+
+    attributes = traced.spans()[0].attributes
+    assert [attributes[name] for name in ("session.id", "user.id", "tag.tags")] == [
+        "s1",
+        "u1",
+        ("beta",),
+    ]
+    first, second = traced.values("conversation")
+    assert first == second
+
+
+@pytest.mark.parametrize(
+    ("mode", "asked", "called"), [("observe", 0, "search"), ("gate", 1, "buy")]
+)
+def test_an_unsampled_trace(mode, asked, called, driver, decisions, traced):
+    traced.provider.sampler = sampling.ALWAYS_OFF
+    traced.start(mode=mode)
+
+    assert driver.run()[0] == [called]
+
+    assert (traced.spans(), len(decisions.requests)) == ([], asked)
+
+
+def test_the_setup_changes_with_the_tools_and_not_with_the_message(driver, traced):
+    traced.start()
+
+    driver.run(message="One")
+    driver.run(message="Two")
+    driver.model.bind_tools(TOOLS[:2]).invoke("One")
+
+    first, second, third = traced.values("setup")
+    assert first == second != third

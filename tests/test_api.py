@@ -1,0 +1,51 @@
+import sys
+
+import pytest
+
+import runnerup
+from tests.support.programs import run
+from tests.support.shop import TOOLS
+
+
+def ask(text):
+    return [{"role": "user", "content": text}]
+
+
+def test_the_embedded_model_decides(encoder_files):
+    decision = runnerup.decide(ask("What is the status of my orders?"), TOOLS)
+
+    assert decision.choice == "check_orders"
+    assert set(decision.probabilities) == {"search", "buy", "check_orders", None}
+    assert sum(decision.probabilities.values()) == pytest.approx(1)
+    assert decision.confidence == pytest.approx(
+        (4 * decision.probabilities["check_orders"] - 1) / 3
+    )
+    assert runnerup.decide(ask("Why is the sky blue?"), TOOLS).choice is None
+
+
+def test_decide_takes_a_hosted_model_and_records_nothing(traced):
+    traced.start(model="local")
+
+    decision = runnerup.decide(ask("A mug"), TOOLS, model="openai:gpt-6-luna")
+
+    assert (decision.choice, decision.confidence, traced.spans()) == ("buy", 0.81, [])
+
+
+@pytest.mark.parametrize(
+    ("messages", "tools", "cause"),
+    [("Hello", TOOLS, "messages"), ([], TOOLS, "messages"), (ask("Hi"), ["search"], "tools")],
+)
+def test_decide_names_bad_input(messages, tools, cause):
+    with pytest.raises(ValueError, match=f"{cause} must be"):
+        runnerup.decide(messages, tools)
+
+
+def test_instrument_imports_nothing_heavy():
+    program = "import sys, runnerup; runnerup.instrument(); print(*sys.modules)"
+
+    imported = set(run(sys.executable, "-c", program).stdout.split())
+
+    heavy = {"langchain_core", "llama_index", "openai", "anthropic", "numpy", "onnxruntime"}
+    clients = {"urllib3", "httpx", "httpx2", "requests", "http.client", "huggingface_hub"}
+    assert "runnerup" in imported
+    assert not imported & (heavy | clients)
