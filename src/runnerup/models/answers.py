@@ -5,13 +5,17 @@ from __future__ import annotations
 from dataclasses import replace
 from numbers import Real
 
-from runnerup.selection import Decision, DecisionError, Step
+from runnerup.selection import Decision, DecisionError, Outcome, Step
 
 _ROUNDING = 1e-6
 
 
 def invalid_reply(problem: str) -> DecisionError:
     return DecisionError(f"the decision model's reply {problem}", error_type="invalid_reply")
+
+
+def too_slow() -> DecisionError:
+    return DecisionError("no decision within RUNNERUP_TIMEOUT", outcome=Outcome.TIMEOUT)
 
 
 def checked(decision: Decision, step: Step) -> Decision:

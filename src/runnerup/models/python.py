@@ -1,0 +1,130 @@
+"""The user's own model: `python:module:object` names an instance, a class or a function."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Awaitable, Callable
+from concurrent.futures import CancelledError
+from functools import reduce
+from importlib import import_module, invalidate_caches
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from runnerup.models.answers import invalid_reply, too_slow
+from runnerup.selection import Decision, DecisionError, Outcome, Step
+from runnerup.settings import Settings
+
+# On our threads these end only the user's code, not the program.
+_FAILURES = (Exception, SystemExit, asyncio.CancelledError)
+_OWN_OUTCOMES = (Outcome.REFUSAL, Outcome.TIMEOUT, Outcome.OVERLOADED)
+
+
+class PythonModel:
+    def __init__(self, target: Any, name: str) -> None:
+        self.identity = f"python:{name}"
+        try:
+            instance = target() if isinstance(target, type) else target
+        except _FAILURES as error:
+            raise _raised(error, f"making {name} with no arguments") from error
+        self._decide: Callable[[Step], Any] = getattr(instance, "decide", instance)
+        if not callable(self._decide):
+            raise _not_found(f"{name} is not a function, and has no decide(step) method")
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._loop_lock = threading.Lock()
+
+    def decide(self, step: Step, deadline: float) -> Decision:
+        try:
+            decision = self._decide(step)
+            if inspect.isawaitable(decision):
+                decision = self._await(decision, deadline)
+        except DecisionError as error:
+            raise _without_text(error) from error
+        except _FAILURES as error:
+            raise _raised(error, "the decision model") from error
+        if not isinstance(decision, Decision):
+            raise invalid_reply(f"is a {type(decision).__name__}, not a runnerup.Decision")
+        return decision
+
+    def _await(self, awaitable: Awaitable[Any], deadline: float) -> Any:
+        async def awaited() -> Any:
+            try:
+                return await awaitable
+            except SystemExit as error:  # It would stop the loop.
+                raise CancelledError from error
+
+        future = asyncio.run_coroutine_threadsafe(awaited(), self._running_loop())
+        try:
+            return future.result(deadline - time.monotonic())
+        except TimeoutError:
+            future.cancel()
+            raise too_slow() from None
+
+    def _running_loop(self) -> asyncio.AbstractEventLoop:
+        """One loop for all calls, because an async client cannot move from loop to loop."""
+        with self._loop_lock:
+            if self._loop is None:
+                loop = asyncio.new_event_loop()
+                threading.Thread(
+                    target=_serve, args=(loop,), name="runnerup-async-model", daemon=True
+                ).start()
+                weakref.finalize(self, loop.call_soon_threadsafe, loop.stop).atexit = False
+                self._loop = loop
+            return self._loop
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    loop.run_forever()
+    loop.close()
+
+
+def _without_text(error: DecisionError) -> DecisionError:
+    """The user's message may quote the conversation, so only what it means is kept."""
+    outcome = Outcome(error.outcome) if error.outcome in _OWN_OUTCOMES else Outcome.ERROR
+    wait = error.retry_after if isinstance(error.retry_after, int | float) else None
+    return DecisionError(
+        f"the decision model gave no decision ({outcome})", outcome=outcome, retry_after=wait
+    )
+
+
+def _raised(error: BaseException, activity: str) -> DecisionError:
+    kind = type(error).__name__
+    return DecisionError(f"{activity} raised {kind}; `runnerup doctor` shows more", error_type=kind)
+
+
+def _not_found(problem: str) -> DecisionError:
+    return DecisionError(f"{problem}; check RUNNERUP_MODEL", error_type="model_not_found")
+
+
+def make_importable(module: str) -> bool:
+    """Look in the working directory too, which a console script leaves off the path."""
+    package = module.partition(".")[0]
+    if package in sys.modules or find_spec(package):
+        return True
+    here = Path.cwd()
+    if not ((here / package).is_dir() or (here / f"{package}.py").is_file()):
+        return False
+    sys.path.append(str(here))  # Last, so that it hides nothing that the host imports.
+    invalidate_caches()
+    return True
+
+
+def load(settings: Settings) -> PythonModel:
+    name = settings.model.name
+    module_name, _, path = name.partition(":")
+    if not make_importable(module_name):
+        raise _not_found(f"there is no module {module_name} on the path or in this directory")
+    try:
+        module = import_module(module_name)
+    except _FAILURES as error:
+        raise _raised(error, f"importing {module_name}") from error
+    try:
+        target = reduce(getattr, path.split("."), module)
+    except AttributeError:
+        raise _not_found(f"{module_name} has no {path}") from None
+    return PythonModel(target, name)
