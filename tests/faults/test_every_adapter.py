@@ -1,0 +1,121 @@
+"""What a host may do to any framework. The application gets what it gets without runnerup."""
+
+import asyncio
+import copy
+import gc
+import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from opentelemetry import trace
+
+from tests.support.shop import MESSAGE
+from tests.support.wires import FREE
+
+UNCHANGED = (["search"], "")
+
+
+async def until(condition):
+    while not condition():
+        await asyncio.sleep(0.002)
+
+
+async def cancel_when(condition, work):
+    task = asyncio.create_task(work)
+    await asyncio.wait_for(until(lambda: condition() or task.done()), 30)
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+
+
+@pytest.mark.parametrize("style", ["async", "async_stream"])
+def test_cancelled_while_the_gate_waits(any_driver, style, chat, decisions, traced):
+    decisions.open.clear()
+    traced.start(mode="gate")
+
+    asyncio.run(cancel_when(lambda: decisions.requests, any_driver.receive_async(style)))
+    decisions.open.set()
+
+    selection = traced.only()
+    assert (chat.choices, selection["outcome"], "called" in selection) == ([], "observed", False)
+    assert any_driver.run(style)[0] == ["buy"]
+
+
+def test_cancelled_while_the_chat_model_answers(any_driver, chat, traced):
+    may_answer, respond = threading.Event(), chat.respond
+    chat.respond = lambda request: may_answer.wait(30) and respond(request)
+    traced.start(mode="gate")
+
+    async def cancel():
+        try:
+            await cancel_when(lambda: chat.requests, any_driver.receive_async("async"))
+        finally:
+            may_answer.set()
+
+    asyncio.run(cancel())
+
+    assert chat.choices == ["buy"]
+    assert (traced.only()["outcome"], "called" in traced.only()) == ("forced", False)
+
+
+def test_threads_each_with_or_without_a_loop(any_driver, chat, traced):
+    styles = ["sync", "async", "stream", "async_stream"]
+    drivers = [type(any_driver)(chat.url) for _ in styles]
+    traced.start(mode="gate")
+
+    with ThreadPoolExecutor(len(styles)) as threads:
+        results = list(threads.map(lambda driver, style: driver.run(style), drivers, styles))
+
+    assert results == [(["buy"], "")] * 4
+    assert traced.values("called") == [("buy",)] * 4
+
+
+def test_a_stream_that_is_never_read_does_not_hide_the_next_call(any_driver, traced):
+    traced.start()
+
+    unread = any_driver.stream(MESSAGE, None)
+
+    assert any_driver.run() == UNCHANGED
+    assert traced.values("called") == [("search",)]
+    del unread
+    gc.collect(1)
+    assert set(traced.values("called")[1:]) <= {None}
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_what_could_be_copied_and_pickled_still_can(any_driver, traced):
+    def works(action, value):
+        try:
+            action(value)
+        except Exception:
+            return False
+        return True
+
+    def abilities():
+        held = list(vars(any_driver).values())
+        return [works(action, value) for value in held for action in (copy.deepcopy, pickle.dumps)]
+
+    any_driver.run()
+    before = abilities()
+    traced.start(mode="gate")
+    any_driver.run()
+
+    assert abilities() == before
+
+
+def test_a_hanging_decision_model(any_driver, chat, decisions, traced):
+    decisions.open.clear()
+    traced.start(mode="force", timeout=0.02)
+
+    assert any_driver.run("stream") == any_driver.run("async") == UNCHANGED
+
+    assert (chat.choices, traced.values("outcome")) == ([FREE] * 2, ["timeout"] * 2)
+
+
+def test_with_no_sdk_the_gate_still_acts_and_observing_asks_nothing(any_driver, decisions, traced):
+    traced.start(tracer_provider=trace.NoOpTracerProvider())
+    assert (any_driver.run(), decisions.requests) == (UNCHANGED, [])
+
+    traced.start(tracer_provider=trace.NoOpTracerProvider(), mode="gate")
+    assert any_driver.run()[0] == ["buy"]
