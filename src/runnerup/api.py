@@ -13,6 +13,7 @@ from runnerup.formats.messages import read_messages
 from runnerup.formats.tools import read_tools
 from runnerup.instrumentor import RunnerupInstrumentor
 from runnerup.models.answers import checked
+from runnerup.models.python import PythonModel
 from runnerup.runtime import engine, scope
 from runnerup.runtime.recorder import EXIT_SECONDS, recorder
 from runnerup.selection import Decision, DecisionModel, Step
@@ -62,12 +63,11 @@ def decide(
     Raises `ValueError` on bad input, and `DecisionError` when the model gives no usable decision.
     """
     step = _read_step(messages, tools)
-    if model is not None and not isinstance(model, str):
-        return checked(model.decide(step), step)
-    with override(model=model):
+    is_named = model is None or isinstance(model, str)
+    with override(model=model if is_named else None):
         settings = scope.in_force(engine.active.settings if engine.active else load_settings())
     with scope.own_work():
-        loaded = models.load(settings)
+        loaded = models.load(settings) if is_named else PythonModel(model, "the model")
         return checked(loaded.decide(step, time.monotonic() + settings.timeout), step)
 
 

@@ -39,6 +39,7 @@ class Settings:
     base_url: str | None = None
     api_key: str | None = field(default=None, repr=False)
     timeout: float = 2.0
+    max_options: int | None = None
     never_force: tuple[str, ...] = ()
     force_no_tool: bool = False
     gate_steps: Literal["first", "all"] = "first"
@@ -60,7 +61,8 @@ class Settings:
     @property
     def model_key(self) -> tuple[object, ...]:
         """Settings with equal keys share one loaded decision model."""
-        return (self.model, self.base_url, self.api_key, self.encoder_dir, self.encoder_threads)
+        hosted = (self.base_url, self.api_key, self.max_options)
+        return (self.model, *hosted, self.encoder_dir, self.encoder_threads)
 
 
 _BOOLEANS = dict.fromkeys(("true", "1", "yes", "on"), "true") | dict.fromkeys(
@@ -104,10 +106,13 @@ def _number(lowest: float, highest: float) -> Callable[[object], float]:
     return parse
 
 
-def _count(value: object) -> int:
-    count = int(str(value))
-    _require(count >= 1)
-    return count
+def _count(lowest: int) -> tuple[Callable[[object], int], str]:
+    def parse(value: object) -> int:
+        count = int(str(value))
+        _require(count >= lowest)
+        return count
+
+    return parse, f"a whole number from {lowest}"
 
 
 def _model(value: object) -> ModelSpec:
@@ -156,6 +161,7 @@ CHECKS: Mapping[str, tuple[Callable[[Any], object], str]] = {
     "base_url": (_url, "an http or https address, such as http://localhost:11434/v1"),
     "api_key": (_key, "printable ASCII text"),
     "timeout": (_number(math.ulp(0), _MAX_TIMEOUT), f"seconds above 0, at most {_MAX_TIMEOUT}"),
+    "max_options": _count(2),
     "never_force": (_globs, "comma-separated globs of tool names"),
     "force_no_tool": (_flag, "true or false"),
     "gate_steps": (_word("first", "all"), "first or all"),
@@ -164,7 +170,7 @@ CHECKS: Mapping[str, tuple[Callable[[Any], object], str]] = {
     "capture_content": (_word("true", "false", "log"), "true, false or log"),
     "log": (_path, "a file's path"),
     "encoder_dir": (_path, "a folder's path"),
-    "encoder_threads": (_count, "a whole number from 1"),
+    "encoder_threads": _count(1),
 }
 
 
@@ -180,8 +186,13 @@ def _shown(name: str, value: object) -> str:
     if name == "api_key":
         return "(hidden)"
     if name == "base_url":
-        return repr(re.sub(r"[^/]*@|(?<=\?).*", "(hidden)", str(value)))
+        return repr(without_secrets(str(value)))
     return repr(value)
+
+
+def without_secrets(url: str) -> str:
+    """An address without its password and query."""
+    return re.sub(r"(?<=\?).*", "(hidden)", re.sub(r"(^\w+://|^).*@", r"\1(hidden)@", url))
 
 
 def _is_unset(value: object) -> bool:

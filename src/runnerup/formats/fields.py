@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 _MAPPINGS = (dict, Mapping)  # The plain type first, because its check is far quicker.
+_GAP = " […] "
 _encode = json.JSONEncoder(ensure_ascii=False, default=str, skipkeys=True).encode
 
 
@@ -33,3 +34,11 @@ def to_json(value: object) -> str:
 def arguments_of(value: object) -> str:
     """A tool call's arguments as JSON text."""
     return value if isinstance(value, str) else _encode(value or {})
+
+
+def clip(text: str, characters: int) -> str:
+    """At most this many characters. The middle goes, since a request stands first or last."""
+    if len(text) <= characters:
+        return text
+    half = (characters - len(_GAP)) // 2
+    return f"{text[:half]}{_GAP}{text[-half:]}" if half > 0 else ""

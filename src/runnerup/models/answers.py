@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from numbers import Real
 
 from runnerup.selection import Decision, DecisionError, Outcome, Step
 
 _ROUNDING = 1e-6
+_MODEL_NAME = re.compile(r"[\w.:/@+~-]{1,128}", re.ASCII)
+_NUMBERS = (float, Real)  # The plain type first, because its check is far quicker.
 
 
 def invalid_reply(problem: str) -> DecisionError:
@@ -15,14 +18,19 @@ def invalid_reply(problem: str) -> DecisionError:
 
 
 def too_slow() -> DecisionError:
-    return DecisionError("no decision within RUNNERUP_TIMEOUT", outcome=Outcome.TIMEOUT)
+    late = "no decision came in time; raise RUNNERUP_TIMEOUT, or use a quicker model"
+    return DecisionError(late, outcome=Outcome.TIMEOUT)
+
+
+def refusal() -> DecisionError:
+    return DecisionError("the decision model refused to answer", outcome=Outcome.REFUSAL)
 
 
 def checked(decision: Decision, step: Step) -> Decision:
     """The decision with plain floats, most probable first, or `DecisionError`."""
     options = set(step.options)
     if not decision.probabilities.keys() <= options or decision.choice not in options:
-        raise invalid_reply("names an option that was not offered")
+        raise unknown_option()
     if decision.choice not in decision.probabilities:
         raise invalid_reply("gives no probability for its own pick")
     ranked = sorted(
@@ -30,13 +38,35 @@ def checked(decision: Decision, step: Step) -> Decision:
         key=lambda pair: (-pair[1], pair[0] != decision.choice),
     )
     return replace(
-        decision, confidence=unit_number(decision.confidence), probabilities=dict(ranked)
+        decision,
+        confidence=unit_number(decision.confidence),
+        probabilities=dict(ranked),
+        model_name=_model_name(decision.model_name, step),
+        input_tokens=_token_count(decision.input_tokens),
+        output_tokens=_token_count(decision.output_tokens),
     )
 
 
+def unknown_option() -> DecisionError:
+    return invalid_reply("names an option that was not offered")
+
+
+def _model_name(name: object, step: Step) -> str | None:
+    """It goes on the span, so it must look like a name and be no echo of the conversation."""
+    if not (isinstance(name, str) and _MODEL_NAME.fullmatch(name)):
+        return None
+    return None if any(name in message.content for message in step.messages) else name
+
+
+def _token_count(count: object) -> int | None:
+    return count if type(count) is int and 0 <= count < 2**31 else None
+
+
 def unit_number(value: object) -> float:
-    if isinstance(value, Real) and not isinstance(value, bool):
+    if isinstance(value, _NUMBERS) and not isinstance(value, bool):
         number = float(value)
+        if 0 <= number <= 1:
+            return number
         if -_ROUNDING <= number <= 1 + _ROUNDING:
-            return min(max(number, 0.0), 1.0)
+            return float(round(number))
     raise invalid_reply("holds a probability or confidence that is not a number from 0 to 1")

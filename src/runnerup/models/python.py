@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import inspect
+import os
 import sys
 import threading
 import time
-import weakref
 from collections.abc import Awaitable, Callable
 from concurrent.futures import CancelledError
-from functools import reduce
+from functools import cache, reduce
 from importlib import import_module, invalidate_caches
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,26 +23,25 @@ from runnerup.settings import Settings
 # On our threads these end only the user's code, not the program.
 _FAILURES = (Exception, SystemExit, asyncio.CancelledError)
 _OWN_OUTCOMES = (Outcome.REFUSAL, Outcome.TIMEOUT, Outcome.OVERLOADED)
+_loops: dict[int, asyncio.AbstractEventLoop] = {}
 
 
 class PythonModel:
     def __init__(self, target: Any, name: str) -> None:
         self.identity = f"python:{name}"
         try:
-            instance = target() if isinstance(target, type) else target
+            instance: Any = _instance_of(target) if isinstance(target, type) else target
         except _FAILURES as error:
             raise _raised(error, f"making {name} with no arguments") from error
         self._decide: Callable[[Step], Any] = getattr(instance, "decide", instance)
         if not callable(self._decide):
             raise _not_found(f"{name} is not a function, and has no decide(step) method")
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self._loop_lock = threading.Lock()
 
     def decide(self, step: Step, deadline: float) -> Decision:
         try:
             decision = self._decide(step)
             if inspect.isawaitable(decision):
-                decision = self._await(decision, deadline)
+                decision = _await(decision, deadline)
         except DecisionError as error:
             raise _without_text(error) from error
         except _FAILURES as error:
@@ -51,36 +50,36 @@ class PythonModel:
             raise invalid_reply(f"is a {type(decision).__name__}, not a runnerup.Decision")
         return decision
 
-    def _await(self, awaitable: Awaitable[Any], deadline: float) -> Any:
-        async def awaited() -> Any:
-            try:
-                return await awaitable
-            except SystemExit as error:  # It would stop the loop.
-                raise CancelledError from error
 
-        future = asyncio.run_coroutine_threadsafe(awaited(), self._running_loop())
+@cache
+def _instance_of(model_class: type) -> object:
+    return model_class()
+
+
+def _await(awaitable: Awaitable[Any], deadline: float) -> Any:
+    async def awaited() -> Any:
         try:
-            return future.result(deadline - time.monotonic())
-        except TimeoutError:
-            future.cancel()
-            raise too_slow() from None
+            return await awaitable
+        except SystemExit as error:  # It would stop the loop.
+            raise CancelledError from error
 
-    def _running_loop(self) -> asyncio.AbstractEventLoop:
-        """One loop for all calls, because an async client cannot move from loop to loop."""
-        with self._loop_lock:
-            if self._loop is None:
-                loop = asyncio.new_event_loop()
-                threading.Thread(
-                    target=_serve, args=(loop,), name="runnerup-async-model", daemon=True
-                ).start()
-                weakref.finalize(self, loop.call_soon_threadsafe, loop.stop).atexit = False
-                self._loop = loop
-            return self._loop
+    future = asyncio.run_coroutine_threadsafe(awaited(), _running_loop())
+    try:
+        return future.result(deadline - time.monotonic())
+    except TimeoutError:
+        future.cancel()
+        raise too_slow() from None
 
 
-def _serve(loop: asyncio.AbstractEventLoop) -> None:
-    loop.run_forever()
-    loop.close()
+def _running_loop() -> asyncio.AbstractEventLoop:
+    """One loop a process, because an async client cannot move from loop to loop."""
+    process = os.getpid()
+    if process not in _loops:
+        loop = asyncio.new_event_loop()
+        threading.Thread(target=loop.run_forever, name="runnerup-model", daemon=True).start()
+        if _loops.setdefault(process, loop) is not loop:
+            loop.call_soon_threadsafe(loop.stop)
+    return _loops[process]
 
 
 def _without_text(error: DecisionError) -> DecisionError:
