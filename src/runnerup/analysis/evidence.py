@@ -1,0 +1,129 @@
+"""Which decisions can say whether forcing helps, and what they say at each threshold."""
+
+from __future__ import annotations
+
+import zlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from runnerup.analysis.rows import Row
+from runnerup.analysis.runs import runs_of
+from runnerup.analysis.stats import binomial_cdf, gain_upper_bound
+from runnerup.gate import restraint_on
+from runnerup.selection import NO_TOOL, Outcome
+from runnerup.settings import Settings
+
+THRESHOLDS = tuple(round(0.5 + 0.05 * step, 2) for step in range(10))
+LEVEL = 0.05 / len(THRESHOLDS)
+NO_DECISION, NO_CALL, REPEAT = "no_decision", "call_unknown", "repeat"
+
+
+@dataclass(frozen=True, slots=True)
+class Units:
+    rows: list[Row]
+    """One a conversation and a message, chosen without a look at any label."""
+    left_out: Counter[str]
+
+    @property
+    def to_label(self) -> list[Row]:
+        """The disagreements that count, shuffled so that the first few are a random sample."""
+        rows = (row for row in self.rows if row.confidence >= THRESHOLDS[0] and not row.agreed)
+        # A row that won its conversation's draw has a low ticket, so this draw is a new one.
+        return sorted(rows, key=lambda row: zlib.crc32(row.span_id[::-1].encode(errors="replace")))
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """The paired test at one threshold."""
+
+    threshold: float
+    forced: int
+    disagreements: int
+    labelled: int
+    wins: int
+    losses: int
+    p_value: float
+    passes: bool
+    gain: float | None
+    """Right picks gained for each unit; `None` while no disagreement here is labelled."""
+    gain_at_most: float
+
+
+def ticket(row: Row) -> int:
+    """A row's place in a random order that is the same every time."""
+    return zlib.crc32(row.span_id.encode(errors="replace"))
+
+
+def choose_units(rows: Sequence[Row], settings: Settings) -> Units:
+    gating = replace(settings, mode="gate")
+    restraint = cache(lambda choice: restraint_on(None if choice == NO_TOOL else choice, gating))
+    repeated_picks = _already_called(rows)
+    left_out: Counter[str] = Counter()
+    by_conversation: dict[object, Row] = {}
+    for row in rows:
+        if row.choice is None:
+            left_out[NO_DECISION] += 1
+        elif reason := row.blocked_by or restraint(row.choice):
+            left_out[str(reason)] += 1
+        elif row.outcome == Outcome.ALREADY_CALLED or row in repeated_picks:
+            left_out[Outcome.ALREADY_CALLED.value] += 1
+        elif not row.is_free:
+            left_out[Outcome.FORCED.value if row.outcome == Outcome.FORCED else NO_CALL] += 1
+        else:
+            _draw(by_conversation, row.conversation, row)
+    drawn = list(by_conversation.values())
+    by_conversation.clear()
+    by_message: dict[object, Row] = {}
+    for row in drawn:
+        _draw(by_message, row if row.message_key is None else row.message_key, row)
+    if repeats := len(rows) - left_out.total() - len(by_message):
+        left_out[REPEAT] = repeats
+    return Units(list(by_message.values()), left_out)
+
+
+def _draw(chosen: dict[object, Row], unit: object, row: Row) -> None:
+    holder = chosen.setdefault(unit, row)
+    if holder is not row and ticket(row) < ticket(holder):
+        chosen[unit] = row
+
+
+def _already_called(rows: Sequence[Row]) -> set[Row]:
+    """An observing gate does not record this restraint, so it is worked out from the run."""
+    affected = {row.conversation for row in rows if row.step and not row.blocked_by}
+    return {
+        row
+        for run in runs_of(row for row in rows if row.conversation in affected)
+        for position, row in enumerate(run)
+        if any(row.choice in earlier.called for earlier in run[:position])
+    }
+
+
+def run_trials(units: Units, expected: Mapping[str, str]) -> list[Trial]:
+    count, disagreements = len(units.rows), units.to_label
+    trials = []
+    for threshold in THRESHOLDS:
+        above = [row for row in disagreements if row.confidence >= threshold]
+        labelled = [(row, expected[row.span_id]) for row in above if row.span_id in expected]
+        wins = sum(row.choice == tool for row, tool in labelled)
+        losses = sum(tool in row.called for row, tool in labelled)
+        # Labels on a share of the disagreements are worth as much as that share of the units.
+        worth = count * len(labelled) / len(above) if above else count
+        if_the_rest_won = gain_upper_bound(wins + len(above) - len(labelled), losses, count)
+        p_value = binomial_cdf(losses, wins + losses)
+        trials.append(
+            Trial(
+                threshold=threshold,
+                forced=sum(row.confidence >= threshold for row in units.rows),
+                disagreements=len(above),
+                labelled=len(labelled),
+                wins=wins,
+                losses=losses,
+                p_value=p_value,
+                passes=p_value <= LEVEL,
+                gain=(wins - losses) / worth if worth else None,
+                gain_at_most=min(gain_upper_bound(wins, losses, worth), if_the_rest_won),
+            )
+        )
+    return trials

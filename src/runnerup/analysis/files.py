@@ -1,0 +1,101 @@
+"""Opening files as people save them, and writing files so that nothing is lost."""
+
+from __future__ import annotations
+
+import codecs
+import gzip
+import io
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+from runnerup.selection import UsageError
+
+Advance = Callable[[int], None]
+"""Told how much more work is done."""
+
+_GZIP = b"\x1f\x8b"
+
+
+def no_progress(_: int) -> None:
+    pass
+
+
+class _Counted(io.FileIO):
+    advance: Advance
+
+    def readinto(self, buffer: object, /) -> int:
+        count = super().readinto(cast(bytearray, buffer)) or 0
+        self.advance(count)
+        return count
+
+
+@contextmanager
+def open_bytes(path: str | Path, advance: Advance = no_progress) -> Iterator[io.BufferedReader]:
+    """A file or pipe, unzipped if it is gzipped. `advance` hears of the bytes read from disk."""
+    with _Counted(os.fspath(path)) as raw:
+        raw.advance = advance
+        stream: io.BufferedReader = io.BufferedReader(raw, 1 << 20)
+        if stream.peek(2).startswith(_GZIP):
+            stream = cast(io.BufferedReader, gzip.GzipFile(fileobj=stream))
+        yield stream
+
+
+def wide_encoding(start: bytes) -> str | None:
+    """The UTF-16 or UTF-32 encoding of a file that starts so, with or without its mark."""
+    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if len(start) >= 4 and start[:4].count(0) == 2 and start[0:2].count(0) == 1:
+        return "utf-16-be" if start[0] == 0 else "utf-16-le"
+    return None
+
+
+def decode(data: bytes) -> str:
+    if encoding := wide_encoding(data):
+        return data.decode(encoding, errors="replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+
+
+def open_private(path: str | Path, mode: str) -> IO[bytes]:
+    """Open for writing. A new file is for its owner only, because it may hold users' text."""
+    return open(path, mode, opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+def write_atomically(path: str | Path, data: str | bytes, *, private: bool = False) -> None:
+    """Replace the file whole or not at all, making its folder if need be."""
+    encoded = data.encode(errors="replace") if isinstance(data, str) else data
+    target = Path(path)
+    if target.exists() and not target.is_file():  # A device or a pipe must not be replaced.
+        target.write_bytes(encoded)
+        return
+    target = target.resolve()
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with open_private(draft, "xb") if private else draft.open("xb") as file:
+            file.write(encoded)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def refuse_overwriting(outputs: list[str | None], inputs: list[str]) -> None:
+    """Stop a command from writing over one of its inputs, or two outputs to one file."""
+    taken = {Path(name).resolve() for name in inputs}
+    for output in filter(None, outputs):
+        if Path(output).resolve() in taken:
+            raise UsageError(f"{output} is named twice, and would be overwritten; use another name")
+        taken.add(Path(output).resolve())

@@ -1,0 +1,212 @@
+"""Whether to gate, at what threshold, and why: Learn-then-Test with an exact paired test."""
+
+from __future__ import annotations
+
+import math
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from runnerup.analysis import evidence
+from runnerup.analysis.evidence import LEVEL, THRESHOLDS, Trial, Units, choose_units, run_trials
+from runnerup.analysis.rows import Row
+from runnerup.analysis.stats import disagreements_needed
+from runnerup.analysis.words import count_of, percent
+from runnerup.selection import Blocker, Outcome
+from runnerup.settings import LOCAL, Settings, variable
+
+WORTHWHILE_GAIN = 0.01
+_FEWEST_UNITS = 30  # Below this the bound on the gain, an approximation, is not trusted.
+_HOPED_WIN_SHARE = 0.8
+_SLIGHTEST_WIN_SHARE = 0.6
+_FEWEST_MORE = 10
+
+GUARANTEE = (
+    "If forcing were no better than the chat model, this test would say to gate at most one time "
+    "in twenty. It covers the pick, not the task's success: compare that with a control group. "
+    "It is void after a change of setup, after fitting on these decisions, or after testing again "
+    "and again until it passes."
+)
+LEFT_OUT: Mapping[str, str] = {
+    Blocker.CALLER_CHOICE: "the caller required some tool",
+    Blocker.LATER_STEP: "the step was not the first of its turn (RUNNERUP_GATE_STEPS)",
+    Blocker.UNSUPPORTED: "the chat model or request cannot be forced safely",
+    Blocker.UNFITTED: "the embedded model is not fitted (runnerup fit)",
+    Outcome.NO_TOOL: "the pick was no tool (RUNNERUP_FORCE_NO_TOOL)",
+    Outcome.NEVER_FORCE: "the pick is in RUNNERUP_NEVER_FORCE",
+    Outcome.ALREADY_CALLED: "the pick had been called in that turn",
+    Outcome.FORCED: "it was forced, which hides the chat model's pick",
+    evidence.NO_DECISION: "the decision model gave no decision",
+    evidence.NO_CALL: "the chat model's pick is unknown",
+    evidence.REPEAT: "another decision stands for its conversation or message",
+}
+_NO_EVIDENCE = {Outcome.FORCED, evidence.NO_DECISION, evidence.NO_CALL}
+
+
+@dataclass(slots=True)
+class Recommendation:
+    verdict: Literal["gate", "do_not_gate", "need_more_labels"] = "need_more_labels"
+    threshold: float | None = None
+    headline: str = ""
+    reasons: list[str] = field(default_factory=list)
+    """The evidence, in sentences."""
+    caveats: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    labels_needed: int | None = None
+    """An estimate of how many more disagreements to label."""
+    unlabelled: int = 0
+    units: int = 0
+    left_out: dict[str, int] = field(default_factory=dict)
+    trials: list[Trial] = field(default_factory=list)
+
+    @property
+    def assignments(self) -> list[str]:
+        return [f"{name}={shlex.quote(value)}" for name, value in self.variables.items()]
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def recommend(
+    rows: Sequence[Row],
+    expected: Mapping[str, str],
+    settings: Settings,
+    units: Units | None = None,
+) -> Recommendation:
+    """`expected` gives the right tool by span id. Pass `units` if they are chosen already."""
+    units = units or choose_units(rows, settings)
+    trials = run_trials(units, expected)
+    advice = Recommendation(
+        unlabelled=trials[0].disagreements - trials[0].labelled,
+        units=len(units.rows),
+        left_out=dict(units.left_out.most_common()),
+        trials=trials,
+    )
+    # A gate that was on hid the chat model's pick exactly where the decision model was confident.
+    hidden = units.left_out[Outcome.FORCED]
+    all_hidden = hidden and not any(row.outcome == Outcome.OBSERVED for row in units.rows)
+    if passing := [trial for trial in trials if trial.passes]:
+        _gate(advice, max(passing, key=lambda t: (t.wins - t.losses, t.threshold)))
+        advice.variables |= _settings_assumed(units, settings)
+    elif not units.rows:
+        _nothing_to_test(advice)
+    elif all_hidden:
+        advice.headline = "Not enough evidence yet: the gate hid the chat model's picks"
+    elif advice.units >= _FEWEST_UNITS and all(t.gain_at_most < WORTHWHILE_GAIN for t in trials):
+        _do_not_gate(advice)
+    else:
+        _need_more(advice)
+    if advice.verdict == "do_not_gate":
+        advice.variables = {variable("mode"): "observe"}
+    if hidden:
+        advice.caveats.append(
+            f"The test leaves out {count_of(hidden, 'forced decision')}, where the chat model's "
+            "own pick is hidden. Observe, or keep a control group with RUNNERUP_ROLLOUT."
+        )
+    if advice.verdict != "need_more_labels" and not _labelled_in_order(units, expected):
+        advice.caveats.append(
+            f"Only {trials[0].labelled:,} of {count_of(trials[0].disagreements, 'disagreement')} "
+            "are labelled, and not in the exported order. The verdict holds only if they were "
+            "not picked for how they turned out."
+        )
+    if advice.verdict == "gate":
+        advice.caveats.append(GUARANTEE)
+    return advice
+
+
+def _labelled_in_order(units: Units, expected: Mapping[str, str]) -> bool:
+    done = [row.span_id in expected for row in units.to_label]
+    return all(done[: sum(done)])
+
+
+def _score(trial: Trial, units: int) -> list[str]:
+    sentences = [
+        f"At confidence {trial.threshold:.2f} or above, the two models disagreed on "
+        f"{trial.disagreements:,} of {count_of(units, 'independent decision')}."
+    ]
+    if trial.labelled:
+        sentences.append(
+            f"Of the {trial.labelled:,} labelled, the decision model was right on {trial.wins:,} "
+            f"and the chat model on {trial.losses:,}."
+        )
+    return sentences
+
+
+def _gate(advice: Recommendation, best: Trial) -> None:
+    advice.verdict, advice.threshold = "gate", best.threshold
+    advice.headline = f"Gate at {best.threshold:.2f}"
+    advice.reasons = [
+        *_score(best, advice.units),
+        f"That is unlikely to be luck (p = {best.p_value:.2g}, where {LEVEL:g} passes).",
+        f"The gate would force {percent(best.forced / advice.units)} of such decisions, and get "
+        f"about {100 * (best.gain or 0):.1f} more picks right in every 100.",
+    ]
+    advice.variables = {variable("mode"): "gate", variable("threshold"): f"{best.threshold:.2f}"}
+
+
+def _settings_assumed(units: Units, settings: Settings) -> dict[str, str]:
+    assumed = {
+        "model": str(settings.model) if settings.model != LOCAL else "",
+        "never_force": ",".join(settings.never_force),
+        "force_no_tool": "true" if settings.force_no_tool else "",
+        "gate_steps": "all" if any(row.step for row in units.rows) else "",
+    }
+    return {variable(name): value for name, value in assumed.items() if value}
+
+
+def _nothing_to_test(advice: Recommendation) -> None:
+    causes = advice.left_out.keys()
+    if causes - _NO_EVIDENCE and Outcome.FORCED not in causes:
+        advice.verdict = "do_not_gate"
+        advice.headline = "Do not gate: a gate could act on none of these decisions"
+    else:
+        advice.headline = "Not enough evidence yet: no decision shows both models' own picks"
+    advice.reasons = [
+        f"For {count_of(count, 'decision')}, {LEFT_OUT.get(cause, cause)}."
+        for cause, count in advice.left_out.items()
+    ]
+
+
+def _do_not_gate(advice: Recommendation) -> None:
+    widest = advice.trials[0]
+    advice.verdict = "do_not_gate"
+    harm = "make picks worse" if widest.losses > widest.wins else "gain next to nothing"
+    advice.headline = f"Do not gate: forcing would {harm}"
+    advice.reasons = [
+        *_score(widest, advice.units),
+        f"At every threshold from {THRESHOLDS[0]:.2f} to {THRESHOLDS[-1]:.2f}, forcing would gain "
+        "less than one right pick in 100, with 95% confidence.",
+    ]
+
+
+def _need_more(advice: Recommendation) -> None:
+    widest = advice.trials[0]
+    ahead = [trial for trial in advice.trials if trial.wins > trial.losses]
+    best = min(ahead, key=lambda trial: trial.p_value, default=widest)
+    needed = max(_labels_to_pass(best, widest) - widest.labelled, _FEWEST_MORE)
+    advice.labels_needed = needed
+    more = "more " if widest.labelled else ""
+    advice.headline = f"Not enough evidence yet: label about {needed:,} {more}disagreements"
+    advice.reasons = _score(best, advice.units)
+    if ahead:
+        advice.reasons.append(
+            f"That could still be luck (p = {best.p_value:.2g}, where {LEVEL:g} passes)."
+        )
+    elif widest.labelled:
+        advice.reasons.append("Forcing is ahead at no threshold, but a gain is not ruled out.")
+    if not advice.unlabelled:
+        advice.reasons.append("None is left to label, so observe more conversations first.")
+    elif advice.unlabelled < needed:
+        advice.reasons.append(
+            f"Label the {advice.unlabelled:,} at hand, and observe more conversations for the rest."
+        )
+
+
+def _labels_to_pass(best: Trial, widest: Trial) -> int:
+    """Labels in all for a fair chance of a verdict, if later ones are like these."""
+    # Two of each are added, so that a short lucky streak does not promise a quick answer.
+    decisive = best.wins + best.losses
+    share = (max(best.wins, best.losses) + 2) / (decisive + 4) if decisive else _HOPED_WIN_SHARE
+    needed = disagreements_needed(max(share, _SLIGHTEST_WIN_SHARE), LEVEL)
+    return math.ceil(needed * (widest.labelled / decisive if decisive else 1))

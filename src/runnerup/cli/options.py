@@ -1,0 +1,153 @@
+"""The arguments that several commands share, and reading what they name."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+from runnerup.cli.terminal import progress, warn
+from runnerup.selection import UsageError
+from runnerup.settings import Settings, read_settings
+
+if TYPE_CHECKING:
+    from runnerup.analysis.grades import Grade
+    from runnerup.analysis.judge import Judge
+    from runnerup.analysis.rows import Row
+    from runnerup.analysis.sources import Reading
+
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    reading: Reading
+    expected: dict[str, str]
+    """The right tool, or `(none)`, by span id."""
+    grades: dict[str, Grade]
+    """Those kept in Phoenix, by the span id of a run's first decision."""
+    warnings: list[str]
+
+    @property
+    def rows(self) -> list[Row]:
+        return self.reading.rows
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object and no more")
+
+
+def add_sources(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources",
+        nargs="+",
+        metavar="SOURCE",
+        help="a file of OTLP JSON lines, gzipped or not, or phoenix:PROJECT",
+    )
+    parser.add_argument(
+        "--labels",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="CSV or JSON lines: expected, and span_id, trace_id or message; may be repeated",
+    )
+    parser.add_argument(
+        "--since", type=_time, metavar="TIME", help="such as 24h, 7d or 2026-03-01T09:00 (UTC)"
+    )
+    parser.add_argument("--until", type=_time, metavar="TIME", help="the same, for the end")
+    parser.add_argument("--setup", metavar="HASH", help="only decisions whose setup starts so")
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--never-force",
+        metavar="GLOBS",
+        help="tools that the gate will leave alone (default: RUNNERUP_NEVER_FORCE)",
+    )
+    parser.add_argument(
+        "--force-no-tool",
+        action="store_const",
+        const=True,
+        help='the gate will force "no tool" too (default: RUNNERUP_FORCE_NO_TOOL)',
+    )
+
+
+def add_judge(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--judge", metavar="MODEL", help="have this chat model judge each run; it is sent the text"
+    )
+    parser.add_argument(
+        "--judge-url",
+        metavar="URL",
+        help="its OpenAI-compatible API root, with the key in JUDGE_API_KEY (default: OpenAI)",
+    )
+
+
+def judge_of(arguments: argparse.Namespace) -> Judge | None:
+    from runnerup.analysis.judge import Judge
+
+    if arguments.judge_url and not arguments.judge:
+        raise UsageError("--judge-url needs --judge MODEL")
+    return Judge(arguments.judge, arguments.judge_url) if arguments.judge else None
+
+
+def positive(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
+    return int(text)
+
+
+def _time(text: str) -> datetime:
+    try:
+        if ago := re.fullmatch(r"(\d+) ?([mhdw])", text.strip().lower()):
+            return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
+        moment = datetime.fromisoformat(text.strip())
+    except (ValueError, OverflowError):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a time; write 30m, 24h, 7d, 2026-03-01 or 2026-03-01T09:00+01:00"
+        ) from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def settings_of(arguments: argparse.Namespace) -> Settings:
+    settings, problems = read_settings(
+        never_force=arguments.never_force, force_no_tool=arguments.force_no_tool
+    )
+    warn(problems)
+    return settings
+
+
+def read_inputs(arguments: argparse.Namespace, *, content: bool = False) -> Inputs:
+    """Read what `add_sources` asked for. A label in a file outranks an annotation in Phoenix."""
+    from runnerup.analysis.labels import match_labels, read_labels
+    from runnerup.analysis.sources import read_sources, size_of
+
+    labels = [label for path in arguments.labels for label in read_labels(path)]
+    with progress("Reading", size_of(arguments.sources)) as advance:
+        reading = read_sources(
+            arguments.sources,
+            content=content,
+            since=arguments.since,
+            until=arguments.until,
+            setup=arguments.setup,
+            advance=advance,
+        )
+    matched = match_labels(labels, reading.rows)
+    inputs = Inputs(reading, matched.expected, {}, reading.warnings + matched.warnings)
+    if reading.projects:
+        _add_annotations(inputs)
+    return inputs
+
+
+def _add_annotations(inputs: Inputs) -> None:
+    from runnerup.analysis.annotations import read_annotations
+    from runnerup.analysis.labels import match_labels
+
+    projects = inputs.reading.projects
+    with progress("Reading annotations", sum(map(len, projects.values()))) as advance:
+        labels, grades = read_annotations(projects, advance)
+    inputs.grades.update(grades)
+    unsettled = [label for label in labels if label.span_id not in inputs.expected]
+    inputs.expected.update(match_labels(unsettled, inputs.rows).expected)

@@ -1,0 +1,89 @@
+"""Printing for the commands: users' text stays text, and long work shows its progress."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from runnerup.analysis.verdict import Recommendation
+
+_VERDICT_STYLES = {
+    "gate": "bold green",
+    "do_not_gate": "bold red",
+    "need_more_labels": "bold yellow",
+}
+
+
+def plain(text: object) -> str:
+    """One line with no escape codes, in characters that standard output can encode."""
+    line = "".join(c if c.isprintable() else " " for c in str(text))
+    encoding = sys.stdout.encoding or "utf-8"
+    return line.encode(encoding, errors="replace").decode(encoding)
+
+
+def console(*, stderr: bool = False) -> Console:
+    """A console that reads no markup or emoji codes. Pass users' text through `plain` too."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def say(text: object = "", style: str = "", *, stderr: bool = False) -> None:
+    """Print one line, which the terminal may wrap but a copy keeps whole."""
+    console(stderr=stderr).print(plain(text), style=style, soft_wrap=True)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        say(f"runnerup: {warning}", "yellow", stderr=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
+    """A table after an empty line. The first `left` columns are words, and the rest numbers."""
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for position, title in enumerate(header):
+        table.add_column(
+            plain(title), justify="left" if position < left else "right", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*map(plain, row))
+    if table.row_count:
+        say()
+        console().print(table)
+
+
+def print_verdict(advice: Recommendation) -> None:
+    say(advice.headline, _VERDICT_STYLES[advice.verdict])
+    for reason in advice.reasons:
+        say(reason)
+    for caveat in advice.caveats:
+        say(caveat, "dim")
+    if advice.variables:
+        say()
+    for assignment in advice.assignments:
+        say(f"  export {assignment}", "bold")
+
+
+@contextmanager
+def progress(description: str, total: float | None) -> Iterator[Callable[[int], None]]:
+    """A bar on standard error, if that is a terminal. Yields a function to call with work done."""
+    from rich.progress import Progress
+
+    errors = console(stderr=True)
+    with Progress(
+        console=errors, transient=True, redirect_stdout=False, disable=not errors.is_terminal
+    ) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda done: bar.advance(task, done)
