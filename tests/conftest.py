@@ -18,6 +18,9 @@ _PROVIDERS = ("OPENAI_", "ANTHROPIC_", "TYPESAFE_", "GOOGLE_", "GEMINI_", "LANGC
 for name in [name for name in os.environ if name.startswith(_OUTSIDE_SETTINGS + _PROVIDERS)]:
     del os.environ[name]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "1"
 
 
 @pytest.fixture(autouse=True)

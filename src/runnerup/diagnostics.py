@@ -57,13 +57,30 @@ class Guard:
     ) -> bool:
         if not isinstance(error, Exception):
             return False
+        self._report(type(error).__name__, trace)
+        return True
+
+    def _report(self, kind: str, trace: TracebackType | None) -> None:
+        # The exception's message may quote a prompt, so only its type and place are logged.
         if _is_due(f"internal {self._activity}", _REPEAT_SECONDS):
-            # The exception's message may quote a prompt, so only its type and place are logged.
             logger.error(
                 "runnerup: internal %s while %s. Your application is not affected; "
                 "please report this.\n%s",
-                type(error).__name__,
+                kind,
                 self._activity,
                 "".join(traceback.format_tb(trace)).rstrip(),
             )
-        return True
+
+
+class HostGuard(Guard):
+    """The same around a part that the host set up, such as an exporter: no bug of ours."""
+
+    __slots__ = ()
+
+    def _report(self, kind: str, trace: TracebackType | None) -> None:
+        *_, (frame, line) = traceback.walk_tb(trace)
+        warn(
+            f"host {self._activity}",
+            f"{self._activity} raised {kind} at {frame.f_code.co_filename}:{line}, so it misses "
+            "decisions. Check your OpenTelemetry setup. Chat calls are not affected.",
+        )

@@ -6,8 +6,8 @@ from tests.conformance.drivers.langchain import LangChainOpenAI
 
 @pytest.fixture(params=DRIVERS, ids=lambda driver: driver.__name__)
 def any_driver(request, chat):
-    pytest.importorskip(request.param.needs)
-    return request.param(chat.url)
+    with request.param.opened(chat.url) as driver:
+        yield driver
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import os
 from pathlib import Path
 
 from runnerup.api import instrument
-from runnerup.diagnostics import Guard
-from runnerup.launch import console, tracing
+from runnerup.diagnostics import HostGuard
+from runnerup.launch import console, metrics, tracing
 from runnerup.telemetry.emitter import listeners
 
 QUIET_VARIABLE = "_RUNNERUP_QUIET"
@@ -31,8 +31,11 @@ def is_disabled() -> bool:
 def start() -> None:
     if is_disabled():
         return
-    with Guard("setting tracing up"):
+    with HostGuard("the OTLP exporter"):
         tracing.set_up()
+    meter_provider = None
+    with HostGuard("the meter provider"):
+        meter_provider = metrics.provider()
     if not os.environ.get(QUIET_VARIABLE):
         listeners.append(console.show)
-    instrument()
+    instrument(meter_provider=meter_provider)

@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from runnerup.formats.fields import get
 from runnerup.telemetry import otlp
-from runnerup.telemetry.emitter import listeners
+from runnerup.telemetry.emitter import listeners, stand_ins
 
 
 def set_up() -> None:
@@ -25,6 +25,7 @@ def set_up() -> None:
         stand_in.add_span_processor(processor)
         share = cache(lambda provider: _share(processor, provider))
         listeners.append(lambda _: share(trace.get_tracer_provider()))
+    stand_ins.append(stand_in)
     _serve_global_tracers(stand_in)
 
 

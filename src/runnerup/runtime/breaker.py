@@ -37,8 +37,9 @@ class Breaker:
         with self._lock:
             now = self._clock()
             self._failures += 1
-            if retry_after is not None:
-                self._asked_to_wait_until = now + min(retry_after, _LONGEST_RETRY_AFTER)
+            if retry_after is not None and retry_after > 0:
+                until = now + min(retry_after, _LONGEST_RETRY_AFTER)
+                self._asked_to_wait_until = max(self._asked_to_wait_until, until)
                 self._open_until = 0.0
             elif self._failures >= _FAILURES_TO_OPEN:
                 self._open_until = now + _OPEN_SECONDS

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import asyncio
 import time
-from contextlib import suppress
 from typing import Any
 
 from opentelemetry import context, trace
@@ -109,21 +107,25 @@ class DecidedCall(ChatCall):
         warn_if_unfitted(settings)
         if not self.gate_waits and not gate.is_sampled(self._conversation, settings):
             return self._skip("sample_rate")
-        if not recorder.has_room():
-            warn("backlog", "decisions are being dropped: the exporter or the model is too slow.")
-            return self._skip("overloaded")
+        has_room = recorder.has_room()
+        if not has_room:  # The gate goes on unrecorded: a slow exporter must not change it.
+            warn("backlog", _BACKLOG)
+            self._skip("overloaded")
         self._start_ns = time.time_ns()
-        self._span = emitter.start_span(self._context, self._start_ns)
+        span = emitter.start_span(self._context, self._start_ns) if has_room else None
+        self._span = span or trace.INVALID_SPAN
         if not self.gate_waits and not self._span.is_recording():
             if self._is_traced():
                 return self._skip("unsampled_trace")
-            if not emitter.has_audience(settings):
-                warn("no audience", _NO_AUDIENCE, once=True)
+            if not has_room or not emitter.has_audience(settings):
+                if span:
+                    warn("no audience", _NO_AUDIENCE, once=True)
                 return False
         self._decider = self._engine.decider(settings)
         step = self._request.step
         self._pending = self._decider.ask(step, settings.timeout, urgent=self.gate_waits)
-        recorder.expect(self)
+        if has_room:
+            recorder.expect(self)
         return True
 
     def _is_traced(self) -> bool:
@@ -142,28 +144,23 @@ class DecidedCall(ChatCall):
 
     def wait(self) -> None:
         with Guard("gating"):
-            with suppress(TimeoutError):
-                self._pending.future.result(self._seconds_left())
+            self._pending.wait(self._decider.gate_seconds(self._pending))
             self._apply_gate()
 
     async def wait_async(self) -> None:
         with Guard("gating"):
-            if not self._pending.future.done():
-                answered = asyncio.wrap_future(self._pending.future)
-                await asyncio.wait([answered], timeout=self._seconds_left())
-            self._apply_gate()
-
-    def _seconds_left(self) -> float:
-        return self._pending.asked_at + self._pending.timeout - time.monotonic()
+            if await self._pending.wait_async(self._decider.gate_seconds(self._pending)):
+                self._apply_gate()
+            else:
+                warn("loop", "the gate needs asyncio or trio, so it only observes here.", once=True)
 
     def _apply_gate(self) -> None:
-        if not self._pending.future.done():
+        if self._pending.answer is None:
             if self._pending.met_loading:
                 self._outcome = Outcome.LOADING
-            else:
-                self.give_up()
-            return
-        decision, forcing = self._pending.future.result().result, self._request.forcing
+                return
+            self.give_up()
+        decision, forcing = self._decider.answer(self._pending).result, self._request.forcing
         if isinstance(decision, Decision) and forcing:
             can_force_none = forcing.allows_none and not scope.expects_a_call.get()
             outcome = gate.rule_on(
@@ -219,8 +216,13 @@ class DecidedCall(ChatCall):
     def give_up(self) -> None:
         self._decider.expire(self._pending)
 
+    def await_decision(self) -> None:
+        self._decider.answer(self._pending)
+
     def record(self) -> None:
         result, end_ns = self._decider.answer(self._pending)
+        if self._message is None and self._reply and self._reply.complete:
+            self._message = self._reply.message()  # The host left at the last chunk that matters.
         error = result if isinstance(result, DecisionError) else None
         record = Record(
             step=self._request.step,
@@ -244,6 +246,10 @@ class DecidedCall(ChatCall):
         self._engine.emitter.emit(record, self._span, self._context)
 
 
+_BACKLOG = (
+    "decisions are being dropped, because the exporter or the model is too slow or no thread can "
+    "be started. Use a BatchSpanProcessor, or lower RUNNERUP_SAMPLE_RATE."
+)
 _NO_AUDIENCE = (
     "no tracer provider is set up, so there is nowhere to record decisions. Start the program "
     "with `runnerup run`, or set RUNNERUP_LOG."

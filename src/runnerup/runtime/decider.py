@@ -6,41 +6,25 @@ from __future__ import annotations
 import concurrent.futures.thread  # noqa: F401
 import threading
 import time
-from concurrent.futures import Future
-from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
 
 from runnerup import models
 from runnerup.diagnostics import warn
-from runnerup.models.answers import checked
+from runnerup.models.answers import checked, too_slow
 from runnerup.runtime.breaker import Breaker
+from runnerup.runtime.forking import Unforkable
+from runnerup.runtime.pending import Answer, Pending
 from runnerup.runtime.pool import Pool
 from runnerup.selection import Decision, DecisionError, Outcome, Step
 from runnerup.settings import Settings
 
 _MAX_WAITING = 1024
 _LONGEST_QUEUE_SECONDS = 10.0
+_USUAL_LOAD_SECONDS = 10.0
 _RELOAD_SECONDS = 60.0
 _POLL_SECONDS = 0.05
-
-
-class Answer(NamedTuple):
-    result: Decision | DecisionError
-    end_ns: int
-
-
-class Pending:
-    """A decision on its way. The first answer stands, be it the model's or a timeout."""
-
-    __slots__ = ("asked_at", "future", "met_loading", "started_at", "timeout")
-
-    def __init__(self, timeout: float, *, met_loading: bool) -> None:
-        self.future: Future[Answer] = Future()
-        self.timeout = timeout
-        self.met_loading = met_loading
-        self.asked_at = time.monotonic()
-        self.started_at: float | None = None
+# These follow from a failure that has had its own warning, or are no fault at all.
+_UNREMARKABLE = (Outcome.REFUSAL, Outcome.CIRCUIT_OPEN)
 
 
 class Decider:
@@ -49,10 +33,10 @@ class Decider:
         self._settings = settings
         self._pool = Pool(self.info.concurrency, _MAX_WAITING)
         self._breaker = Breaker()
-        self._load_lock = threading.Lock()
+        self._loading = Unforkable(_USUAL_LOAD_SECONDS)
         self._settle_lock = threading.Lock()
         self._loaded: models.Model | DecisionError | None = None
-        self._loaded_at = 0.0
+        self._created_at = self._loaded_at = time.monotonic()
 
     @property
     def identity(self) -> str:
@@ -60,37 +44,46 @@ class Decider:
 
     def ask(self, step: Step, timeout: float, *, urgent: bool) -> Pending:
         """Start a decision and return at once."""
-        pending = Pending(timeout, met_loading=self._loaded is None and self.info.slow_to_load)
-        if not self._breaker.allows():
+        loaded = self._loaded
+        pending = Pending(timeout, met_loading=loaded is None and self.info.slow_to_load)
+        if isinstance(loaded, DecisionError):
+            self._settle(pending, loaded)
+            if pending.asked_at > self._loaded_at + _RELOAD_SECONDS:
+                self._loaded_at = pending.asked_at
+                self._pool.submit(self._reload, urgent=False)
+        elif not self._breaker.allows():
             paused = "the decision model is paused after repeated failures or at its own request"
             self._settle(pending, DecisionError(paused, outcome=Outcome.CIRCUIT_OPEN))
         elif not self._pool.submit(partial(self._run, step, pending), urgent=urgent):
-            self.expire(pending)
+            self._settle(pending, _overloaded())
         return pending
+
+    def gate_seconds(self, pending: Pending) -> float:
+        """How much longer a gate may wait. A download that drags on must not slow every call."""
+        waits_from = pending.asked_at
+        if pending.met_loading:
+            waits_from = min(waits_from, self._created_at + _USUAL_LOAD_SECONDS)
+        return waits_from + pending.timeout - time.monotonic()
 
     def answer(self, pending: Pending) -> Answer:
         """Wait for the answer. Loading does not count against its deadline."""
-        while not pending.future.done():
+        while pending.answer is None:
             left = self._seconds_left(pending)
             if left <= 0:
                 self.expire(pending)
             else:
-                with suppress(TimeoutError):
-                    pending.future.result(min(left, _POLL_SECONDS))
-        return pending.future.result()
+                pending.wait(min(left, _POLL_SECONDS))
+        return pending.answer
 
     def expire(self, pending: Pending) -> None:
         """Give up on a decision that has no answer yet."""
         if pending.started_at is not None:
-            late = f"no decision within RUNNERUP_TIMEOUT ({pending.timeout:g} s)"
-            overdue = max(0.0, -self._seconds_left(pending))
-            self._settle(pending, DecisionError(late, outcome=Outcome.TIMEOUT), overdue)
+            self._settle(pending, too_slow(), overdue=max(0.0, -self._seconds_left(pending)))
         elif self._loaded is None:
             unloaded = "the decision model had not finished loading"
             self._settle(pending, DecisionError(unloaded, outcome=Outcome.TIMEOUT))
         else:
-            busy = "more decisions are waiting than the model can take; lower RUNNERUP_SAMPLE_RATE"
-            self._settle(pending, DecisionError(busy, outcome=Outcome.OVERLOADED))
+            self._settle(pending, _overloaded())
 
     def _seconds_left(self, pending: Pending) -> float:
         if pending.started_at is not None:
@@ -103,7 +96,7 @@ class Decider:
         model = self._model()
         if isinstance(model, DecisionError):
             self._settle(pending, model)
-        elif not pending.future.done():
+        elif pending.answer is None:
             pending.started_at = time.monotonic()
             deadline = pending.started_at + pending.timeout
             result: Decision | DecisionError
@@ -116,34 +109,47 @@ class Decider:
             self._settle(pending, result)
 
     def _model(self) -> models.Model | DecisionError:
-        with self._load_lock:
-            failed = isinstance(self._loaded, DecisionError)
-            if failed and time.monotonic() > self._loaded_at + _RELOAD_SECONDS:
-                self._loaded = None
-            if self._loaded is None:
-                loaded: models.Model | DecisionError
-                try:
-                    loaded = models.load(self._settings)
-                except Exception as error:
-                    loaded = _failure(error, "loading the decision model")
-                self._loaded_at, self._loaded = time.monotonic(), loaded
-            return self._loaded
+        if self._loaded is None:
+            with self._loading:
+                if self._loaded is None:
+                    self._loaded = self._load()
+        return self._loaded
+
+    def _reload(self) -> None:
+        """Until it works, the old failure stands, so that no chat call waits for the attempt."""
+        with self._loading:
+            if isinstance(self._loaded, DecisionError):
+                self._loaded = self._load()
+
+    def _load(self) -> models.Model | DecisionError:
+        try:
+            return models.load(self._settings)
+        except Exception as error:
+            return _failure(error, "loading the decision model")
+        finally:
+            self._loaded_at = time.monotonic()
 
     def _settle(
         self, pending: Pending, result: Decision | DecisionError, overdue: float = 0.0
     ) -> None:
+        """The first answer stands, be it the model's or a timeout."""
         failure = result if isinstance(result, DecisionError) else None
         with self._settle_lock:
-            if pending.future.done():
+            if pending.answer is not None:
                 return
             # The breaker hears first, so that the call after this one already meets it.
             if failure is None or failure.outcome is Outcome.REFUSAL:
                 self._breaker.succeeded()
             elif pending.started_at is not None:
                 self._breaker.failed(failure.retry_after)
-            pending.future.set_result(Answer(result, time.time_ns() - int(overdue * 1e9)))
-        if failure and failure.outcome is not Outcome.REFUSAL:
+            pending.settle(Answer(result, time.time_ns() - int(overdue * 1e9)))
+        if failure and failure.outcome not in _UNREMARKABLE:
             warn(f"decision {failure.error_type}", f"{failure}. Chat calls go on unchanged.")
+
+
+def _overloaded() -> DecisionError:
+    busy = "more decisions are waiting than the model can take; lower RUNNERUP_SAMPLE_RATE"
+    return DecisionError(busy, outcome=Outcome.OVERLOADED)
 
 
 def _failure(error: Exception, activity: str) -> DecisionError:
@@ -152,4 +158,4 @@ def _failure(error: Exception, activity: str) -> DecisionError:
         return error.with_traceback(None)  # Its frames hold the conversation.
     # Another's message may quote the conversation, so only the type is kept.
     kind = type(error).__name__
-    return DecisionError(f"{activity} raised {kind}", error_type=kind)
+    return DecisionError(f"{activity} raised {kind}; run `runnerup doctor`", error_type=kind)

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import os
+import queue
+import sys
 import threading
-from contextlib import suppress
-from queue import SimpleQueue
 from typing import Protocol
 
 from runnerup.diagnostics import Guard
+from runnerup.runtime import engine
+from runnerup.runtime.forking import Unforkable
 from runnerup.runtime.scope import Raised, owned
 
 EXIT_SECONDS = 10.0
 _LAST_WRITE_SECONDS = 0.5
 _MAX_BACKLOG = 4096
+_USUAL_EMIT_SECONDS = 1.0
+_BEFORE_QUEUES_CLOSE = 100  # A priority among multiprocessing's finalizers.
 
 
 class Recordable(Protocol):
@@ -23,8 +27,35 @@ class Recordable(Protocol):
     def give_up(self) -> None:
         """Stop waiting for the decision."""
 
+    def await_decision(self) -> None:
+        """Wait until the decision is made, or overdue."""
+
     def record(self) -> None:
-        """Wait for the decision, then emit it."""
+        """Emit it."""
+
+
+class _Worker(threading.Thread):
+    def __init__(self, unrecorded: set[Recordable]) -> None:
+        super().__init__(name="runnerup-recorder", daemon=True)
+        # Looked up this late because gevent may have replaced it since we were imported.
+        self.queue: queue.SimpleQueue[Recordable | threading.Event] = queue.SimpleQueue()
+        self._unrecorded = unrecorded
+        self._emitting = Unforkable(_USUAL_EMIT_SECONDS)
+
+    def run(self) -> None:
+        with Raised(owned):
+            while True:
+                self._take(self.queue.get())
+
+    def _take(self, item: Recordable | threading.Event) -> None:
+        if isinstance(item, threading.Event):
+            item.set()
+            return
+        with Guard("recording a decision"):
+            item.await_decision()
+            with self._emitting:
+                item.record()
+        self._unrecorded.discard(item)
 
 
 class Recorder:
@@ -32,39 +63,55 @@ class Recorder:
         self._reset()
 
     def _reset(self) -> None:
-        self._queue: SimpleQueue[Recordable | threading.Event] = SimpleQueue()
         self._unrecorded: set[Recordable] = set()
-        self._thread: threading.Thread | None = None
-        self._start_lock = threading.Lock()
+        self._workers: dict[int, _Worker] = {}  # At most one; `setdefault` settles a race to start.
 
     def has_room(self) -> bool:
         """Whether one more selection would be recorded. Starts the thread at first use."""
-        if self._thread is None:
-            with self._start_lock, suppress(RuntimeError):  # Raised when no thread is to be had.
-                if self._thread is None:
-                    thread = threading.Thread(
-                        target=self._work, name="runnerup-recorder", daemon=True
-                    )
-                    thread.start()
-                    self._thread = thread
-        return self._thread is not None and self._queue.qsize() < _MAX_BACKLOG
+        worker = self._workers.get(0) or self._start()
+        return worker is not None and worker.queue.qsize() < _MAX_BACKLOG
+
+    def _start(self) -> _Worker | None:
+        worker = _Worker(self._unrecorded)
+        if self._workers.setdefault(0, worker) is worker:
+            try:
+                worker.start()
+            except RuntimeError:  # No thread is to be had, as at exit from Python 3.12 on.
+                self._workers.clear()
+                return None
+            self._drain_if_worker_process_ends()
+        return self._workers.get(0)
+
+    def _drain_if_worker_process_ends(self) -> None:
+        """A child of `multiprocessing` leaves by `os._exit`, which runs no exit handler."""
+        if (processes := sys.modules.get("multiprocessing")) and processes.parent_process():
+            from multiprocessing.util import Finalize
+
+            Finalize(None, self._drain_and_export, exitpriority=_BEFORE_QUEUES_CLOSE)
+
+    def _drain_and_export(self) -> None:
+        self.drain()
+        if active := engine.active:
+            active.emitter.force_flush()
 
     def expect(self, selection: Recordable) -> None:
         self._unrecorded.add(selection)
 
     def submit(self, selection: Recordable) -> None:
         """Takes no lock, because the garbage collector calls it when it closes a stream."""
-        if selection in self._unrecorded:  # After a fork, the parent's selections are not ours.
-            self._queue.put(selection)
+        # After a fork, the parent's selections are not ours.
+        if selection in self._unrecorded and (worker := self._workers.get(0)):
+            worker.queue.put(selection)
 
     def flush(self, timeout: float | None) -> bool:
         """Wait for every selection whose chat call has ended. False if time ran out."""
         if not self._unrecorded:
             return True
-        if threading.current_thread() is self._thread:
+        worker = self._workers.get(0)
+        if worker is None or worker is threading.current_thread():
             return False
         reached = threading.Event()
-        self._queue.put(reached)
+        worker.queue.put(reached)
         return reached.wait(timeout)
 
     def drain(self) -> None:
@@ -76,19 +123,6 @@ class Recorder:
                 selection.give_up()
             self.flush(_LAST_WRITE_SECONDS)
             self._unrecorded.clear()  # A second drain must not wait for them again.
-
-    def _work(self) -> None:
-        with Raised(owned):
-            while True:
-                self._handle(self._queue.get())
-
-    def _handle(self, item: Recordable | threading.Event) -> None:
-        if isinstance(item, threading.Event):
-            item.set()
-            return
-        with Guard("recording a decision"):
-            item.record()
-        self._unrecorded.discard(item)
 
 
 recorder = Recorder()

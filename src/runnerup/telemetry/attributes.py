@@ -6,11 +6,10 @@ from typing import Any
 
 from opentelemetry.context import Context, get_value
 
-from runnerup.formats.fields import to_json
-from runnerup.gate import short_hash
 from runnerup.selection import Decision, spell
 from runnerup.telemetry import names
 from runnerup.telemetry.record import Record
+from runnerup.telemetry.setup_hash import setup_hash
 
 # What OpenInference's `using_attributes` sets. Its prompt template describes an LLM span.
 _FROM_CONTEXT = (names.SESSION_ID, names.USER_ID, names.METADATA, names.TAGS)
@@ -34,12 +33,14 @@ def span_attributes(record: Record, context: Context) -> dict[str, Any]:
         names.STEP: record.step.index,
         names.FRAMEWORK: record.framework,
         names.CHAT_MODEL: record.chat_model or None,
-        names.SETUP: _setup(record),
+        names.SETUP: setup_hash(record.model_identity, record.step.tools),
         names.ERROR_TYPE: record.error.error_type if record.error else None,
         **{name: get_value(name, context) for name in _FROM_CONTEXT},
     }
     if record.decision:
         attributes |= _decision_attributes(record.decision, record.model.name)
+        left_out = len(record.step.options) - len(record.decision.probabilities)
+        attributes[names.LEFT_OUT] = left_out or None
     return {name: value for name, value in attributes.items() if value is not None}
 
 
@@ -58,8 +59,3 @@ def _decision_attributes(decision: Decision, requested_model: str) -> dict[str, 
         names.CONFIDENCE: decision.confidence,
         names.MARGIN: probabilities[0] - probabilities[1] if others else None,
     }
-
-
-def _setup(record: Record) -> str:
-    tools = [(tool.name, tool.description, tool.parameters) for tool in record.step.tools]
-    return short_hash(to_json([record.model_identity, tools]))

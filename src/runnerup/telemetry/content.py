@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from runnerup.formats.fields import to_json
+from runnerup.formats.fields import clip, to_json
 from runnerup.formats.messages import write_message
 from runnerup.formats.tools import write_tool
-from runnerup.selection import spell
+from runnerup.selection import Message, spell
 from runnerup.telemetry import names
 from runnerup.telemetry.record import Record
 
 _REDACTED = "__REDACTED__"
 _JSON = "application/json"
+# An OTLP receiver refuses a whole batch that is too large, the host's own spans included.
+_MESSAGE_CHARACTERS = 20_000
+_CONVERSATION_CHARACTERS = 200_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,9 +65,30 @@ def _input(record: Record, masks: Masks, with_text: bool) -> dict[str, Any]:
     if not with_text or masks.messages:
         return {"options": [spell(option) for option in step.options]}
     return {
-        "messages": [write_message(message) for message in step.messages],
+        "messages": [write_message(message) for message in _capped(step.messages)],
         "tools": [] if masks.tools else [write_tool(tool) for tool in step.tools],
     }
+
+
+def _capped(messages: tuple[Message, ...]) -> list[Message]:
+    """Long messages lose their middle, and a long conversation its oldest turns."""
+    clipped = [
+        replace(message, content=clip(message.content, _MESSAGE_CHARACTERS))
+        if len(message.content) > _MESSAGE_CHARACTERS
+        else message
+        for message in messages
+    ]
+    left = _CONVERSATION_CHARACTERS
+    for position in range(len(clipped) - 1, -1, -1):
+        message = clipped[position]
+        left -= len(message.content) + sum(len(call.arguments) for call in message.tool_calls)
+        if left < 0 and message.role != "tool":  # A result is never kept without its call.
+            earlier = clipped[:position]
+            instructions = [m for m in earlier if m.role == "system"][:1]
+            is_asked_later = any(m.role == "user" for m in clipped[position:])
+            asked = [] if is_asked_later else [m for m in earlier if m.role == "user"][-1:]
+            return [*instructions, *asked, *clipped[position:]]
+    return clipped
 
 
 def _output(record: Record, *, with_reply: bool) -> dict[str, Any]:

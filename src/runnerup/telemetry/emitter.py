@@ -10,7 +10,7 @@ from opentelemetry import metrics, trace
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, StatusCode, TracerProvider
 
-from runnerup.diagnostics import Guard
+from runnerup.diagnostics import Guard, HostGuard
 from runnerup.settings import Settings
 from runnerup.telemetry import log_file, names
 from runnerup.telemetry.attributes import span_attributes
@@ -22,6 +22,12 @@ from runnerup.version import __version__
 listeners: list[Callable[[Record], None]] = []
 """How commands see decisions. Each is called on the recorder's thread, before the span ends."""
 
+stand_ins: list[TracerProvider] = []
+"""Providers that serve the global tracers without being the global provider."""
+
+_TRACING = HostGuard("a sampler, span processor or exporter")
+_METERING = HostGuard("the meter provider")
+_FLUSH_MILLISECONDS = 5000
 _AT_START = {names.SPAN_KIND: names.DECISION_KIND}
 
 
@@ -43,10 +49,19 @@ class Emitter:
     def meter_provider(self) -> metrics.MeterProvider:
         return self._meter_provider or metrics.get_meter_provider()
 
-    def start_span(self, context: Context, start_ns: int) -> Span:
-        return self._tracer.start_span(
-            names.SPAN, context, attributes=_AT_START, start_time=start_ns
-        )
+    def start_span(self, context: Context, start_ns: int) -> Span | None:
+        """`None` if the host's tracing is broken."""
+        with _TRACING:
+            return self._tracer.start_span(
+                names.SPAN, context, attributes=_AT_START, start_time=start_ns
+            )
+        return None
+
+    def force_flush(self) -> None:
+        for provider in (self.tracer_provider, *stand_ins, self.meter_provider):
+            if flush := getattr(provider, "force_flush", None):
+                with HostGuard("flushing a provider"):
+                    flush(_FLUSH_MILLISECONDS)
 
     def has_audience(self, settings: Settings) -> bool:
         """Whether a decision would be seen anywhere, given that its span is not recorded."""
@@ -58,7 +73,7 @@ class Emitter:
         for listener in listeners:
             with Guard("showing a decision"):
                 listener(record)
-        with Guard("counting a decision"):
+        with _METERING:
             self.metrics.count(record)
         with Guard("writing the log"):
             self._log(record, attributes, span, context)
@@ -70,7 +85,8 @@ class Emitter:
                 span.set_status(StatusCode.ERROR, str(record.error))
             else:
                 span.set_status(StatusCode.OK)
-            span.end(record.end_ns)
+            with _TRACING:
+                span.end(record.end_ns)
 
     def _log(
         self, record: Record, attributes: dict[str, Any], span: Span, context: Context

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -58,11 +59,21 @@ def append(path: str, line: bytes) -> None:
             Path(path).parent.mkdir(parents=True, exist_ok=True)
             descriptor = _open(path)
         try:
-            os.write(descriptor, line)
+            os.write(descriptor, b"\n" + line if _ends_in_mid_line(path, descriptor) else line)
         finally:
             os.close(descriptor)
     except OSError as error:
         warn("log", f"cannot write RUNNERUP_LOG={path}: {error.strerror}. Decisions are not saved.")
+
+
+def _ends_in_mid_line(path: str, descriptor: int) -> bool:
+    """A crash or a full disk may have cut the last line off, and it must not swallow ours."""
+    if not os.fstat(descriptor).st_size:  # Also true of a pipe or a terminal.
+        return False
+    with suppress(OSError), Path(path).open("rb", buffering=0) as log:
+        log.seek(-1, os.SEEK_END)
+        return log.read(1) != b"\n"
+    return False
 
 
 def _open(path: str) -> int:

@@ -6,12 +6,16 @@ from typing import Literal
 
 from opentelemetry.metrics import MeterProvider, get_meter
 
+from runnerup.selection import Outcome
 from runnerup.telemetry import names
 from runnerup.telemetry.record import Record
 from runnerup.version import __version__
 
 SkipReason = Literal["fixed_choice", "sample_rate", "unsampled_trace", "overloaded"]
 
+# Always present and always a string: Prometheus wants one set of labels for a metric.
+_AGREED = {True: "true", False: "false", None: "unknown"}
+_NEVER_ASKED = (Outcome.CIRCUIT_OPEN, Outcome.OVERLOADED)
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0, 5.0, 10.0)
 _CONFIDENCES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)
 
@@ -47,9 +51,9 @@ class Metrics:
     def count(self, record: Record) -> None:
         framework = {"framework": record.framework}
         labels = {**framework, "mode": record.settings.mode, "outcome": record.outcome.value}
-        agreed = {} if record.agreed is None else {"agreed": record.agreed}
-        self._decisions.add(1, {**labels, **agreed})
-        self._duration.record(record.seconds, framework)
+        self._decisions.add(1, {**labels, "agreed": _AGREED[record.agreed]})
+        if record.outcome not in _NEVER_ASKED:
+            self._duration.record(record.seconds, framework)
         if decision := record.decision:
             self._confidence.record(decision.confidence, framework)
             for kind, count in ("input", decision.input_tokens), ("output", decision.output_tokens):

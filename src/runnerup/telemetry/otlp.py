@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from opentelemetry.sdk.trace.export import SpanExporter
 
 
-def _variable(name: str) -> str:
-    for prefix in ("OTEL_EXPORTER_OTLP_TRACES_", "OTEL_EXPORTER_OTLP_"):
+def _variable(name: str, signal: str = "TRACES") -> str:
+    for prefix in (f"OTEL_EXPORTER_OTLP_{signal}_", "OTEL_EXPORTER_OTLP_"):
         if value := os.environ.get(prefix + name, "").strip():
             return value
     return ""
@@ -26,10 +26,26 @@ def endpoint() -> str:
     return "" if switched_off else _variable("ENDPOINT")
 
 
+def _protocol(signal: str) -> str:
+    by_port = "grpc" if _variable("ENDPOINT", signal).rstrip("/").endswith(":4317") else "http"
+    return "grpc" if (_variable("PROTOCOL", signal) or by_port).lower() == "grpc" else "http"
+
+
 def _exporter_package() -> str:
-    by_port = "grpc" if endpoint().rstrip("/").endswith(":4317") else "http"
-    protocol = "grpc" if (_variable("PROTOCOL") or by_port).lower() == "grpc" else "http"
-    return f"opentelemetry.exporter.otlp.proto.{protocol}"
+    return f"opentelemetry.exporter.otlp.proto.{_protocol('TRACES')}"
+
+
+def metrics_exporters() -> list[str]:
+    """The entry points of those that are asked for. The general endpoint alone asks for none."""
+    has_endpoint = os.environ.get("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "").strip()
+    listed = os.environ.get("OTEL_METRICS_EXPORTER", "").strip() or ("otlp" if has_endpoint else "")
+    names = [name.strip().lower() for name in listed.split(",")]
+    otlp = f"otlp_proto_{_protocol('METRICS')}"
+    return [otlp if name == "otlp" else name for name in names if name not in ("", "none")]
+
+
+def has_exporter() -> bool:
+    return _is_installed(_exporter_package())
 
 
 def _is_installed(package: str) -> bool:
@@ -56,7 +72,7 @@ def _warn_of_missing_exporter() -> None:
 def span_exporter() -> SpanExporter | None:
     if not endpoint():
         return None
-    if not _is_installed(_exporter_package()):
+    if not has_exporter():
         _warn_of_missing_exporter()
         return None
     module = import_module(f"{_exporter_package()}.trace_exporter")

@@ -1,0 +1,57 @@
+"""Keeps a fork from catching our threads in the middle of something that holds another's lock.
+
+A child inherits locks but not the threads that hold them. Had we been importing numpy, or inside
+a span processor, the host's child would hang the first time that it did the same.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+import weakref
+
+_sections: set[weakref.ref[Unforkable]] = set()  # Unlike a WeakSet, safe to copy among threads.
+_held: dict[int, list[Unforkable]] = {}
+
+
+class Unforkable:
+    """A lock that a fork waits for, until the holder has had it for `patience` seconds."""
+
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self._lock = threading.RLock()  # The holder itself may fork.
+        self._entered_at = 0.0
+        _sections.add(weakref.ref(self, _sections.discard))
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+        self._entered_at = time.monotonic()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    def _take(self) -> bool:
+        # The first try also gives a holder that has only just entered the time to say so.
+        return self._lock.acquire(timeout=0.01) or self._lock.acquire(
+            timeout=max(0.0, self._entered_at + self._patience - time.monotonic())
+        )
+
+
+def _before_fork() -> None:
+    sections = [section for reference in _sections.copy() if (section := reference())]
+    _held[threading.get_ident()] = [section for section in sections if section._take()]
+
+
+def _after_fork() -> None:
+    for section in _held.pop(threading.get_ident(), ()):
+        section.__exit__()
+
+
+def _in_child() -> None:
+    _held.clear()
+    _sections.clear()  # Their owners are made anew in the child.
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)
