@@ -11,6 +11,7 @@ class Request:
     path: str
     headers: dict
     body: bytes
+    client_port: int = 0
 
     @property
     def json(self):
@@ -26,19 +27,32 @@ class Response:
     headers: dict = field(default_factory=dict)
 
 
+@dataclass
+class Raw:
+    """Pieces of bytes to write as they are, status line included, before closing."""
+
+    pieces: object
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        request = Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
+        headers = {k.lower(): v for k, v in self.headers.items()}
+        request = Request(self.path, headers, body, self.client_address[1])
         self.server.owner.requests.append(request)
         self._send(self.server.owner.respond(request))
 
     do_GET = do_POST
 
     def _send(self, response):
+        if isinstance(response, Raw):
+            self.close_connection = True
+            for piece in response.pieces:
+                self.wfile.write(piece)
+            return
         body = response.body
         if isinstance(body, dict | list):
             body = json.dumps(body).encode()

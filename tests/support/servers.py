@@ -38,7 +38,7 @@ class ChatServer(LoopbackServer):
 
 
 class DecisionServer(LoopbackServer):
-    """OpenAI's Decisions API. Set `handler` to answer otherwise; clear `open` to hold answers."""
+    """Every decision API. Set `handler` to answer otherwise; clear `open` to hold answers."""
 
     def __init__(self):
         super().__init__()
@@ -62,6 +62,25 @@ class DecisionServer(LoopbackServer):
         return {option: named.get(option, round(rest, 2)) for option in options}
 
     def reply_to(self, request):
+        is_keyed = isinstance(request.json["questions"], dict)
+        return self._keyed_reply(request) if is_keyed else self._openai_reply(request)
+
+    def _keyed_reply(self, request):
+        ((name, question),) = request.json["questions"].items()
+        spread = self.spread_over(list(question["criteria"]))
+        answer = {
+            "type": "choice",
+            "choice": max(spread, key=spread.get),
+            "confidence": self.confidence,
+            "probabilities": spread,
+        }
+        if request.path.endswith("/systemone"):
+            usage = {"input_tokens": 120, "output_tokens": 1}
+            return {"model": "jev-1.13.0", "answers": {name: answer}, "usage": usage}
+        usage = {"total_input_tokens": 120, "total_output_tokens": 1}
+        return {"answers": {name: answer}, "usage": usage}
+
+    def _openai_reply(self, request):
         (question,) = request.json["questions"]
         spread = self.spread_over([choice["value"] for choice in question["choices"]])
         answer = {

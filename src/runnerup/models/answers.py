@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from numbers import Real
+from typing import Any
 
 from runnerup.selection import Decision, DecisionError, Outcome, Step
 
 _ROUNDING = 1e-6
 _MODEL_NAME = re.compile(r"[\w.:/@+~-]{1,128}", re.ASCII)
-_NUMBERS = (float, Real)  # The plain type first, because its check is far quicker.
 
 
 def invalid_reply(problem: str) -> DecisionError:
@@ -63,10 +63,10 @@ def _token_count(count: object) -> int | None:
 
 
 def unit_number(value: object) -> float:
-    if isinstance(value, _NUMBERS) and not isinstance(value, bool):
-        number = float(value)
-        if 0 <= number <= 1:
-            return number
-        if -_ROUNDING <= number <= 1 + _ROUNDING:
-            return float(round(number))
+    if type(value) is float and 0 <= value <= 1:
+        return value
+    number: Any = value
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if is_number and -_ROUNDING <= number <= 1 + _ROUNDING:
+        return min(max(float(number), 0.0), 1.0)
     raise invalid_reply("holds a probability or confidence that is not a number from 0 to 1")

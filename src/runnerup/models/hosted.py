@@ -80,7 +80,7 @@ class HostedModel:
         reply = self._endpoint.post({"model": self._name, **self._write(asked)}, deadline)
         try:
             decision = _read(reply, asked.options)
-        except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
+        except (LookupError, TypeError, AttributeError, ValueError):
             raise invalid_reply("is not in the format of this provider's decision API") from None
         if self._key and self._key in str(decision.model_name):
             return replace(decision, model_name=None)

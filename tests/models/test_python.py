@@ -1,0 +1,113 @@
+"""`python:module:object`."""
+
+import asyncio
+import sys
+import threading
+
+import pytest
+
+import runnerup
+from runnerup import Decision, DecisionError
+from runnerup.selection import Outcome
+from tests.conformance.drivers.langchain import LangChainOpenAI
+from tests.support.shop import MESSAGE, TOOLS
+
+ASKED = [{"role": "user", "content": MESSAGE}]
+MODULE = """
+import runnerup
+def function(step):
+    return runnerup.Decision.from_probabilities({"buy": 0.9, None: 0.1})
+async def coroutine(step):
+    return function(step)
+class Model:
+    made = 0
+    def __init__(self):
+        Model.made += 1
+    def decide(self, step):
+        return function(step)
+instance = Model()
+number = 7
+"""
+
+
+@pytest.fixture
+def in_this_directory(tmp_path, monkeypatch):
+    (tmp_path / "my_model.py").write_text(MODULE)
+    (tmp_path / "broken_model.py").write_text("raise SystemExit('secret')")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [path for path in sys.path if path not in ("", ".")])
+    yield
+    sys.modules.pop("my_model", None)
+
+
+@pytest.mark.parametrize("name", ["function", "coroutine", "Model", "instance", "instance.decide"])
+def test_each_kind_of_object(name, in_this_directory):
+    for _ in range(2):
+        assert runnerup.decide(ASKED, TOOLS, model=f"python:my_model:{name}").choice == "buy"
+
+    assert sys.modules["my_model"].Model.made == (2 if name == "Model" else 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("no_model:x", "no module no_model"),
+        ("my_model:x", "my_model has no x"),
+        ("my_model:number", "no decide"),
+        ("broken_model:x", "importing broken_model raised SystemExit"),
+    ],
+)
+def test_a_model_that_cannot_be_loaded_is_named(name, cause, in_this_directory):
+    with pytest.raises(DecisionError, match=cause):
+        runnerup.decide(ASKED, TOOLS, model=f"python:{name}")
+
+
+def test_an_async_model_keeps_one_loop_and_is_cancelled_at_the_deadline():
+    loops, cancelled = set(), threading.Event()
+
+    async def hang(step):
+        loops.add(asyncio.get_running_loop())
+        try:
+            await asyncio.sleep(30)
+        finally:
+            cancelled.set()
+
+    for _ in range(2):
+        with runnerup.override(timeout=0.05), pytest.raises(DecisionError, match="timeout"):
+            runnerup.decide(ASKED, TOOLS, model=hang)
+
+    assert (cancelled.wait(30), len(loops)) == (True, 1)
+
+
+def current(step):
+    raise NotImplementedError
+
+
+def raising(error):
+    def model(step):
+        raise error
+
+    return model
+
+
+@pytest.mark.parametrize(
+    ("model", "outcome"),
+    [
+        (raising(ValueError(MESSAGE)), "error"),
+        (raising(SystemExit(MESSAGE)), "error"),
+        (raising(DecisionError(MESSAGE, error_type=MESSAGE, outcome=Outcome.FORCED)), "error"),
+        (raising(DecisionError(MESSAGE, outcome=Outcome.REFUSAL)), "refusal"),
+        (lambda step: MESSAGE, "error"),
+        (lambda step: Decision(MESSAGE, 1, {MESSAGE: 1}), "error"),
+        (lambda step: Decision("buy", 1, MESSAGE), "error"),
+        (lambda step: Decision("buy", 0, {"buy": 0.5}, model_name=MESSAGE), "below_threshold"),
+    ],
+)
+def test_no_text_leaves_by_way_of_the_model(model, outcome, chat, traced, monkeypatch, caplog):
+    monkeypatch.setattr(sys.modules[__name__], "current", model)
+    traced.start(mode="gate", model=f"python:{__name__}:current")
+
+    assert LangChainOpenAI(chat.url).run() == (["search"], "")
+
+    assert traced.only()["outcome"] == outcome
+    assert "mug" not in traced.spans()[0].to_json() + caplog.text

@@ -1,0 +1,70 @@
+import itertools
+import socket
+import time
+from email.utils import formatdate
+
+import pytest
+
+from runnerup import DecisionError
+from runnerup.models.transport import Endpoint, retry_after
+from tests.support.loopback import Raw, Response
+
+
+def post(server, seconds=20):
+    return Endpoint(server.url, {}).post({}, time.monotonic() + seconds)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        b"HTTP/1.1 200 ",
+        b"HTTP/1.1 200 OK\r\nX-Slow: ",
+        b"HTTP/1.1 200 OK\r\nContent-Length: 99999\r\n\r\n",
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n",
+    ],
+    ids=["status", "header", "body", "chunk size"],
+)
+def test_a_drip_frees_its_thread_at_the_deadline(start, decisions):
+    sent = itertools.count()
+    drops = (b"0" for _ in itertools.takewhile(lambda n: n < 2000, sent) if not time.sleep(0.005))
+    decisions.handler = lambda request: Raw(itertools.chain([start], drops))
+
+    with pytest.raises(DecisionError) as raised:
+        post(decisions, seconds=0.1)
+
+    assert (raised.value.outcome, next(sent) < 2000) == ("timeout", True)
+
+
+def test_a_connection_that_the_server_has_closed_is_not_used(decisions):
+    decisions.handler = lambda request: Response({"n": len(decisions.requests)})
+    accepted, accept = [], decisions._server.get_request
+    decisions._server.get_request = lambda: accepted.append(accept()) or accepted[-1]
+    post(decisions)
+
+    accepted[0][0].shutdown(socket.SHUT_RDWR)
+
+    assert post(decisions) == {"n": 2}
+
+
+@pytest.mark.parametrize(
+    ("status", "advice"),
+    [(401, "API key"), (404, "RUNNERUP_MODEL"), (429, "SAMPLE_RATE"), (307, "RUNNERUP_BASE_URL")],
+)
+def test_an_error_says_what_to_do_and_is_not_sent_again(status, advice, decisions):
+    headers = {"Retry-After": "7", "Location": f"{decisions.url}/elsewhere"}
+    decisions.handler = lambda request: Response({}, status, headers=headers)
+
+    with pytest.raises(DecisionError, match=advice) as raised:
+        post(decisions)
+
+    assert (raised.value.retry_after, len(decisions.requests)) == (7, 1)
+
+
+def test_retry_after_as_a_date():
+    assert 100 < retry_after(formatdate(time.time() + 120, usegmt=True)) <= 120
+    assert retry_after(formatdate(time.time() - 120, usegmt=True)) is None
+
+
+@pytest.mark.parametrize("header", ["", "soon", "nan", "inf", "-3", "0", "1 Jan 99999999999 0:0"])
+def test_a_retry_after_that_asks_for_no_wait(header):
+    assert retry_after(header) is None
