@@ -45,25 +45,25 @@ def uv(*arguments):
     return done.stdout
 
 
-def create(path):
-    uv("venv", "--clear", "--python", sys.executable, path)
+def create(path, python=sys.executable):
+    uv("venv", "--clear", "--python", python, path)
     return Environment(path)
 
 
-def prepare(name, *requirements):
+def prepare(name, *requirements, python=sys.executable):
     """The environment `.envs/NAME`, made anew if it was last made from other requirements.
 
     `requirements` go to `uv pip install`; `"--editable", "."` installs runnerup from this checkout.
     """
     path = ENVIRONMENTS / name
     stamp = path / "requirements.stamp"
-    wanted = "\n".join(requirements)
+    wanted = "\n".join([python, *requirements])
     if "--editable" in requirements:
         wanted += (programs.ROOT / "pyproject.toml").read_text()
     ENVIRONMENTS.mkdir(exist_ok=True)
     with (ENVIRONMENTS / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not stamp.exists() or stamp.read_text() != wanted:
-            create(path).install(*requirements)
+            create(path, python).install(*requirements)
             stamp.write_text(wanted)
     return Environment(path)
