@@ -11,8 +11,8 @@ from functools import partial
 from runnerup import models
 from runnerup.diagnostics import warn
 from runnerup.models.answers import checked, too_slow
+from runnerup.models.forking import Unforkable
 from runnerup.runtime.breaker import Breaker
-from runnerup.runtime.forking import Unforkable
 from runnerup.runtime.pending import Answer, Pending
 from runnerup.runtime.pool import Pool
 from runnerup.selection import Decision, DecisionError, Outcome, Step
@@ -93,7 +93,7 @@ class Decider:
         return max(pending.asked_at, self._loaded_at) + _LONGEST_QUEUE_SECONDS - time.monotonic()
 
     def _run(self, step: Step, pending: Pending) -> None:
-        model = self._model()
+        model = self.load()
         if isinstance(model, DecisionError):
             self._settle(pending, model)
         elif pending.answer is None:
@@ -108,7 +108,8 @@ class Decider:
                 self.expire(pending)
             self._settle(pending, result)
 
-    def _model(self) -> models.Model | DecisionError:
+    def load(self) -> models.Model | DecisionError:
+        """Wait until the model has loaded, or has failed to."""
         if self._loaded is None:
             with self._loading:
                 if self._loaded is None:

@@ -9,8 +9,8 @@ import threading
 from typing import Protocol
 
 from runnerup.diagnostics import Guard
+from runnerup.models.forking import Unforkable
 from runnerup.runtime import engine
-from runnerup.runtime.forking import Unforkable
 from runnerup.runtime.scope import Raised, owned
 
 EXIT_SECONDS = 10.0

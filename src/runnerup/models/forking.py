@@ -16,7 +16,10 @@ _held: dict[int, list[Unforkable]] = {}
 
 
 class Unforkable:
-    """A lock that a fork waits for, until the holder has had it for `patience` seconds."""
+    """A lock that a fork waits for, until the holder has had it for `patience` seconds.
+
+    A fork takes the most patient first, so inside one, enter only those with less patience.
+    """
 
     def __init__(self, patience: float) -> None:
         self._patience = patience
@@ -38,9 +41,13 @@ class Unforkable:
         )
 
 
-def _before_fork() -> None:
+def _alive() -> list[Unforkable]:
     sections = [section for reference in _sections.copy() if (section := reference())]
-    _held[threading.get_ident()] = [section for section in sections if section._take()]
+    return sorted(sections, key=lambda section: -section._patience)
+
+
+def _before_fork() -> None:
+    _held[threading.get_ident()] = [section for section in _alive() if section._take()]
 
 
 def _after_fork() -> None:
@@ -49,8 +56,10 @@ def _after_fork() -> None:
 
 
 def _in_child() -> None:
+    for section in set(_alive()).difference(_held.get(threading.get_ident(), ())):
+        section._lock = threading.RLock()  # Its holder is not in this process.
+    _after_fork()
     _held.clear()
-    _sections.clear()  # Their owners are made anew in the child.
 
 
 if hasattr(os, "register_at_fork"):
