@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ from functools import cache
 from runnerup.analysis.rows import Row
 from runnerup.analysis.runs import runs_of
 from runnerup.analysis.stats import binomial_cdf, gain_upper_bound
-from runnerup.gate import restraint_on
+from runnerup.gate import restraint_on, short_hash
 from runnerup.selection import NO_TOOL, Outcome
 from runnerup.settings import Settings
 
@@ -30,8 +29,7 @@ class Units:
     def to_label(self) -> list[Row]:
         """The disagreements that count, shuffled so that the first few are a random sample."""
         rows = (row for row in self.rows if row.confidence >= THRESHOLDS[0] and not row.agreed)
-        # A row that won its conversation's draw has a low ticket, so this draw is a new one.
-        return sorted(rows, key=lambda row: zlib.crc32(row.span_id[::-1].encode(errors="replace")))
+        return sorted(rows, key=lambda row: ticket(row, "label"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,9 +49,9 @@ class Trial:
     gain_at_most: float
 
 
-def ticket(row: Row) -> int:
-    """A row's place in a random order that is the same every time."""
-    return zlib.crc32(row.span_id.encode(errors="replace"))
+def ticket(row: Row, draw: str = "") -> str:
+    """A row's place in a random order that is the same every time, and new for each `draw`."""
+    return short_hash(draw + row.span_id)
 
 
 def choose_units(rows: Sequence[Row], settings: Settings) -> Units:

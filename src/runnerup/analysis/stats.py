@@ -9,6 +9,7 @@ from statistics import NormalDist
 _Z_ONE_SIDED = NormalDist().inv_cdf(0.95)
 _POWER = 0.8
 _EXACT_UP_TO = 1000
+_SAWTOOTH = 10
 
 
 def binomial_cdf(successes: int, trials: int, chance: float = 0.5) -> float:
@@ -46,13 +47,15 @@ def disagreements_needed(win_share: float, level: float) -> int:
     z = NormalDist().inv_cdf
     spread = z(1 - level) / 2 + z(_POWER) * math.sqrt(win_share * (1 - win_share))
     trials = max(int((spread / (win_share - 0.5)) ** 2), 1)
-    while trials < _EXACT_UP_TO:
-        losses = max(int((trials - z(1 - level) * math.sqrt(trials)) / 2) + 1, 0)
-        while losses >= 0 and binomial_cdf(losses, trials) > level:
+    # Exact power rises in a sawtooth, so look a little beyond the first count that reaches it.
+    candidate = trials
+    while candidate < min(trials + _SAWTOOTH, _EXACT_UP_TO):
+        losses = max(int((candidate - z(1 - level) * math.sqrt(candidate)) / 2) + 1, 0)
+        while losses >= 0 and binomial_cdf(losses, candidate) > level:
             losses -= 1
-        if binomial_cdf(losses, trials, 1 - win_share) >= _POWER:
-            break
-        trials += 1
+        if binomial_cdf(losses, candidate, 1 - win_share) < _POWER:
+            trials = candidate + 1
+        candidate += 1
     return trials
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from runnerup.analysis import evidence
 from runnerup.analysis.evidence import LEVEL, THRESHOLDS, Trial, Units, choose_units, run_trials
 from runnerup.analysis.rows import Row
-from runnerup.analysis.stats import disagreements_needed
+from runnerup.analysis.stats import disagreements_needed, gain_upper_bound
 from runnerup.analysis.words import count_of, percent
 from runnerup.selection import Blocker, Outcome
 from runnerup.settings import LOCAL, Settings, variable
@@ -21,6 +21,7 @@ _FEWEST_UNITS = 30  # Below this the bound on the gain, an approximation, is not
 _HOPED_WIN_SHARE = 0.8
 _SLIGHTEST_WIN_SHARE = 0.6
 _FEWEST_MORE = 10
+_MOST_TIMES = 50
 
 GUARANTEE = (
     "If forcing were no better than the chat model, this test would say to gate at most one time "
@@ -184,7 +185,8 @@ def _need_more(advice: Recommendation) -> None:
     widest = advice.trials[0]
     ahead = [trial for trial in advice.trials if trial.wins > trial.losses]
     best = min(ahead, key=lambda trial: trial.p_value, default=widest)
-    needed = max(_labels_to_pass(best, widest) - widest.labelled, _FEWEST_MORE)
+    in_all = _labels_to_pass(best, widest) if ahead else _labels_to_rule_out(advice)
+    needed = max(in_all - widest.labelled, _FEWEST_MORE)
     advice.labels_needed = needed
     more = "more " if widest.labelled else ""
     advice.headline = f"Not enough evidence yet: label about {needed:,} {more}disagreements"
@@ -201,12 +203,31 @@ def _need_more(advice: Recommendation) -> None:
         advice.reasons.append(
             f"Label the {advice.unlabelled:,} at hand, and observe more conversations for the rest."
         )
+    cause, count = next(iter(advice.left_out.items()), ("", 0))
+    if count > advice.units and cause != Outcome.FORCED:
+        advice.caveats.append(
+            f"The test leaves out {count_of(count, 'decision')} where {LEFT_OUT.get(cause, cause)}."
+        )
 
 
 def _labels_to_pass(best: Trial, widest: Trial) -> int:
     """Labels in all for a fair chance of a verdict, if later ones are like these."""
     # Two of each are added, so that a short lucky streak does not promise a quick answer.
     decisive = best.wins + best.losses
-    share = (max(best.wins, best.losses) + 2) / (decisive + 4) if decisive else _HOPED_WIN_SHARE
-    needed = disagreements_needed(max(share, _SLIGHTEST_WIN_SHARE), LEVEL)
-    return math.ceil(needed * (widest.labelled / decisive if decisive else 1))
+    share = max((best.wins + 2) / (decisive + 4), _SLIGHTEST_WIN_SHARE)
+    return math.ceil(disagreements_needed(share, LEVEL) * widest.labelled / decisive)
+
+
+def _labels_to_rule_out(advice: Recommendation) -> int:
+    """The same where forcing is nowhere ahead: until the bound on its gain is low enough."""
+    widest = advice.trials[0]
+    if not widest.labelled:
+        return disagreements_needed(_HOPED_WIN_SHARE, LEVEL)
+    worth = advice.units * widest.labelled / widest.disagreements
+    for times in range(2, _MOST_TIMES):
+        bounds = (
+            gain_upper_bound(times * t.wins, times * t.losses, times * worth) for t in advice.trials
+        )
+        if max(bounds) < WORTHWHILE_GAIN:
+            break
+    return times * widest.labelled

@@ -1,0 +1,151 @@
+"""Grading runs: the code check at once, then the judge's votes, several at a time."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from runnerup.analysis.evidence import ticket
+from runnerup.analysis.files import Advance
+from runnerup.analysis.grades import Grade, code_check
+from runnerup.analysis.judge import VOTES, Judge, NoAnswer, transcript_of
+from runnerup.analysis.runs import Run
+from runnerup.selection import UsageError
+
+_FAILURES_IN_A_ROW = 10
+CAPTURE_HINT = (
+    "record with RUNNERUP_CAPTURE_CONTENT=log (for a log file) or true (for spans), "
+    "and without OPENINFERENCE_HIDE_*"
+)
+
+
+class Store(Protocol):
+    grades: dict[str, Grade]
+
+    def save(self, grades: Iterable[Grade]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(slots=True)
+class Plan:
+    grades: list[Grade] = field(default_factory=list)
+    """One for each run that has, or is about to have, a grade."""
+    to_judge: list[tuple[Grade, str]] = field(default_factory=list)
+    """With the transcript, where votes are missing."""
+    without_content: int = 0
+
+    @property
+    def votes(self) -> int:
+        return sum(VOTES - len(grade.votes) for grade, _ in self.to_judge)
+
+
+def plan_grading(
+    runs: Sequence[Run],
+    expected: Mapping[str, str],
+    earlier: Mapping[str, Grade],
+    judge: Judge | None,
+    limit: int | None = None,
+) -> Plan:
+    """Do the code check, and keep the earlier votes that still hold."""
+    plan = Plan()
+    judged = 0
+    # In a fixed random order, so that a limit or an interruption leaves a fair sample.
+    for run in sorted(runs, key=lambda run: ticket(run[0], "judge")):
+        first = run[0]
+        grade = earlier.get(first.span_id) or Grade(span_id=first.span_id, trace_id=first.trace_id)
+        tool = expected.get(first.span_id, grade.expected)
+        called = first.called[0] if first.called else None
+        grade = replace(grade, expected=tool, called=called, code=code_check(first.called, tool))
+        transcript = None
+        if judge and judged != limit:
+            transcript = transcript_of(run)
+            plan.without_content += transcript is None
+            if transcript:
+                judged += 1
+                fingerprint = judge.fingerprint(transcript)
+                votes = list(grade.votes) if grade.fingerprint == fingerprint else []
+                grade = replace(
+                    grade, judge_model=judge.model, fingerprint=fingerprint, votes=votes
+                )
+                if len(votes) < VOTES:
+                    plan.to_judge.append((grade, transcript))
+        if transcript or grade.votes or grade.code is not None:
+            plan.grades.append(grade)
+    if judge and not judged:
+        raise UsageError(f"the judge needs each run's text, which is missing; {CAPTURE_HINT}")
+    return plan
+
+
+def save_code_checks(plan: Plan, store: Store) -> None:
+    """Another judge's votes are replaced only once this one has answered."""
+    for grade in plan.grades:
+        stored = store.grades.get(grade.span_id)
+        if stored and not grade.votes:
+            grade = replace(stored, expected=grade.expected, called=grade.called, code=grade.code)
+        if grade != stored and (grade.votes or grade.code is not None):
+            store.save([grade])
+
+
+class Voting:
+    """Collects the missing votes, and saves each as it arrives."""
+
+    def __init__(self, plan: Plan, judge: Judge, store: Store, advance: Advance) -> None:
+        self.failures: list[NoAnswer] = []
+        self.cast = 0
+        self._judge, self._store, self._advance = judge, store, advance
+        self._waiting: Iterator[tuple[Grade, str]] = iter(plan.to_judge)
+        self._lock = threading.Lock()
+        self._stopped = False
+        self._error: Exception | None = None
+        self._in_a_row = 0
+
+    def run(self, concurrency: int) -> None:
+        # Daemons, so that Ctrl-C need not wait for a slow judge.
+        workers = [threading.Thread(target=self._work, daemon=True) for _ in range(concurrency)]
+        try:
+            for worker in workers:
+                worker.start()
+            for worker in workers:
+                worker.join()
+        finally:
+            with self._lock:
+                self._stopped = True
+        if self._error:
+            raise self._error
+        if self.failures and not self.cast:
+            raise self.failures[0]
+
+    def _work(self) -> None:
+        try:
+            while task := self._next():
+                self._complete(*task)
+        except Exception as error:
+            self._error = self._error or error
+
+    def _next(self) -> tuple[Grade, str] | None:
+        with self._lock:
+            return None if self._stopped or self._error else next(self._waiting, None)
+
+    def _complete(self, grade: Grade, transcript: str) -> None:
+        while len(grade.votes) < VOTES and not self._error:
+            try:
+                vote = self._judge.vote(transcript)
+            except NoAnswer as failure:
+                with self._lock:
+                    self.failures.append(failure)
+                    self._advance(VOTES - len(grade.votes))
+                    self._in_a_row += 1
+                    if self._in_a_row >= _FAILURES_IN_A_ROW:
+                        raise
+                return
+            with self._lock:
+                if self._stopped:
+                    return
+                grade.votes.append(vote)
+                self._store.save([grade])
+                self.cast += 1
+                self._in_a_row = 0
+                self._advance(1)
