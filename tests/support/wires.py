@@ -21,6 +21,14 @@ def _events(events, *, named=False, done=False):
     return Response(iter(pieces), content_type="text/event-stream")
 
 
+def _fit_to_schema(body, tool):
+    """The tool and the text to answer with, where the request may ask for JSON."""
+    wanted = body.get("response_format") or (body.get("text") or {}).get("format") or {}
+    if wanted.get("type") != "json_schema":
+        return tool, TEXT
+    return tool if body.get("tools") else None, _ARGUMENT_PIECES
+
+
 class OpenAIChat:
     def choice(self, body):
         match body.get("tool_choice"):
@@ -36,13 +44,14 @@ class OpenAIChat:
         return body["messages"][-1]["role"] == "tool"
 
     def reply(self, request, tool):
+        tool, text = _fit_to_schema(request.json, tool)
         head = {"id": "chat_1", "created": 1, "model": request.json["model"]}
         usage = {"prompt_tokens": 20, "completion_tokens": 5, "total_tokens": 25}
         # OpenAI ends a named forced call with "stop".
         finish = "tool_calls" if tool and self.choice(request.json) == FREE else "stop"
         call = {"id": "call_1", "type": "function"}
         if not request.json.get("stream"):
-            message = {"role": "assistant", "content": None if tool else "".join(TEXT)}
+            message = {"role": "assistant", "content": None if tool else "".join(text)}
             if tool:
                 function = {"name": tool, "arguments": json.dumps(ARGUMENTS)}
                 message["tool_calls"] = [{**call, "function": function}]
@@ -50,7 +59,7 @@ class OpenAIChat:
             return Response(
                 {**head, "object": "chat.completion", "choices": choices, "usage": usage}
             )
-        deltas = [{"content": piece} for piece in TEXT]
+        deltas = [{"content": piece} for piece in text]
         if tool:
             pieces = [{**call, "function": {"name": tool, "arguments": ""}}]
             pieces += [{"function": {"arguments": piece}} for piece in _ARGUMENT_PIECES]
@@ -59,6 +68,8 @@ class OpenAIChat:
         choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
         choices.append({"index": 0, "delta": {}, "finish_reason": finish})
         chunks = [{**head, "object": "chat.completion.chunk", "choices": [c]} for c in choices]
+        if request.json.get("stream_options", {}).get("include_usage"):
+            chunks.append({**chunks[-1], "choices": [], "usage": usage})
         return _events(chunks, done=True)
 
 
@@ -78,6 +89,7 @@ class OpenAIResponses:
         return isinstance(items, list) and items[-1].get("type") == "function_call_output"
 
     def reply(self, request, tool):
+        tool, text = _fit_to_schema(request.json, tool)
         where = {"item_id": "item_1", "output_index": 0}
         if tool:
             item = {"type": "function_call", "call_id": "call_1", "name": tool, "arguments": ""}
@@ -88,10 +100,10 @@ class OpenAIResponses:
         else:
             item = {"type": "message", "role": "assistant", "content": []}
             part = {"type": "output_text", "text": "", "annotations": []}
-            whole = {"content": [{**part, "text": "".join(TEXT)}]}
+            whole = {"content": [{**part, "text": "".join(text)}]}
             where |= {"content_index": 0, "logprobs": []}
             middle = [{"type": "response.content_part.added", "part": part}]
-            middle += [{"type": "response.output_text.delta", "delta": piece} for piece in TEXT]
+            middle += [{"type": "response.output_text.delta", "delta": piece} for piece in text]
         item |= {"id": "item_1", "status": "in_progress"}
         done = {**item, **whole, "status": "completed"}
         response = {
@@ -169,9 +181,11 @@ class Gemini:
         match body.get("toolConfig", {}).get("functionCallingConfig"):
             case {"mode": "ANY", "allowedFunctionNames": [name]}:
                 return name
+            case {"mode": "ANY", "allowed_function_names": [name]}:  # It takes either spelling.
+                return name
             case {"mode": "NONE"}:
                 return None
-            case None | {"mode": "AUTO" | "ANY"}:
+            case None | {"mode": "AUTO" | "ANY" | "VALIDATED"}:
                 return FREE
         raise ValueError("bad toolConfig")
 

@@ -37,9 +37,15 @@ def read_text(content: object) -> str:
     return "\n".join(text for text in texts if isinstance(text, str) and text)
 
 
+def instructions_of(content: object) -> tuple[Message, ...]:
+    """The system message, if any, of a format that keeps it apart from the conversation."""
+    text = read_text(content)
+    return (Message("system", text),) if text else ()
+
+
 def read_call(call: object) -> ToolCall:
     """A tool call, nested as in Chat Completions or flat as everywhere else."""
-    function = get(call, "function") or call
+    function = get(call, "function", "custom") or call
     return ToolCall(
         str(get(function, "name") or ""),
         arguments_of(get(function, "arguments", "args", "input")),

@@ -20,6 +20,10 @@ class Reply:
     def __init__(self) -> None:
         self.finished = False
         """Set by an adapter whose stream may never be exhausted, on its last chunk."""
+        self.complete = False
+        """Nothing but token counts should follow, so the host may stop reading here."""
+        self.held: list[object] = []
+        """Pieces that a format can only make sense of once the stream has ended."""
         self.input_tokens: int | None = None
         self.output_tokens: int | None = None
         self._whole: Message | None = None

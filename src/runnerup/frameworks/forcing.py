@@ -32,6 +32,8 @@ class Dialect:
 OPENAI_CHAT = Dialect(lambda name: {"type": "function", "function": {"name": name}}, "none")
 OPENAI_RESPONSES = Dialect(lambda name: {"type": "function", "name": name}, "none")
 ANTHROPIC = Dialect(lambda name: {"type": "tool", "name": name}, {"type": "none"})
+BY_NAME = Dialect(str, "none")
+"""For a framework that translates the choice itself."""
 BEDROCK = Dialect(lambda name: {"tool": {"name": name}}, None)
 GEMINI = Dialect(
     str, "none", refuses=("response_schema", "response_json_schema", "response_format")
@@ -52,6 +54,8 @@ _HIDDEN_STATE = (
     "use_previous_response_id",
     "track_previous_responses",
     "conversation",
+    "conversation_id",
+    "prompt",
     "cached_content",
     "mcp_servers",
     "built_in_tools",
@@ -66,19 +70,19 @@ def can_force(dialect: Dialect, chat_model: str, parameters: Mapping[str, Any]) 
     if _ALWAYS_REFUSES.search(chat_model):
         return False
     if dialect in (ANTHROPIC, BEDROCK) or _REFUSES_WHILE_THINKING.search(chat_model):
-        thinking = _thinking(parameters)
+        thinking = asks_for_thinking(parameters)
         return not (_THINKS_BY_DEFAULT.search(chat_model) if thinking is None else thinking)
     return True
 
 
-def _thinking(parameters: object) -> bool | None:
+def asks_for_thinking(parameters: object) -> bool | None:
     """Whether the request switches thinking on or off; `None` if it does not say."""
     switch = get(parameters, *_THINKING)
     if isinstance(switch, Mapping):
         switch = get(switch, "type", "enabled", "effort", "max_tokens")
     if switch is not None:
         return bool(switch) and switch not in ("disabled", "none")
-    nested = (_thinking(inner) for name in _NESTED if (inner := get(parameters, name)))
+    nested = (asks_for_thinking(inner) for name in _NESTED if (inner := get(parameters, name)))
     return next((answer for answer in nested if answer is not None), None)
 
 

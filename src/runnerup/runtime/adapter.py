@@ -18,6 +18,7 @@ class Call:
     """A call to a patched method. Positions count from the argument after `self`."""
 
     instance: Any
+    """`None` for a module's function."""
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     prepared: Any = None
@@ -69,13 +70,21 @@ class Shape(Enum):
     OPENS_STREAM = auto()
     """Does some work, then returns a generator."""
     ASYNC_OPENS_STREAM = auto()
+    CALL_OR_STREAM = auto()
+    """Returns the reply, or an iterator whose class and attributes the host may rely on."""
+    ASYNC_CALL_OR_STREAM = auto()
+    SDK_REQUEST = auto()
+    """A generated API client's `request`: returns the reply, a `Stream` or a raw response."""
+    ASYNC_SDK_REQUEST = auto()
+    ASYNC_CONTEXT = auto()
+    """Returns an async context manager. What entering it gives is read on the way out."""
 
 
 @dataclass(frozen=True, slots=True)
 class PatchPoint:
     module: str
     target: str
-    """`Class.method` in that module."""
+    """`Class.method` or `function` in that module."""
     shape: Shape
     offers_tools: Callable[[Call], object]
     """A quick test. Where it is false, the call runs untouched and a layer below may take it."""
@@ -87,6 +96,8 @@ class PatchPoint:
     """Only some versions of the framework have it, so its absence is no news."""
     prepare: Callable[[Call], Awaitable[Any]] | None = None
     """Fetches what `read_request` needs but would have to await, into `Call.prepared`."""
+    mender: Callable[[], Callable[[Any], None]] | None = None
+    """Makes, for one forced call, what removes the marks of forcing from its result or chunks."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,17 @@ from runnerup.runtime.adapter import Adapter
 from runnerup.runtime.wrappers import Method, wrap, wrap_expecting_a_call
 
 
+class _Inherited:
+    """A base class's method, looked up at each call, so that a later patch of it still runs."""
+
+    def __init__(self, owner: type, name: str) -> None:
+        self._owner = owner
+        self._name = name
+
+    def __get__(self, instance: Any, kind: type) -> Any:
+        return getattr(super(self._owner, instance), self._name)
+
+
 class Patch:
     def __init__(
         self, module: str, target: str, make: Callable[[Any], Method], *, optional: bool = False
@@ -43,15 +54,18 @@ class Patch:
         if self._applied:
             owner, name, original, wrapper = self._applied
             if vars(owner).get(name) is wrapper:
-                setattr(owner, name, original)
+                if original is None:
+                    delattr(owner, name)
+                else:
+                    setattr(owner, name, original)
                 self._applied = None
 
     def _apply(self, module: ModuleType) -> None:
         with Guard(f"patching {self._module}"):
             if not self._wanted:
                 return
-            class_name, _, name = self._target.partition(".")
-            owner: Any = getattr(module, class_name, None)
+            class_name, _, name = self._target.rpartition(".")
+            owner: Any = getattr(module, class_name, None) if class_name else module
             original = inspect.getattr_static(owner, name, None)
             if original is None:
                 if not self._optional:
@@ -62,9 +76,13 @@ class Patch:
                         once=True,
                     )
             elif not self._is_under(original):
-                wrapper = functools.wraps(original)(self._make(original))
+                is_own = name in vars(owner)
+                wrapper = self._make(original if is_own else _Inherited(owner, name))
+                functools.update_wrapper(wrapper, original)
+                if owner is module:  # Pickle looks a function up in the module that it names.
+                    wrapper.__module__ = self._module
                 setattr(owner, name, wrapper)
-                self._applied = (owner, name, original, wrapper)
+                self._applied = (owner, name, original if is_own else None, wrapper)
 
     def _is_under(self, method: Any) -> bool:
         """Whether our wrapper is still in place. Another instrumentor may have dropped it."""

@@ -1,76 +1,136 @@
-"""Passing a stream's chunks on unchanged, while reading them and guarding the first."""
+"""Passing a reply or a stream's chunks on, while reading them and guarding the first."""
 
 from __future__ import annotations
 
 import inspect
 import sys
 import weakref
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Iterator
-from typing import Any, TypeVar
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator
+from typing import Any
 
+from runnerup.diagnostics import Guard
+from runnerup.runtime.adapter import PatchPoint
 from runnerup.runtime.chat_call import ChatCall
 from runnerup.runtime.scope import Raised, owned
 
-_END: Any = object()
-_Stream = TypeVar("_Stream")
+END: Any = object()
+
+_MENDING = Guard("mending a forced reply")
 
 
-def relay(
-    chat: ChatCall, stream: Iterator[Any], reopen: Callable[[], Iterator[Any]]
-) -> Generator[Any, None, None]:
-    try:
+class Watch:
+    """Sees what one call gives the host.
+
+    It holds no stream, so that hooks on a stream can hold it without making a cycle, which would
+    keep a dropped stream's connection open until the next garbage collection.
+    """
+
+    def __init__(self, chat: ChatCall, point: PatchPoint) -> None:
+        self.chat = chat
+        self.is_pulling = False
+        self._mend = point.mender() if point.mender and chat.is_forced else None
+
+    def see(self, item: Any) -> None:
+        self.chat.read(item)
+        self.mend(item)
+
+    def see_whole(self, reply: Any) -> None:
+        self.see(reply)
+        self.chat.finish()
+
+    def mend(self, item: Any) -> None:
+        if self._mend and self.chat.is_forced:  # A resend may have undone the force since.
+            with _MENDING:
+                self._mend(item)
+
+    def outlive_the_call(self) -> None:
+        """The host may drop what it was given without ever starting to read it."""
+        weakref.finalize(self, self.chat.abandon).atexit = False
+
+    def closed(self) -> None:
+        if not self.is_pulling:  # A stream also closes itself, just before its last chunks.
+            self.chat.abandon()
+
+
+class Reader:
+    """Pulls a stream's chunks, and opens it again if asking for the first brings a refusal."""
+
+    def __init__(self, watch: Watch, stream: Any, reopen: Callable[[], Any] | None = None) -> None:
+        self.watch = watch
+        self.stream = stream
+        self._reopen = reopen
+
+    def pull(self) -> Any:
+        """The next chunk, or `END`."""
         try:
-            chunk = _next(stream)
-        except Exception as error:
-            if not chat.should_resend(error):
+            self.watch.is_pulling = True
+            with Raised(owned):
+                chunk = next(self.stream, END)
+        except BaseException as error:
+            if not (reopen := self._remedy(error)):
                 raise
-            resend = True
         else:
-            resend = False
-        if resend:  # Outside the handler, so that a second error is not chained to the refusal.
-            stream = reopen()
-            chunk = _next(stream)
-        while chunk is not _END:
-            chat.read(chunk)
+            return self._pass_on(chunk)
+        finally:
+            self.watch.is_pulling = False
+        self.stream = reopen()  # Outside the handler: a second error is not chained to the first.
+        return self.pull()
+
+    async def pull_async(self, ask: Callable[[Any], Awaitable[Any]] = anext) -> Any:
+        try:
+            self.watch.is_pulling = True
+            with Raised(owned):
+                chunk = await ask(self.stream)
+        except StopAsyncIteration:
+            return self._pass_on(END)
+        except BaseException as error:
+            if not (reopen := self._remedy(error)):
+                raise
+        else:
+            return self._pass_on(chunk)
+        finally:
+            self.watch.is_pulling = False
+        self.stream = reopen()
+        if inspect.iscoroutine(self.stream):
+            self.stream = await self.stream
+        return await self.pull_async(ask)
+
+    def _pass_on(self, chunk: Any) -> Any:
+        self._reopen = None
+        if chunk is END:
+            self.watch.chat.finish()
+        else:
+            self.watch.see(chunk)
+        return chunk
+
+    def _remedy(self, error: BaseException) -> Callable[[], Any] | None:
+        reopen, self._reopen = self._reopen, None
+        if reopen and isinstance(error, Exception) and self.watch.chat.should_resend(error):
+            return reopen
+        self.watch.chat.abandon()
+        return None
+
+
+def relay(reader: Reader) -> Generator[Any, None, None]:
+    try:
+        while (chunk := reader.pull()) is not END:
             yield chunk
-            chunk = _next(stream)
-        chat.finish()
     finally:
-        chat.abandon()
-        if close := getattr(stream, "close", None):
+        reader.watch.chat.abandon()
+        if close := getattr(reader.stream, "close", None):
             close()
 
 
-async def relay_async(
-    chat: ChatCall, stream: AsyncIterator[Any], reopen: Callable[[], Awaitable[AsyncIterator[Any]]]
-) -> AsyncGenerator[Any, None]:
+async def relay_async(reader: Reader) -> AsyncGenerator[Any, None]:
     try:
-        try:
-            chunk = await _await_owned(adopt(stream))
-        except Exception as error:
-            if not chat.should_resend(error):
-                raise
-            resend = True
-        else:
-            resend = False
-        if resend:
-            stream = await reopen()
-            chunk = await _await_owned(adopt(stream))
-        while chunk is not _END:
-            chat.read(chunk)
+        chunk = await reader.pull_async(adopt)
+        while chunk is not END:
             yield chunk
-            chunk = await _await_owned(stream.__anext__())
-        chat.finish()
+            chunk = await reader.pull_async()
     finally:
-        chat.abandon()
-        if close := getattr(stream, "aclose", None):
+        reader.watch.chat.abandon()
+        if close := getattr(reader.stream, "aclose", None):
             await close()
-
-
-def abandon_when_dropped(stream: _Stream, chat: ChatCall) -> _Stream:
-    """A generator that is never started never runs its `finally`."""
-    weakref.finalize(stream, chat.abandon).atexit = False
-    return stream
 
 
 def adopt(stream: AsyncIterator[Any]) -> Awaitable[Any]:
@@ -87,16 +147,3 @@ def adopt(stream: AsyncIterator[Any]) -> Awaitable[Any]:
         return stream.__anext__()
     finally:
         sys.set_asyncgen_hooks(*hooks)
-
-
-def _next(stream: Iterator[Any]) -> Any:
-    with Raised(owned):
-        return next(stream, _END)
-
-
-async def _await_owned(chunk: Awaitable[Any]) -> Any:
-    with Raised(owned):
-        try:
-            return await chunk
-        except StopAsyncIteration:
-            return _END

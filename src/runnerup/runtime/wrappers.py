@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from runnerup.diagnostics import Guard
-from runnerup.runtime import engine, streams
+from runnerup.runtime import engine, results, streams
 from runnerup.runtime.adapter import Call, PatchPoint, Shape
 from runnerup.runtime.chat_call import ChatCall, begin
 from runnerup.runtime.scope import Raised, expects_a_call, is_off, owned
@@ -28,30 +28,50 @@ def _engine_to_ask() -> engine.Engine | None:
 
 
 class _Site:
-    """One patched method."""
+    """One patched method or function."""
 
-    def __init__(self, original: Any, framework: str, point: PatchPoint) -> None:
+    def __init__(
+        self, original: Any, framework: str, point: PatchPoint, hand_over: results.HandOver
+    ) -> None:
+        self.point = point
         self._original = original
         self._framework = framework
-        self._point = point
+        self._hand_over = hand_over
+        self._is_method = "." in point.target
+
+    def call_of(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+        return Call(args[0], args[1:], kwargs) if self._is_method else Call(None, args, kwargs)
 
     def take(self, call: Call) -> ChatCall | None:
         """Own the call, or return `None` to let it run untouched."""
         if active := _engine_to_ask():
             with _LOOKING:
-                if self._point.offers_tools(call):
-                    return begin(active, self._framework, self._point, call)
+                if self.point.offers_tools(call):
+                    return begin(active, self._framework, self.point, call)
         return None
 
     async def take_async(self, call: Call) -> ChatCall | None:
-        if self._point.prepare and _engine_to_ask():
+        if self.point.prepare and _engine_to_ask():
             with _LOOKING:
-                call.prepared = await self._point.prepare(call)
+                call.prepared = await self.point.prepare(call)
         return self.take(call)
 
     def invoke(self, call: Call) -> Any:
-        # Bound first, because another instrumentor's wrapper may need to know its instance.
-        return self._original.__get__(call.instance, type(call.instance))(*call.args, **call.kwargs)
+        original = self._original
+        if self._is_method:  # Bound, because another instrumentor's wrapper may need its instance.
+            original = original.__get__(call.instance, type(call.instance))
+        return original(*call.args, **call.kwargs)
+
+    def run(self, call: Call) -> Any:
+        if (chat := self.take(call)) is None:
+            return self.invoke(call)
+        result = self.send(chat)
+        return self._hand_over(streams.Watch(chat, self.point), result, partial(self.attempt, chat))
+
+    async def run_async(self, chat: ChatCall) -> Any:
+        result = await self.send_async(chat)
+        reopen = partial(self.attempt_async, chat)
+        return self._hand_over(streams.Watch(chat, self.point), result, reopen)
 
     def send(self, chat: ChatCall) -> Any:
         try:
@@ -88,46 +108,60 @@ class _Site:
     async def attempt_async(self, chat: ChatCall) -> Any:
         with Raised(owned):
             result = self.invoke(chat.call)
-            return result if self._point.shape is Shape.ASYNC_GENERATOR else await result
-
-    def stream(self, call: Call) -> Any:
-        if (chat := self.take(call)) is None:
-            return self.invoke(call)
-        relayed = streams.relay(chat, self.send(chat), partial(self.attempt, chat))
-        return streams.abandon_when_dropped(relayed, chat)
-
-    async def stream_async(self, chat: ChatCall) -> AsyncIterator[Any]:
-        opened = await self.send_async(chat)
-        relayed = streams.relay_async(chat, opened, partial(self.attempt_async, chat))
-        return streams.abandon_when_dropped(relayed, chat)
+            if self.point.shape is Shape.ASYNC_CONTEXT:
+                return result, await result.__aenter__()
+            return result if self.point.shape is Shape.ASYNC_GENERATOR else await result
 
 
-def _finished(chat: ChatCall, result: Any) -> Any:
-    chat.read(result)
-    chat.finish()
-    return result
+class _Context:
+    """Owns the call only while entering, which sends it: the block is the host's own code."""
+
+    def __init__(self, site: _Site, call: Call) -> None:
+        self._site = site
+        self._call = call
+
+    async def __aenter__(self) -> Any:
+        self._chat = await self._site.take_async(self._call)
+        if self._chat is None:
+            self._manager = self._site.invoke(self._call)
+            return await self._manager.__aenter__()
+        self._manager, self._entered = await self._site.send_async(self._chat)
+        return self._entered
+
+    async def __aexit__(self, *error: Any) -> Any:
+        if self._chat:
+            streams.Watch(self._chat, self._site.point).see_whole(self._entered)
+        return await self._manager.__aexit__(*error)
 
 
-def wrap(original: Any, framework: str, point: PatchPoint) -> Method:
-    site = _Site(original, framework, point)
+def _function(site: _Site) -> Method:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        return site.run(site.call_of(args, kwargs))
 
-    def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        made = Call(self, args, kwargs)
-        chat = site.take(made)
-        return _finished(chat, site.send(chat)) if chat else site.invoke(made)
+    return wrapper
 
-    async def async_call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        made = Call(self, args, kwargs)
-        chat = await site.take_async(made)
-        return _finished(chat, await site.send_async(chat)) if chat else await site.invoke(made)
 
-    def generator(self: Any, /, *args: Any, **kwargs: Any) -> Iterator[Any]:
-        yield from site.stream(Call(self, args, kwargs))
+def _coroutine(site: _Site) -> Method:
+    async def wrapper(*args: Any, **kwargs: Any) -> Any:
+        call = site.call_of(args, kwargs)
+        chat = await site.take_async(call)
+        return await (site.run_async(chat) if chat else site.invoke(call))
 
-    async def async_generator(self: Any, /, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        made = Call(self, args, kwargs)
-        chat = await site.take_async(made)
-        stream: Any = await site.stream_async(chat) if chat else site.invoke(made)
+    return wrapper
+
+
+def _generator(site: _Site) -> Method:
+    def wrapper(*args: Any, **kwargs: Any) -> Iterator[Any]:
+        yield from site.run(site.call_of(args, kwargs))
+
+    return wrapper
+
+
+def _async_generator(site: _Site) -> Method:
+    async def wrapper(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        call = site.call_of(args, kwargs)
+        chat = await site.take_async(call)
+        stream: Any = await site.run_async(chat) if chat else site.invoke(call)
         try:
             upcoming = streams.adopt(stream)
             while True:
@@ -141,23 +175,34 @@ def wrap(original: Any, framework: str, point: PatchPoint) -> Method:
             if close := getattr(stream, "aclose", None):
                 await close()
 
-    def opens_stream(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return site.stream(Call(self, args, kwargs))
+    return wrapper
 
-    async def async_opens_stream(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        made = Call(self, args, kwargs)
-        chat = await site.take_async(made)
-        return await (site.stream_async(chat) if chat else site.invoke(made))
 
-    wrappers: dict[Shape, Method] = {
-        Shape.CALL: call,
-        Shape.ASYNC_CALL: async_call,
-        Shape.GENERATOR: generator,
-        Shape.ASYNC_GENERATOR: async_generator,
-        Shape.OPENS_STREAM: opens_stream,
-        Shape.ASYNC_OPENS_STREAM: async_opens_stream,
-    }
-    return wrappers[point.shape]
+def _context(site: _Site) -> Method:
+    def wrapper(*args: Any, **kwargs: Any) -> _Context:
+        return _Context(site, site.call_of(args, kwargs))
+
+    return wrapper
+
+
+_SHAPES: dict[Shape, tuple[Callable[[_Site], Method], results.HandOver]] = {
+    Shape.CALL: (_function, results.whole),
+    Shape.ASYNC_CALL: (_coroutine, results.whole),
+    Shape.GENERATOR: (_generator, results.generator),
+    Shape.ASYNC_GENERATOR: (_async_generator, results.async_generator),
+    Shape.OPENS_STREAM: (_function, results.generator),
+    Shape.ASYNC_OPENS_STREAM: (_coroutine, results.async_generator),
+    Shape.CALL_OR_STREAM: (_function, results.whole_or_stream),
+    Shape.ASYNC_CALL_OR_STREAM: (_coroutine, results.whole_or_stream),
+    Shape.SDK_REQUEST: (_function, results.from_an_sdk),
+    Shape.ASYNC_SDK_REQUEST: (_coroutine, results.from_an_sdk),
+    Shape.ASYNC_CONTEXT: (_context, results.whole),
+}
+
+
+def wrap(original: Any, framework: str, point: PatchPoint) -> Method:
+    make, hand_over = _SHAPES[point.shape]
+    return make(_Site(original, framework, point, hand_over))
 
 
 def wrap_expecting_a_call(original: Any) -> Method:

@@ -1,5 +1,16 @@
 """One driver for each framework and provider. A new adapter adds its module here."""
 
-from tests.conformance.drivers import langchain, llama_index
+from tests.conformance.drivers import (
+    langchain,
+    litellm,
+    llama_index,
+    openai_agents,
+    pydantic_ai,
+    sdks,
+)
 
-DRIVERS = [*langchain.DRIVERS, *llama_index.DRIVERS]
+DRIVERS = [
+    driver
+    for module in (langchain, llama_index, openai_agents, pydantic_ai, litellm, sdks)
+    for driver in module.DRIVERS
+]

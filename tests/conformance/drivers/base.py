@@ -1,4 +1,8 @@
 import asyncio
+from contextlib import contextmanager
+
+import pytest
+from opentelemetry.sdk.trace import TracerProvider
 
 from tests.support.shop import MESSAGE
 
@@ -19,6 +23,14 @@ class Driver:
     needs: str
     """A module without which this driver is skipped."""
     can_force_none = True
+    styles = STYLES
+    """Fewer where the framework lacks some, or where its other drivers cover the rest."""
+
+    @classmethod
+    @contextmanager
+    def opened(cls, url):
+        pytest.importorskip(cls.needs)
+        yield cls(url)
 
     def run(self, style="sync", *, message=MESSAGE, choice=None, first_chunk_only=False):
         if style.startswith("async"):
@@ -42,3 +54,41 @@ class Driver:
             if first_chunk_only:
                 break
         return received
+
+
+class AsyncOnly(Driver):
+    """For a framework whose models have no sync form. The sync styles run a loop of their own."""
+
+    styles = ("async", "async_stream")
+
+    def call(self, message, choice):
+        return asyncio.run(self.call_async(message, choice))
+
+    def stream(self, message, choice):
+        yield from asyncio.run(self.receive_async("async_stream", message, choice))
+
+
+class Beside:
+    """Mixed into a driver, runs it with its framework's OpenInference instrumentor switched on."""
+
+    instrumentor: str
+    """`module.Class`, within `openinference.instrumentation`."""
+
+    @classmethod
+    @contextmanager
+    def opened(cls, url, provider=None):
+        pytest.importorskip(cls.needs)
+        with cls.tracing(provider or TracerProvider(shutdown_on_exit=False)):
+            yield cls(url)
+
+    @classmethod
+    @contextmanager
+    def tracing(cls, provider):
+        module, name = cls.instrumentor.split(".")
+        package = pytest.importorskip(f"openinference.instrumentation.{module}")
+        instrumentor = getattr(package, name)()
+        instrumentor.instrument(tracer_provider=provider, raise_exception_on_conflict=True)
+        try:
+            yield
+        finally:
+            instrumentor.uninstrument()

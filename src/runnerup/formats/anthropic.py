@@ -1,0 +1,40 @@
+"""Anthropic's Messages: a request's conversation, a message, and a stream's events."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from runnerup.formats.fields import get, items
+from runnerup.formats.messages import instructions_of, read_message, read_messages
+from runnerup.formats.reply import Reply
+from runnerup.selection import Message
+
+
+def read_conversation(body: Mapping[str, Any]) -> tuple[Message, ...]:
+    return (*instructions_of(body.get("system")), *read_messages(items(body.get("messages"))))
+
+
+def read_reply(item: object, reply: Reply) -> None:
+    match get(item, "type"):
+        case "content_block_delta":
+            delta = get(item, "delta")
+            if get(delta, "type") == "text_delta":
+                reply.add_text(get(delta, "text") or "")
+            elif get(delta, "type") == "input_json_delta":
+                reply.add_call(get(item, "index"), None, get(delta, "partial_json"), None)
+        case "content_block_start":
+            block = get(item, "content_block")
+            if get(block, "type") == "tool_use":
+                reply.add_call(get(item, "index"), get(block, "name"), None, get(block, "id"))
+        case "message_start":
+            reply.add_text("")
+            reply.set_usage(get(get(item, "message"), "usage"))
+        case "message_delta":
+            reply.set_usage(get(item, "usage"))
+            reply.complete = True
+        case "message_stop":
+            reply.finished = True
+        case "message":
+            reply.replace(read_message("assistant", get(item, "content"))[0])
+            reply.set_usage(get(item, "usage"))

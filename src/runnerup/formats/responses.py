@@ -1,0 +1,76 @@
+"""OpenAI's Responses: input and output items, a response, and a stream's events."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from runnerup.formats.fields import get, items
+from runnerup.formats.messages import instructions_of, read_call, read_role, read_text
+from runnerup.formats.reply import Reply
+from runnerup.selection import Message
+
+_OPAQUE_ITEMS = ("item_reference", "compaction")
+_LAST_EVENTS = ("response.completed", "response.incomplete")
+
+
+def read_conversation(body: Mapping[str, Any]) -> tuple[Message, ...]:
+    given = body.get("input")
+    said = [Message("user", given)] if isinstance(given, str) else _read_items(items(given))
+    if said and said[0].role == "tool":
+        said.insert(0, Message("assistant"))  # The server holds the call that this answers.
+    return (*instructions_of(body.get("instructions")), *said)
+
+
+def hides_history(body: Mapping[str, Any]) -> bool:
+    """Whether some items only stand for what the server holds."""
+    return any(get(item, "type") in _OPAQUE_ITEMS for item in items(body.get("input")))
+
+
+def _read_items(given: Iterable[object]) -> list[Message]:
+    """A reply's text and each of its calls are items of their own, but make one message."""
+    messages: list[Message] = []
+    for message in filter(None, map(_read_item, given)):
+        if message.role == "assistant" and messages and messages[-1].role == "assistant":
+            last = messages.pop()
+            text = "\n".join(filter(None, (last.content, message.content)))
+            message = Message("assistant", text, last.tool_calls + message.tool_calls)
+        messages.append(message)
+    return messages
+
+
+def _read_item(item: object) -> Message | None:
+    kind = get(item, "type") or "message"
+    if kind == "message":
+        role = get(item, "role")
+        return Message(read_role(role), read_text(get(item, "content"))) if role else None
+    call_id = get(item, "call_id")  # Only what the application has to run has one.
+    if call_id and kind.endswith("_call_output"):
+        return Message("tool", read_text(get(item, "output")), tool_call_id=str(call_id))
+    if kind == "function_call" or (call_id and kind.endswith("_call")):
+        call = read_call(item)
+        named = call if call.name else replace(call, name=kind.removesuffix("_call"))
+        return Message("assistant", tool_calls=(named,))
+    return None
+
+
+def read_reply(item: object, reply: Reply) -> None:
+    kind = get(item, "type")
+    if kind is None:
+        if get(item, "status") in (None, "completed", "incomplete"):  # Not queued, nor failed.
+            _read_response(item, reply)
+    elif kind == "response.output_item.done":
+        reply.held.append(get(item, "item"))
+    elif kind in _LAST_EVENTS:
+        _read_response(get(item, "response"), reply)
+        reply.finished = True
+
+
+def _read_response(response: object, reply: Reply) -> None:
+    output = get(response, "output")
+    if output is not None or reply.held:
+        # Some servers leave out of the last event the items that they have already sent.
+        said = _read_items(items(output) or reply.held)
+        reply.replace(next((m for m in said if m.role == "assistant"), Message("assistant")))
+        reply.set_usage(get(response, "usage"))

@@ -1,0 +1,100 @@
+"""The OpenAI Agents SDK, at its models: below the runner, and its own reset of `tool_choice`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from runnerup.formats import responses
+from runnerup.formats.fields import get, items
+from runnerup.formats.reply import Reply
+from runnerup.formats.tools import Choice, distinct, read_tool_choice
+from runnerup.frameworks import bodies, forcing
+from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
+from runnerup.selection import Step, Tool
+
+_MODELS = {
+    "agents.models.openai_responses": "OpenAIResponsesModel",
+    "agents.models.openai_chatcompletions": "OpenAIChatCompletionsModel",
+    "agents.extensions.models.litellm_model": "LitellmModel",
+}
+_SERVER_STATE = ("previous_response_id", "conversation_id", "prompt")
+_KEYWORDS = ("auto", "required", "none")
+
+
+def _offers_tools(call: Call) -> object:
+    return call.argument(3, "tools") or call.argument(5, "handoffs")
+
+
+def _read_tools(call: Call) -> tuple[tuple[Tool, ...], bool]:
+    """Function tools and handoffs, and whether these are all, each to be forced by its name."""
+    given = items(call.argument(3, "tools"))
+    functions = [tool for tool in given if hasattr(tool, "params_json_schema")]
+    tools = [Tool(f.name, f.description or "", f.params_json_schema) for f in functions]
+    tools += [
+        Tool(handoff.tool_name, handoff.tool_description or "", handoff.input_json_schema)
+        for handoff in items(call.argument(5, "handoffs"))
+    ]
+    is_plain = len(functions) == len(given) and not any(
+        get(f, "defer_loading") or get(f, "_tool_namespace") or f.name in _KEYWORDS
+        for f in functions
+    )
+    return distinct(tools), is_plain
+
+
+def _read_request(call: Call) -> ChatRequest | None:
+    from agents import get_current_trace
+
+    settings = call.argument(2, "model_settings")
+    extra = bodies.merged(settings.extra_args, settings.extra_body)
+    body = {
+        **vars(settings),
+        **extra,
+        "instructions": call.argument(0, "system_instructions"),
+        "input": call.argument(1, "input"),
+    }
+    choice = read_tool_choice(body["tool_choice"])
+    if choice is Choice.FIXED:
+        return None
+    tools, is_plain = _read_tools(call)
+    held = {name: call.argument(7 + offset, name) for offset, name in enumerate(_SERVER_STATE)}
+    model = call.instance
+    request = ChatRequest(
+        Step(responses.read_conversation(body), tools, tool_required=choice is Choice.SOME_TOOL),
+        str(model.model),
+        endpoint=str(get(get(model, "_client") or model, "base_url")),
+        thread_id=held["conversation_id"] or get(get_current_trace(), "group_id"),
+    )
+    sees_all = is_plain and not any(held.values()) and not responses.hides_history(body)
+    # Through litellm, a typed output may be a forced tool of litellm's own.
+    clashes = "tool_choice" in extra or (_is_litellm(model) and call.argument(4, "output_schema"))
+    if sees_all and not clashes and forcing.can_force(forcing.BY_NAME, request.chat_model, body):
+        request.forcing = Forcing(
+            lambda name: call.with_argument(
+                2, "model_settings", replace(settings, tool_choice=name or "none")
+            ),
+            allows_none="bedrock" not in request.chat_model,
+        )
+    return request
+
+
+def _is_litellm(model: object) -> bool:
+    return any(ancestor.__name__ == "LitellmModel" for ancestor in type(model).__mro__)
+
+
+def _read_reply(call: Call, item: Any, reply: Reply) -> None:
+    responses.read_reply(item, reply)  # Every model's reply is put into the Responses format.
+
+
+ADAPTER = Adapter(
+    "openai_agents",
+    "openai-agents",
+    tuple(
+        PatchPoint(module, f"{model}.{method}", shape, _offers_tools, _read_request, _read_reply)
+        for module, model in _MODELS.items()
+        for method, shape in (
+            ("get_response", Shape.ASYNC_CALL),
+            ("stream_response", Shape.ASYNC_GENERATOR),
+        )
+    ),
+)

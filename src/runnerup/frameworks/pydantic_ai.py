@@ -1,0 +1,194 @@
+"""Pydantic AI, at its providers' models: below every form of run, and below `FallbackModel`.
+
+An output tool is how such an agent replies, so calling one counts as "no tool".
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator, Mapping
+from typing import Any
+
+from runnerup.formats.fields import arguments_of, get, items
+from runnerup.formats.messages import instructions_of
+from runnerup.formats.reply import Reply
+from runnerup.formats.tools import Choice, distinct, read_tool_choice
+from runnerup.frameworks import bodies, forcing
+from runnerup.frameworks.parents import llm_spans_parent
+from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
+from runnerup.selection import Message, Step, Tool, ToolCall
+
+_MODELS = (
+    "openai.OpenAIChatModel",
+    "openai.OpenAIResponsesModel",
+    "anthropic.AnthropicModel",
+    "google.GoogleModel",
+    "bedrock.BedrockConverseModel",
+    "cohere.CohereModel",
+    "groq.GroqModel",
+    "huggingface.HuggingFaceModel",
+    "mistral.MistralModel",
+    "xai.XaiModel",
+    "function.FunctionModel",
+    "test.TestModel",
+)
+# Only their limits are used: Pydantic AI spells the choice. Other models are only observed.
+_dialect_of = forcing.by_ancestry(
+    {
+        "pydantic_ai.OpenAIChatModel": forcing.OPENAI_CHAT,
+        "pydantic_ai.OpenAIResponsesModel": forcing.OPENAI_RESPONSES,
+        "pydantic_ai.AnthropicModel": forcing.ANTHROPIC,
+        "pydantic_ai.GoogleModel": forcing.GEMINI,
+        "pydantic_ai.BedrockConverseModel": forcing.BEDROCK,
+    }
+)
+_PROVIDERS = ("openai_", "openrouter_", "anthropic_", "google_", "bedrock_")
+_RESULTS = ("tool-return", "retry-prompt", "retry-feedback")
+
+
+def _parameters(call: Call) -> Any:
+    return call.argument(2, "model_request_parameters")
+
+
+def _offers_tools(call: Call) -> object:
+    # With output tools alone there is nothing to decide, but the SDK below must not try either.
+    return _parameters(call).function_tools or _parameters(call).output_tools
+
+
+def _output_tools(call: Call) -> set[str]:
+    return {tool.name for tool in _parameters(call).output_tools}
+
+
+def _read_request(call: Call) -> ChatRequest | None:
+    model, history = call.instance, items(call.argument(0, "messages"))
+    settings = bodies.merged(model.settings, call.argument(1, "model_settings"))
+    extra = bodies.merged(settings.get("extra_body"))
+    given = extra.get("tool_choice", settings.get("tool_choice"))
+    choice = Choice.FIXED if given == [] else read_tool_choice(given)
+    if choice is Choice.FIXED:
+        return None
+    parameters = _parameters(call)
+    functions = get(parameters, "declared_function_tools", "function_tools")
+    tools = distinct(Tool(f.name, f.description or "", f.parameters_json_schema) for f in functions)
+    instructions = [part.content for part in items(get(parameters, "instruction_parts"))]
+    output_tools = _output_tools(call)
+    messages = (
+        *instructions_of(instructions or get(history[-1] if history else None, "instructions")),
+        *(read for message in history for read in _read_message(message, output_tools)),
+    )
+    return ChatRequest(
+        Step(messages, tools, tool_required=choice is Choice.SOME_TOOL),
+        model.model_name,
+        endpoint=str(model.base_url),
+        forcing=None if "tool_choice" in extra else _forcing(call, settings),
+        parent=llm_spans_parent(),
+        thread_id=get(history[0], "conversation_id") if history else None,
+    )
+
+
+def _forcing(call: Call, settings: Mapping[str, Any]) -> Forcing | None:
+    model, parameters = call.instance, _parameters(call)
+    dialect = _dialect_of(type(model))
+    # A version that cannot resolve a choice would ignore ours.
+    if dialect is None or not hasattr(parameters, "tool_visibility"):
+        return None
+    if get(parameters, "native_tools", "builtin_tools") or any(
+        get(tool, "defer_loading") for tool in parameters.function_tools
+    ):
+        return None
+    plain = {_without_provider(name): value for name, value in settings.items()}
+    if parameters.output_mode == "native":
+        plain["response_schema"] = True
+    if not (_profile_allows(model, plain) and forcing.can_force(dialect, model.model_name, plain)):
+        return None
+    given = call.argument(1, "model_settings") or {}
+    return Forcing(
+        lambda name: call.with_argument(
+            1, "model_settings", {**given, "tool_choice": [name] if name else "none"}
+        ),
+        # Beside output tools, "none" would take the other tools out of the request.
+        allows_none=dialect.none is not None and not parameters.output_tools,
+    )
+
+
+def _without_provider(name: str) -> str:
+    return name.partition("_")[2] if name.startswith(_PROVIDERS) else name
+
+
+def _profile_allows(model: Any, settings: Mapping[str, Any]) -> bool:
+    profile = model.profile
+    if get(profile, "supports_forced_tool_choice") is False:
+        return False
+    thinks = forcing.asks_for_thinking(settings)
+    if thinks is None:
+        thinks = get(profile, "thinking_enabled_by_default")
+    return not (thinks or get(profile, "thinking_always_enabled")) or not (
+        get(profile, "supports_forced_tool_choice_with_thinking") is False
+        or get(profile, "forced_tool_choice_disables_thinking")
+    )
+
+
+def _read_message(message: Any, output_tools: Container[str]) -> Iterator[Message]:
+    if message.kind == "response":
+        yield _read_response(message, ())
+        return
+    in_a_turn = False
+    for part in message.parts:
+        if part.part_kind == "system-prompt":
+            yield Message("system", part.content)
+        elif part.part_kind == "user-prompt":
+            # What a tool adds to its result arrives as a user's prompt, but opens no new turn.
+            yield Message("tool" if in_a_turn else "user", _prompt_text(part.content))
+        elif part.part_kind in _RESULTS:
+            in_a_turn = get(part, "tool_name") not in output_tools
+            text = get(part, "model_response_str", "model_response")()
+            yield Message("tool", text, tool_call_id=get(part, "tool_call_id") or "")
+
+
+def _prompt_text(content: object) -> str:
+    pieces = [content] if isinstance(content, str) else items(content)
+    texts = (p.content if get(p, "kind") == "text-content" else p for p in pieces)
+    return "\n".join(text for text in texts if isinstance(text, str))
+
+
+def _read_response(response: Any, output_tools: Container[str]) -> Message:
+    texts = [part.content for part in response.parts if part.part_kind == "text"]
+    calls = []
+    for part in (part for part in response.parts if part.part_kind == "tool-call"):
+        if part.tool_name in output_tools:
+            texts.append(arguments_of(part.args))
+        else:
+            calls.append(ToolCall(part.tool_name, arguments_of(part.args), part.tool_call_id))
+    return Message("assistant", "\n".join(texts), tuple(calls))
+
+
+def _read_result(call: Call, response: Any, reply: Reply) -> None:
+    if get(response, "state") in (None, "complete"):
+        reply.replace(_read_response(response, _output_tools(call)))
+        reply.set_usage(response.usage)
+
+
+def _read_stream(call: Call, stream: Any, reply: Reply) -> None:
+    response = stream.get()
+    if get(response, "state", "finish_reason"):  # Else an older version's, and left unfinished.
+        _read_result(call, response, reply)
+
+
+ADAPTER = Adapter(
+    "pydantic_ai",
+    "pydantic-ai-slim",
+    tuple(
+        PatchPoint(
+            f"pydantic_ai.models.{module}",
+            f"{model}.{method}",
+            shape,
+            _offers_tools,
+            _read_request,
+            read_reply,
+        )
+        for module, model in (name.split(".") for name in _MODELS)
+        for method, shape, read_reply in (
+            ("request", Shape.ASYNC_CALL, _read_result),
+            ("request_stream", Shape.ASYNC_CONTEXT, _read_stream),
+        )
+    ),
+)

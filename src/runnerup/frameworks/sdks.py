@@ -1,0 +1,68 @@
+"""The `openai` and `anthropic` SDKs, at the client's `request`, which every helper goes through."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from runnerup.formats.chat_completions import FinishMender
+from runnerup.formats.reply import Reply
+from runnerup.frameworks import bodies
+from runnerup.runtime.adapter import Adapter, Call, ChatRequest, PatchPoint, Shape
+
+_APIS = {
+    "/chat/completions": bodies.CHAT_COMPLETIONS,
+    "/responses": bodies.RESPONSES,
+    "/v1/messages": bodies.MESSAGES,
+    "/v1/messages?beta=true": bodies.MESSAGES,
+    "/responses?beta=true": bodies.RESPONSES,
+}
+
+
+def _options(call: Call) -> Any:
+    return call.argument(1, "options")
+
+
+def _offers_tools(call: Call) -> object:
+    options = _options(call)
+    return options.url in _APIS and (_tools(options.json_data) or _tools(options.extra_json))
+
+
+def _tools(layer: object) -> object:
+    return layer and isinstance(layer, dict | Mapping) and layer.get("tools")
+
+
+def _read_request(call: Call) -> ChatRequest | None:
+    options = _options(call)
+    body = bodies.merged(options.json_data, options.extra_json)
+    endpoint = str(call.instance.base_url)
+    return bodies.read_body(_APIS[options.url], body, endpoint, partial(_with_choice, call))
+
+
+def _with_choice(call: Call, choice: object) -> Call:
+    options = copy.copy(_options(call))
+    layer = "extra_json" if "tool_choice" in (options.extra_json or ()) else "json_data"
+    setattr(options, layer, {**(getattr(options, layer) or {}), "tool_choice": choice})
+    return call.with_argument(1, "options", options)
+
+
+def _read_reply(call: Call, item: Any, reply: Reply) -> None:
+    _APIS[_options(call).url].read_reply(item, reply)
+
+
+def _adapter(name: str, module: str, client: str, async_client: str) -> Adapter:
+    readers = (_offers_tools, _read_request, _read_reply)
+    shapes = {client: Shape.SDK_REQUEST, async_client: Shape.ASYNC_SDK_REQUEST}
+    points = (
+        PatchPoint(module, f"{owner}.request", shape, *readers, mender=FinishMender)
+        for owner, shape in shapes.items()
+    )
+    return Adapter(name, name, tuple(points))
+
+
+# Not at the base class, which OpenInference's instrumentor hides behind a copy on these two.
+OPENAI = _adapter("openai", "openai._client", "OpenAI", "AsyncOpenAI")
+# At the base class, from which the Bedrock and Vertex clients descend directly.
+ANTHROPIC = _adapter("anthropic", "anthropic._base_client", "SyncAPIClient", "AsyncAPIClient")
