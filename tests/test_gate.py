@@ -54,7 +54,10 @@ def test_the_first_reason_that_applies_is_given():
     ],
 )
 def test_blockers(step, changes, forcible, blocker):
-    assert gate.blocker_of(step, replace(GATE, **changes), forcible=forcible) == blocker
+    settings = replace(GATE, **changes)
+    unfitted = settings.model == LOCAL
+
+    assert gate.blocker_of(step, settings, forcible=forcible, unfitted=unfitted) == blocker
 
 
 @given(st.text(), shares, shares)

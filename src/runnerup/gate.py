@@ -6,7 +6,7 @@ import hashlib
 from fnmatch import fnmatchcase
 
 from runnerup.selection import Arm, Blocker, Decision, Outcome, Step
-from runnerup.settings import LOCAL, Settings
+from runnerup.settings import Settings
 
 _OPENING_CHARACTERS = 4096
 
@@ -46,7 +46,7 @@ def is_sampled(conversation: str, settings: Settings) -> bool:
     return _in_share(conversation, "sample", settings.sample_rate)
 
 
-def blocker_of(step: Step, settings: Settings, *, forcible: bool) -> Blocker | None:
+def blocker_of(step: Step, settings: Settings, *, forcible: bool, unfitted: bool) -> Blocker | None:
     """Why no gate could act on this call, whatever the pick."""
     if step.tool_required:
         return Blocker.CALLER_CHOICE
@@ -54,7 +54,7 @@ def blocker_of(step: Step, settings: Settings, *, forcible: bool) -> Blocker | N
         return Blocker.LATER_STEP
     if not forcible:
         return Blocker.UNSUPPORTED
-    if settings.model == LOCAL and not step.is_opening:
+    if unfitted and not step.is_opening:
         return Blocker.UNFITTED
     return None
 

@@ -44,7 +44,8 @@ class RunnerupInstrumentor(BaseInstrumentor):
             for patch in _PATCHES:
                 patch.install()
             shutdown.drain_at_exit()
-            engine.warn_if_unfitted(settings)
+            if settings.gating:
+                engine.check_unfitted(settings)
             if settings.mode != "off":
                 warn_if_exporter_missing()
 

@@ -45,7 +45,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.owner.requests.append(request)
         self._send(self.server.owner.respond(request))
 
-    do_GET = do_POST
+    do_GET = do_HEAD = do_POST
 
     def _send(self, response):
         if isinstance(response, Raw):

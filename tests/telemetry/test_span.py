@@ -5,6 +5,8 @@ import pytest
 from openinference.instrumentation import suppress_tracing, using_attributes
 from opentelemetry.sdk.trace import sampling
 
+from runnerup.selection import Tool
+from runnerup.telemetry.setup_hash import setup_hash
 from tests.conformance.drivers.langchain import LangChainOpenAI
 from tests.support.programs import logged_spans
 from tests.support.shop import MESSAGE, TOOLS
@@ -148,3 +150,28 @@ def test_the_setup_changes_with_the_tools_and_not_with_the_message(driver, trace
 
     first, second, third = traced.values("setup")
     assert first == second != third
+
+
+def test_the_setup_ignores_key_order_and_sees_an_edit_in_place():
+    schema = {"type": "object", "properties": {}}
+    first = setup_hash("model", (Tool("buy", "Buys", schema),))
+    other_model = setup_hash("other", (Tool("buy", "Buys", schema),))
+    reordered = setup_hash("other", (Tool("buy", "Buys", {"properties": (), "type": "object"}),))
+    again = setup_hash("other", (Tool("buy", "Buys", {"type": "object", "properties": ()}),))
+    schema["properties"]["count"] = {"type": "integer"}
+
+    edited = setup_hash("model", (Tool("buy", "Buys", schema),))
+
+    assert (reordered, len({first, other_model, edited})) == (again, 3)
+
+
+def test_a_line_that_a_crash_cut_off_does_not_swallow_the_next(driver, traced, tmp_path):
+    log = tmp_path / "log.jsonl"
+    log.write_text('{"resourceSp')
+    traced.start(log=log)
+
+    driver.run(), driver.run()
+
+    assert len(traced.spans()) == 2
+    _, *lines = log.read_text().splitlines()
+    assert [list(json.loads(line)) for line in lines] == [["resourceSpans"]] * 2

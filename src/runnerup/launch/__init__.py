@@ -8,7 +8,7 @@ from pathlib import Path
 from runnerup.api import instrument
 from runnerup.diagnostics import HostGuard
 from runnerup.launch import console, metrics, tracing
-from runnerup.telemetry.emitter import listeners
+from runnerup.telemetry.emitter import StandIns, listeners
 
 QUIET_VARIABLE = "_RUNNERUP_QUIET"
 
@@ -33,9 +33,8 @@ def start() -> None:
         return
     with HostGuard("the OTLP exporter"):
         tracing.set_up()
-    meter_provider = None
     with HostGuard("the meter provider"):
-        meter_provider = metrics.provider()
+        StandIns.meter_provider = metrics.provider()
     if not os.environ.get(QUIET_VARIABLE):
         listeners.append(console.show)
-    instrument(meter_provider=meter_provider)
+    instrument()

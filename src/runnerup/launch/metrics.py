@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 
 def provider() -> MeterProvider | None:
-    """For our metrics alone. It is not made global, which would lock the application's out."""
     readers = [reader for name in otlp.metrics_exporters() if (reader := _reader(name))]
     if not readers:
         return None

@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from runnerup.formats.fields import get
 from runnerup.telemetry import otlp
-from runnerup.telemetry.emitter import listeners, stand_ins
+from runnerup.telemetry.emitter import StandIns, listeners
 
 
 def set_up() -> None:
@@ -25,7 +25,7 @@ def set_up() -> None:
         stand_in.add_span_processor(processor)
         share = cache(lambda provider: _share(processor, provider))
         listeners.append(lambda _: share(trace.get_tracer_provider()))
-    stand_ins.append(stand_in)
+    StandIns.tracer_provider = stand_in
     _serve_global_tracers(stand_in)
 
 

@@ -10,6 +10,8 @@ from typing import Protocol
 from runnerup.selection import Decision, Step
 from runnerup.settings import ModelSpec, Settings
 
+SEE_DOCTOR = "; `runnerup doctor` shows where"
+
 
 class Model(Protocol):
     identity: str

@@ -16,6 +16,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from runnerup.models import SEE_DOCTOR
 from runnerup.models.answers import invalid_reply, too_slow
 from runnerup.selection import Decision, DecisionError, Outcome, Step
 from runnerup.settings import Settings
@@ -93,7 +94,7 @@ def _without_text(error: DecisionError) -> DecisionError:
 
 def _raised(error: BaseException, activity: str) -> DecisionError:
     kind = type(error).__name__
-    return DecisionError(f"{activity} raised {kind}; `runnerup doctor` shows more", error_type=kind)
+    return DecisionError(f"{activity} raised {kind}{SEE_DOCTOR}", error_type=kind)
 
 
 def _not_found(problem: str) -> DecisionError:

@@ -12,7 +12,7 @@ from runnerup.diagnostics import Guard, warn
 from runnerup.formats.reply import Reply
 from runnerup.runtime import scope
 from runnerup.runtime.adapter import Call, ChatRequest, PatchPoint
-from runnerup.runtime.engine import Engine, warn_if_unfitted
+from runnerup.runtime.engine import Engine, check_unfitted
 from runnerup.runtime.recorder import recorder
 from runnerup.runtime.refusals import is_refusal
 from runnerup.selection import Decision, DecisionError, Message, Outcome, spell
@@ -91,7 +91,10 @@ class DecidedCall(ChatCall):
         self._conversation = gate.conversation_of(request.step, session)
         self._arm = gate.arm_of(self._conversation, settings)
         forcible = request.forcing is not None and engine.refusals.allows(request)
-        self._blocker = gate.blocker_of(request.step, settings, forcible=forcible)
+        unfitted = check_unfitted(settings, request.step.tools)
+        self._blocker = gate.blocker_of(
+            request.step, settings, forcible=forcible, unfitted=unfitted
+        )
         standing = gate.standing_outcome(self._arm, self._blocker)
         self.gate_waits = standing is None
         # A gate that is cancelled while it waits has only observed.
@@ -104,7 +107,6 @@ class DecidedCall(ChatCall):
     def start(self) -> bool:
         """Ask for the decision, unless the gate cannot act and nobody would see it."""
         emitter, settings = self._engine.emitter, self._settings
-        warn_if_unfitted(settings)
         if not self.gate_waits and not gate.is_sampled(self._conversation, settings):
             return self._skip("sample_rate")
         has_room = recorder.has_room()

@@ -159,4 +159,4 @@ def _failure(error: Exception, activity: str) -> DecisionError:
         return error.with_traceback(None)  # Its frames hold the conversation.
     # Another's message may quote the conversation, so only the type is kept.
     kind = type(error).__name__
-    return DecisionError(f"{activity} raised {kind}; run `runnerup doctor`", error_type=kind)
+    return DecisionError(f"{activity} raised {kind}{models.SEE_DOCTOR}", error_type=kind)

@@ -7,7 +7,8 @@ import os
 from runnerup.diagnostics import warn
 from runnerup.runtime.decider import Decider
 from runnerup.runtime.refusals import Refusals
-from runnerup.settings import LOCAL, Settings
+from runnerup.selection import Tool
+from runnerup.settings import LOCAL, ModelSpec, Settings
 from runnerup.telemetry.emitter import Emitter
 
 _MAX_DECIDERS = 64
@@ -33,15 +34,25 @@ active: Engine | None = None
 """`None` switches off every wrapper, also those that could not be removed."""
 
 
-def warn_if_unfitted(settings: Settings) -> None:
-    if settings.gating and settings.model == LOCAL:
-        warn(
-            "unfitted",
-            "the embedded model is not fitted to this agent, so the gate acts only on a "
-            "conversation's opening message. Check with `runnerup report` that gating helps, "
-            "and teach it your agent with `runnerup fit`.",
-            once=True,
+def why_unfitted(model: ModelSpec, tools: tuple[Tool, ...]) -> str | None:
+    return "the embedded model is not fitted to this agent" if model == LOCAL else None
+
+
+def unfitted_warning(settings: Settings, tools: tuple[Tool, ...]) -> str | None:
+    if reason := why_unfitted(settings.model, tools):
+        return (
+            f"{reason}, so the gate acts only on a conversation's opening message. Check with "
+            "`runnerup report` that gating helps, and teach it your agent with `runnerup fit`."
         )
+    return None
+
+
+def check_unfitted(settings: Settings, tools: tuple[Tool, ...] = ()) -> bool:
+    """Whether the model is unfitted for these tools. Warns once if a gate relies on it."""
+    warning = unfitted_warning(settings, tools)
+    if warning and settings.gating:
+        warn(warning, warning, once=True)
+    return warning is not None
 
 
 def _forget_parents_threads() -> None:

@@ -22,8 +22,13 @@ from runnerup.version import __version__
 listeners: list[Callable[[Record], None]] = []
 """How commands see decisions. Each is called on the recorder's thread, before the span ends."""
 
-stand_ins: list[TracerProvider] = []
-"""Providers that serve the global tracers without being the global provider."""
+
+class StandIns:
+    """What `runnerup run` has set up. They are not global, which would lock the host's own out."""
+
+    tracer_provider: TracerProvider | None = None
+    meter_provider: metrics.MeterProvider | None = None
+
 
 _TRACING = HostGuard("a sampler, span processor or exporter")
 _METERING = HostGuard("the meter provider")
@@ -36,10 +41,10 @@ class Emitter:
         self, tracer_provider: TracerProvider | None, meter_provider: metrics.MeterProvider | None
     ) -> None:
         self._tracer_provider = tracer_provider
-        self._meter_provider = meter_provider
+        self._meter_provider = meter_provider or StandIns.meter_provider
         self._tracer = trace.get_tracer(names.SCOPE, __version__, tracer_provider)
         self._masks = Masks.from_environment()
-        self.metrics = Metrics(meter_provider)
+        self.metrics = Metrics(self._meter_provider)
 
     @property
     def tracer_provider(self) -> TracerProvider:
@@ -58,7 +63,7 @@ class Emitter:
         return None
 
     def force_flush(self) -> None:
-        for provider in (self.tracer_provider, *stand_ins, self.meter_provider):
+        for provider in (self.tracer_provider, StandIns.tracer_provider, self.meter_provider):
             if flush := getattr(provider, "force_flush", None):
                 with HostGuard("flushing a provider"):
                     flush(_FLUSH_MILLISECONDS)

@@ -1,0 +1,36 @@
+"""What runnerup costs its host. From the project's root: python -m benchmarks.overhead [PART...]"""
+
+import logging
+import os
+import platform
+import sys
+
+for name in [name for name in os.environ if name.startswith(("RUNNERUP_", "LANGSMITH_", "OTEL_"))]:
+    del os.environ[name]
+
+
+def main():
+    from benchmarks.overhead import cpu, load
+
+    # The peer overfills a span at 100 messages, and the SDK would say so for each one.
+    logging.getLogger("opentelemetry.attributes").setLevel(logging.ERROR)
+    parts = {
+        "cpu": cpu.beside_the_peer,
+        "pass": cpu.passing_through,
+        "imports": load.imports,
+        "concurrency": load.concurrency,
+        "memory": load.memory,
+    }
+    chosen = sys.argv[1:] or list(parts)
+    if not set(chosen) <= set(parts):
+        sys.exit(f"{__doc__}\nThe parts are {', '.join(parts)}.")
+    machine = f"{platform.machine()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}"
+    print(f"Python {platform.python_version()}, {machine}")
+    for part in chosen:
+        for measure, figure, target, is_met in parts[part]():
+            verdict = f"  (target {target}: {'met' if is_met else 'MISSED'})" if target else ""
+            print(f"{measure}: {figure}{verdict}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

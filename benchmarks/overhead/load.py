@@ -1,0 +1,92 @@
+"""Many runs at once, many decisions in a row, and what starting up imports."""
+
+import asyncio
+import gc
+import multiprocessing
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+import runnerup
+from benchmarks.overhead import slow_server, workload
+
+_RUNS = 200
+_DECISIONS, _WARM_UP, _BATCH = 100_000, 10_000, 500
+_HEAVY = {
+    *("langchain_core", "llama_index", "openai", "anthropic", "agents", "pydantic_ai", "litellm"),
+    *("numpy", "onnxruntime", "urllib3", "httpx", "httpx2", "requests", "http.client"),
+}
+
+
+class _TimedChat(workload.InstantChat):
+    async def _agenerate(self, messages, stop=None, run_manager=None, **kwargs):
+        kwargs["reached"].append(time.perf_counter())
+        return self._generate(messages)
+
+
+async def _waits(bound, runs):
+    """For runs that all start at one instant, the median time until the chat model is reached."""
+    messages, reached, start = workload.conversation(3), [], time.perf_counter()
+    await asyncio.gather(*(bound.ainvoke(messages, reached=reached) for _ in range(runs)))
+    return median(reached) - start
+
+
+def concurrency():
+    backend = workload.Backend()
+    bound = workload.chat_model(_TimedChat).bind_tools(workload.tools(5))
+    processes = multiprocessing.get_context("spawn")
+    address = processes.SimpleQueue()
+    server = processes.Process(target=slow_server.serve, args=(address,), daemon=True)
+    server.start()
+    try:
+        framework = median(asyncio.run(_waits(bound, _RUNS)) for _ in range(5))
+        backend.instrument(mode="gate", model="openai:gpt-6-luna", base_url=address.get())
+        lone = median(asyncio.run(_waits(bound, 1)) for _ in range(5))
+        backend.take()
+        first, *later = (asyncio.run(_waits(bound, _RUNS)) for _ in range(6))
+        outcomes = backend.take()
+    finally:
+        runnerup.uninstrument()
+        server.terminate()
+    yield f"{_RUNS} runs at once, without runnerup", f"{framework * 1e3:.0f} ms", None, None
+    for what, wait in ("first burst", first), ("later bursts", median(later)):
+        figure = f"{wait * 1e3:.0f} ms against {lone * 1e3:.0f} ms alone: {wait / lone:.2f}"
+        yield f"{_RUNS} runs at once, gating, {what}", figure, 1.5, wait / lone <= 1.5
+    yield "their spans", str(outcomes), 6 * _RUNS, outcomes == {"forced": 6 * _RUNS}
+
+
+def memory():
+    backend, sizes, recorded = workload.Backend(), [], 0
+    bound = workload.chat_model().bind_tools(workload.tools(5))
+    backend.instrument()
+    for start in range(0, _DECISIONS, _BATCH):
+        for number in range(start, start + _BATCH):
+            bound.invoke(f"Where is order {number}?")
+        recorded += backend.take().get("observed", 0)
+        if start + _BATCH in (_WARM_UP, _DECISIONS):
+            gc.collect()
+            sizes.append((_resident_megabytes(), sys.getallocatedblocks()))
+    runnerup.uninstrument()
+    (before, blocks_before), (after, blocks_after) = sizes
+    figure = f"{before:.1f} MB to {after:.1f} MB, {blocks_after - blocks_before:+} Python blocks"
+    is_flat = after - before < 5 and recorded == _DECISIONS
+    yield f"memory from decision {_WARM_UP:,} to {recorded:,}", figure, "flat", is_flat
+
+
+def _resident_megabytes():
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith("VmRSS")) / 1024
+
+
+def imports():
+    program = (
+        "import sys, time; start = time.process_time(); import runnerup; runnerup.instrument();"
+        "print(time.process_time() - start, *sys.modules)"
+    )
+    runs = [subprocess.check_output([sys.executable, "-c", program], text=True) for _ in range(5)]
+    seconds = median(float(output.split()[0]) for output in runs)
+    heavy = sorted(_HEAVY & set(runs[0].split()))
+    figure = f"{seconds * 1e3:.0f} ms of CPU, heavy imports: {', '.join(heavy) or 'none'}"
+    yield "import and instrument()", figure, "none", not heavy
