@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,12 +25,8 @@ class Units:
     rows: list[Row]
     """One a conversation and a message, chosen without a look at any label."""
     left_out: Counter[str]
-
-    @property
-    def to_label(self) -> list[Row]:
-        """The disagreements that count, shuffled so that the first few are a random sample."""
-        rows = (row for row in self.rows if row.confidence >= THRESHOLDS[0] and not row.agreed)
-        return sorted(rows, key=lambda row: ticket(row, "label"))
+    to_label: list[Row]
+    """The disagreements that count, shuffled so that the first few are a random sample."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +75,9 @@ def choose_units(rows: Sequence[Row], settings: Settings) -> Units:
         _draw(by_message, row if row.message_key is None else row.message_key, row)
     if repeats := len(rows) - left_out.total() - len(by_message):
         left_out[REPEAT] = repeats
-    return Units(list(by_message.values()), left_out)
+    chosen = list(by_message.values())
+    disagreements = [row for row in chosen if row.confidence >= THRESHOLDS[0] and not row.agreed]
+    return Units(chosen, left_out, sorted(disagreements, key=lambda row: ticket(row, "label")))
 
 
 def _draw(chosen: dict[object, Row], unit: object, row: Row) -> None:
@@ -100,6 +99,7 @@ def _already_called(rows: Sequence[Row]) -> set[Row]:
 
 def run_trials(units: Units, expected: Mapping[str, str]) -> list[Trial]:
     count, disagreements = len(units.rows), units.to_label
+    confidences = sorted(row.confidence for row in units.rows)
     trials = []
     for threshold in THRESHOLDS:
         above = [row for row in disagreements if row.confidence >= threshold]
@@ -113,7 +113,7 @@ def run_trials(units: Units, expected: Mapping[str, str]) -> list[Trial]:
         trials.append(
             Trial(
                 threshold=threshold,
-                forced=sum(row.confidence >= threshold for row in units.rows),
+                forced=count - bisect_left(confidences, threshold),
                 disagreements=len(above),
                 labelled=len(labelled),
                 wins=wins,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -18,6 +19,7 @@ EXPECTED = "expected"
 KEYS = ("span_id", "trace_id", "message")
 _NO_TOOL_WORDS = (NO_TOOL, "none", "no tool", "no_tool", "(no tool)")
 _NUMBER = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?")
+_WELL_FORMED = re.compile(r"\w{16}|\w{32}")
 _PROBLEMS_SHOWN = 3
 
 
@@ -187,13 +189,19 @@ class _Index:
         if key not in self._numeric:
             known = {getattr(row, key) for row in self._rows}
             self._numeric[key] = sorted(filter(_NUMBER.fullmatch, known))
-        digits = len(re.sub(r"\D", "", written.partition("e")[0]).lstrip("0"))
-        rounded = f"{{:.{min(max(digits, 1), 14) - 1}e}}".format
-        number = rounded(float(written.replace(",", ".")))
-        close = [known for known in self._numeric[key] if rounded(float(known)) == number]
-        if written not in close and (close or not re.fullmatch(r"\w{16}|\w{32}", written)):
+        close = [known for known in self._numeric[key] if _may_become(known, written)]
+        if written not in self._numeric[key] and (close or not _WELL_FORMED.fullmatch(written)):
             hint = f"did you mean {close[0]}? " if len(close) == 1 else ""
             raise UsageError(
                 f"{label.place}: a spreadsheet seems to have turned the {key} into the number "
                 f"{written}; {hint}Format that column as text, and copy the id in again"
             )
+
+
+def _may_become(identifier: str, number: str) -> bool:
+    """Whether a spreadsheet that read the id as a number could have saved it as this one."""
+    if _WELL_FORMED.fullmatch(number):  # It keeps 15 digits, and pads with zeros.
+        return number[0] != "0" and number == identifier[:15].ljust(len(identifier), "0")
+    mantissa, exponent, _ = number.replace(",", ".").partition("e")
+    tolerance = 10.0 ** -len(mantissa.partition(".")[2]) if exponent else 1e-14
+    return math.isclose(float(identifier), float(number.replace(",", ".")), rel_tol=tolerance)

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from sys import intern
-from typing import Any, TypeVar
+from typing import Any
 
 from runnerup.formats.fields import get, items
 from runnerup.formats.messages import read_messages, read_text
@@ -20,8 +20,8 @@ from runnerup.telemetry import names
 OPTIONS_KEPT = 5
 _MESSAGE_CHARACTERS = 2000
 _MESSAGES_FIRST = '{"messages": '
+_FORCED = Outcome.FORCED.value  # Looking a member up is slow, a million times over.
 _decode_at = json.JSONDecoder().raw_decode
-_T = TypeVar("_T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +71,7 @@ class Row:
     @property
     def is_free(self) -> bool:
         """Whether the chat model's own pick is known."""
-        return bool(self.called) and self.outcome != Outcome.FORCED
+        return bool(self.called) and self.outcome != _FORCED
 
     @property
     def margin(self) -> float | None:
@@ -94,8 +94,10 @@ class Row:
         probabilities = array("d", map(float, _list(find(names.PROBABILITIES))[:OPTIONS_KEPT]))
         choice = find(names.CHOICE)
         confidence = float(find(names.CONFIDENCE, "nan")) if choice else 0.0
-        if not all(0 <= number <= 1 for number in (confidence, *probabilities)):
-            raise ValueError("a confidence or probability is not between 0 and 1")
+        for number in (confidence, *probabilities):
+            if not 0 <= number <= 1:
+                raise ValueError("a confidence or probability is not between 0 and 1")
+        ranked = tuple(map(intern, options[: len(probabilities)]))
         message = _user_text(find(names.INPUT_VALUE))
         return cls(
             span_id=span_id,
@@ -106,7 +108,7 @@ class Row:
             seconds=seconds,
             choice=intern(choice) if choice else None,
             confidence=confidence,
-            options=_shared(tuple(map(intern, options[: len(probabilities)]))),
+            options=_shared(ranked),
             probabilities=probabilities[: len(options)],
             offered=_shared(frozenset(options)),
             called=_shared(tuple(map(intern, _list(find(names.CALLED))))),
@@ -136,17 +138,14 @@ def message_key(text: str) -> int:
 
 
 @lru_cache(maxsize=1 << 14)
-def _first_equal(value: Any) -> Any:
+def _shared(value: Any) -> Any:
+    """An equal value met earlier, so that rows hold one copy between them."""
     return value
 
 
-def _shared(value: _T) -> _T:
-    """An equal value met earlier, so that rows hold one copy between them."""
-    shared: _T = _first_equal(value)
-    return shared
-
-
 def _list(value: object) -> Sequence[Any]:
+    if type(value) is list:
+        return value
     # Some backends store an array as its JSON text.
     return items(json.loads(value) if isinstance(value, str) else value)
 
@@ -164,7 +163,7 @@ def _user_text(value: object) -> str:
             messages = _decode_at(value, len(_MESSAGES_FIRST))[0]
         except ValueError:
             return ""
-    elif value is None or (isinstance(value, str) and '"messages"' not in value):
+    elif not value or (isinstance(value, str) and '"messages"' not in value):
         return ""
     else:
         messages = get(_object(value), "messages")

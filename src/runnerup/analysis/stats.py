@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from statistics import NormalDist
 
 _Z_ONE_SIDED = NormalDist().inv_cdf(0.95)
@@ -42,6 +43,7 @@ def gain_upper_bound(wins: int, losses: int, rows: float) -> float:
     return high
 
 
+@cache
 def disagreements_needed(win_share: float, level: float) -> int:
     """Decisive disagreements for 80% power, if the decision model wins this share (over half)."""
     z = NormalDist().inv_cdf

@@ -214,8 +214,8 @@ def _labels_to_pass(best: Trial, widest: Trial) -> int:
     """Labels in all for a fair chance of a verdict, if later ones are like these."""
     # Two of each are added, so that a short lucky streak does not promise a quick answer.
     decisive = best.wins + best.losses
-    share = max((best.wins + 2) / (decisive + 4), _SLIGHTEST_WIN_SHARE)
-    return math.ceil(disagreements_needed(share, LEVEL) * widest.labelled / decisive)
+    share = max(round((best.wins + 2) / (decisive + 4), 2), _SLIGHTEST_WIN_SHARE)
+    return math.ceil(disagreements_needed(min(share, 0.99), LEVEL) * widest.labelled / decisive)
 
 
 def _labels_to_rule_out(advice: Recommendation) -> int:
