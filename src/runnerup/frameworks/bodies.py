@@ -61,14 +61,16 @@ def read_body(
         parent=llm_spans_parent(),
         thread_id=get(conversation, "id") or conversation,
     )
-    if with_choice and offer.complete and _can_force(api, body, request.chat_model):
+    if with_choice and offer.complete and _can_force(api, body, request):
         request.forcing = Forcing(
             lambda name: with_choice(api.dialect.tool_choice(name, current)), allows_none=True
         )
     return request
 
 
-def _can_force(api: Api, body: Mapping[str, Any], chat_model: str) -> bool:
+def _can_force(api: Api, body: Mapping[str, Any], request: ChatRequest) -> bool:
+    if [message.role for message in request.step.messages[-2:]] == ["tool", "user"]:
+        return False  # Perhaps a reminder added after every result, on which a gate would loop.
     if api.dialect is forcing.OPENAI_RESPONSES and (
         responses.hides_history(body)
         # Free-form tools are named in another way, and a queued request is refused too late.
@@ -79,4 +81,4 @@ def _can_force(api: Api, body: Mapping[str, Any], chat_model: str) -> bool:
     contents = (get(message, "content") for message in items(body.get("messages")))
     if any(hasattr(content, "__next__") for content in contents):
         return False  # A refused attempt would use it up, and the resend would go without.
-    return forcing.can_force(api.dialect, chat_model, body)
+    return forcing.can_force(api.dialect, request.chat_model, body)

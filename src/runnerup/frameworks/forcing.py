@@ -56,6 +56,9 @@ _HIDDEN_STATE = (
     "conversation",
     "conversation_id",
     "prompt",
+    # An Anthropic thread also fixes `tool_choice`: forcing its first request would break the next.
+    "thread",
+    "previous_message_id",
     "cached_content",
     "mcp_servers",
     "built_in_tools",

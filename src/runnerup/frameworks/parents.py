@@ -15,9 +15,9 @@ def llm_spans_parent() -> trace.Span | None:
     """
     current = trace.get_current_span()
     attributes, parent = get(current, "attributes"), get(current, "parent")
-    is_llm = get(attributes, names.SPAN_KIND) == "LLM" or (
-        get(attributes, "gen_ai.operation.name") == "chat"
-    )
+    kind = get(attributes, names.SPAN_KIND, "gen_ai.operation.name")
+    # OpenInference may hold the kind back until the span ends.
+    is_llm = kind in ("LLM", "chat") if kind else get(attributes, "llm.model_name")
     if is_llm and isinstance(parent, trace.SpanContext):
         return trace.NonRecordingSpan(parent)
     return None

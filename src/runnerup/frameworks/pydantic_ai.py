@@ -86,10 +86,11 @@ def _read_request(call: Call) -> ChatRequest | None:
 
 
 def _forcing(call: Call, settings: Mapping[str, Any]) -> Forcing | None:
+    from pydantic_ai.settings import ModelSettings
+
     model, parameters = call.instance, _parameters(call)
     dialect = _dialect_of(type(model))
-    # A version that cannot resolve a choice would ignore ours.
-    if dialect is None or not hasattr(parameters, "tool_visibility"):
+    if dialect is None or "tool_choice" not in ModelSettings.__annotations__:  # An old version.
         return None
     if get(parameters, "native_tools", "builtin_tools") or any(
         get(tool, "defer_loading") for tool in parameters.function_tools
@@ -145,8 +146,9 @@ def _read_message(message: Any, output_tools: Container[str]) -> Iterator[Messag
 
 
 def _prompt_text(content: object) -> str:
-    pieces = [content] if isinstance(content, str) else items(content)
-    texts = (p.content if get(p, "kind") == "text-content" else p for p in pieces)
+    if isinstance(content, str):
+        return content
+    texts = (p.content if get(p, "kind") == "text-content" else p for p in items(content))
     return "\n".join(text for text in texts if isinstance(text, str))
 
 

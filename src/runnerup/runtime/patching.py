@@ -27,6 +27,16 @@ class _Inherited:
         return getattr(super(self._owner, instance), self._name)
 
 
+def _rebind_imports(old: object, new: object, package: str) -> None:
+    """Follow `from package import function` into the modules that have already run it."""
+    for module_name, module in sys.modules.copy().items():
+        # A module of another class may be lazy, and would load if we looked inside.
+        if type(module) is ModuleType and module_name.partition(".")[0] != package:
+            names = vars(module)
+            for name in [name for name, value in names.copy().items() if value is old]:
+                names[name] = new
+
+
 class Patch:
     def __init__(
         self, module: str, target: str, make: Callable[[Any], Method], *, optional: bool = False
@@ -58,6 +68,8 @@ class Patch:
                     delattr(owner, name)
                 else:
                     setattr(owner, name, original)
+                if isinstance(owner, ModuleType):
+                    _rebind_imports(wrapper, original, self._module)
                 self._applied = None
 
     def _apply(self, module: ModuleType) -> None:
@@ -82,6 +94,8 @@ class Patch:
                 if owner is module:  # Pickle looks a function up in the module that it names.
                     wrapper.__module__ = self._module
                 setattr(owner, name, wrapper)
+                if owner is module:
+                    _rebind_imports(original, wrapper, self._module)
                 self._applied = (owner, name, original if is_own else None, wrapper)
 
     def _is_under(self, method: Any) -> bool:

@@ -71,9 +71,9 @@ class AgentsTraced(Beside, AgentsResponses):
             agents.set_tracing_disabled(True)
 
     async def receive_async(self, *arguments, **options):
-        from agents import trace
+        from agents import agent_span, trace
 
-        with trace("Shop"):
+        with trace("Shop"), agent_span("Shop"):
             return await super().receive_async(*arguments, **options)
 
 

@@ -1,0 +1,175 @@
+"""Whole runs of Pydantic AI."""
+
+import asyncio
+import json
+
+import pytest
+
+from tests.conformance.drivers.langchain import Query
+from tests.conformance.drivers.pydantic_ai import PydanticAIAnthropic, PydanticAIChat
+from tests.support.shop import MESSAGE, search
+from tests.support.wires import FREE, wire_of
+
+pydantic_ai = pytest.importorskip("pydantic_ai")
+
+
+@pytest.fixture
+def shop(chat):
+    return PydanticAIChat(chat.url)
+
+
+async def plain(agent, **options):
+    return (await agent.run(MESSAGE, **options)).output
+
+
+async def in_a_thread(agent):
+    return (await asyncio.to_thread(agent.run_sync, MESSAGE)).output
+
+
+async def streamed(agent):
+    async with agent.run_stream(MESSAGE) as result:
+        return await result.get_output()
+
+
+async def streamed_in_a_thread(agent):
+    return await asyncio.to_thread(lambda: agent.run_stream_sync(MESSAGE).get_output())
+
+
+async def events(agent):
+    async with agent.run_stream_events(MESSAGE) as stream:
+        return [event async for event in stream][-1].result.output
+
+
+async def node_by_node(agent):
+    async with agent.iter(MESSAGE) as run:
+        async for node in run:
+            if agent.is_model_request_node(node):
+                async with node.stream(run.ctx) as stream:
+                    async for _ in stream:
+                        pass
+    return run.result.output
+
+
+@pytest.mark.parametrize(
+    "way", [plain, in_a_thread, streamed, streamed_in_a_thread, events, node_by_node]
+)
+def test_an_agent_built_before_instrumenting_is_forced_once(way, shop, chat, traced):
+    agent = shop.agent(instructions="Be brief.")
+    traced.start(mode="gate", gate_steps="all", capture_content=True)
+
+    assert asyncio.run(way(agent)) == "Happy to help."
+
+    assert (chat.choices, traced.values("framework")) == (["buy", FREE], ["pydantic_ai"] * 2)
+    assert traced.values("outcome") == ["forced", "already_called"]
+    assert traced.values("called") == [("buy",), ("(none)",)]
+    messages = json.loads(traced.spans()[1].attributes["input.value"])["messages"]
+    assert [m["content"] for m in messages] == ["Be brief.", MESSAGE, "", "Bought: mug"]
+
+
+@pytest.mark.parametrize("way", [plain, streamed])
+def test_an_output_tool_is_a_reply_and_keeps_working(way, shop, chat, decisions, traced):
+    chat.respond = lambda r: wire_of(r).reply(r, name_in(r))
+    agent = shop.agent(output_type=pydantic_ai.ToolOutput(Query, name="Query"))
+    traced.start(mode="force")
+
+    def name_in(request):
+        forced = wire_of(request).choice(request.json)
+        return "Query" if forced == FREE else forced
+
+    assert asyncio.run(way(agent)) == Query(query="mug")
+    decisions.answer({None: 0.9}, confidence=0.9)
+    assert asyncio.run(way(agent)) == Query(query="mug")
+
+    assert chat.choices == ["buy", FREE, FREE]
+    assert traced.values("outcome") == ["forced", "blocked", "no_tool"]
+    assert traced.values("called") == [("buy",), ("(none)",), ("(none)",)]
+    assert "Query" not in traced.values("options")[0]
+    assert len({json.dumps(request.json["tools"]) for request in chat.requests}) == 1
+
+
+def test_a_message_after_a_typed_reply_opens_a_new_turn(shop, chat, traced):
+    chat.respond = lambda request: wire_of(request).reply(request, "Query")
+    agent = shop.agent(output_type=pydantic_ai.ToolOutput(Query, name="Query"))
+    traced.start()
+
+    history = asyncio.run(agent.run("Hello")).all_messages()
+    asyncio.run(plain(agent, message_history=history))
+
+    assert traced.values("step") == [0, 0]
+    assert len(set(traced.values("conversation"))) == 1
+
+
+def test_what_a_tool_adds_to_its_result_opens_no_new_turn(shop, chat, traced):
+    def buy(query: str):
+        """Buy a product."""
+        chat.pick = None
+        return pydantic_ai.ToolReturn("Bought", content="Here is the receipt.")
+
+    traced.start(mode="gate")
+
+    asyncio.run(plain(shop.agent(tools=[search, buy])))
+
+    assert (chat.choices, traced.values("step")) == (["buy", FREE], [0, 1])
+
+
+@pytest.mark.parametrize("way", [plain, streamed])
+def test_an_agent_run_by_a_tool_gets_its_own_decisions(way, shop, chat, traced):
+    async def buy(query: str) -> str:
+        """Have the buyer place the order."""
+        return await way(shop.agent())
+
+    traced.start(mode="gate")
+
+    asyncio.run(way(shop.agent(tools=[search, buy])))
+
+    assert chat.choices == ["buy", "buy", FREE, FREE]
+    assert traced.values("step") == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("driver", "options"),
+    [
+        (PydanticAIChat, {"profile": {"supports_forced_tool_choice": False}}),
+        (
+            PydanticAIChat,
+            {
+                "profile": {"supports_forced_tool_choice_with_thinking": False},
+                "settings": {"thinking": "low"},
+            },
+        ),
+        (PydanticAIAnthropic, {"settings": {"anthropic_thinking": {"type": "adaptive"}}}),
+        (PydanticAIAnthropic, {"settings": {"anthropic_previous_message_id": "auto"}}),
+    ],
+)
+def test_the_models_profile_and_thinking_are_respected(driver, options, chat, traced):
+    shop = driver(chat.url)
+    traced.start(mode="force")
+
+    asyncio.run(plain(shop.agent(model=shop.build(chat.url, **options))))
+
+    assert (chat.choices, traced.values("blocked_by")[0]) == ([FREE, FREE], "unsupported")
+
+
+@pytest.mark.parametrize("way", [plain, streamed])
+def test_a_fallback_model_never_sees_a_refusal(way, shop, chat, traced):
+    from pydantic_ai.models.fallback import FallbackModel
+
+    chat.refuses_forcing_with = 400
+    model = FallbackModel(shop.model, PydanticAIAnthropic(chat.url).model)
+    traced.start(mode="gate")
+
+    asyncio.run(way(shop.agent(model=model)))
+
+    assert [request.json["model"] for request in chat.requests] == ["gpt-4.1"] * 3
+    assert traced.values("outcome") == ["rejected", "blocked"]
+
+
+def test_a_model_that_cannot_be_forced_is_observed(shop, traced):
+    from pydantic_ai.models.test import TestModel
+
+    traced.start(mode="force")
+
+    asyncio.run(plain(shop.agent(model=TestModel(call_tools=["search"]))))
+
+    assert traced.values("called") == [("search",), ("(none)",)]
+    assert traced.values("blocked_by") == ["unsupported", "later_step"]
