@@ -1,0 +1,1 @@
+"""The same messages through an agent as shipped, always forced, and gated."""

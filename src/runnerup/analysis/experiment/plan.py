@@ -1,0 +1,66 @@
+"""The cases, the arms, and the order in which they are run."""
+
+from __future__ import annotations
+
+import random
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from runnerup.analysis.labels import Label
+from runnerup.selection import UsageError
+
+BASELINE = "baseline"
+MODES: Mapping[str, Literal["observe", "force", "gate"]] = {
+    BASELINE: "observe",
+    "force": "force",
+    "gate": "gate",
+}
+ARMS = tuple(MODES)
+
+
+class Task(NamedTuple):
+    """What names a run. It holds no label, so a label can be corrected without running again."""
+
+    message: str
+    copy: int
+    """Tells apart the cases that have the same message, from 0."""
+    arm: str
+    repeat: int
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    label: Label
+    copy: int
+
+    def task(self, arm: str, repeat: int) -> Task:
+        return Task(self.label.message, self.copy, arm, repeat)
+
+
+def cases_of(labels: Iterable[Label]) -> list[Case]:
+    cases = []
+    copies: Counter[str] = Counter()
+    first_labels: dict[str, Label] = {}
+    for label in labels:
+        first = first_labels.setdefault(label.message, label) if label.expected else label
+        if first.expected.casefold() != label.expected.casefold():
+            raise UsageError(
+                f"{label.place} says {label.expected} where {first.place} says {first.expected} "
+                "for the same message; keep one"
+            )
+        cases.append(Case(label, copies[label.message]))
+        copies[label.message] += 1
+    return cases
+
+
+def schedule(cases: Sequence[Case], repeats: int) -> list[Task]:
+    """A message's arms run back to back in a random order, so that drift favours none."""
+    shuffler = random.Random(0)
+    return [
+        case.task(arm, repeat)
+        for repeat in range(repeats)
+        for case in cases
+        for arm in shuffler.sample(ARMS, len(ARMS))
+    ]
