@@ -21,16 +21,26 @@ _HEAVY = {
 
 
 class _TimedChat(workload.InstantChat):
-    async def _agenerate(self, messages, stop=None, run_manager=None, **kwargs):
-        kwargs["reached"].append(time.perf_counter())
-        return self._generate(messages)
+    """Notes the times on both sides of runnerup's wrapper, which is on `BaseChatModel`."""
+
+    async def agenerate(self, *args, times, **kwargs):
+        times.append(time.perf_counter())
+        return await super().agenerate(*args, times=times, **kwargs)
+
+    def _get_invocation_params(self, *args, times, **kwargs):
+        times.append(time.perf_counter())  # Among the first things that the wrapped method does.
+        return super()._get_invocation_params(*args, **kwargs)
 
 
 async def _waits(bound, runs):
-    """For runs that all start at one instant, the median time until the chat model is reached."""
-    messages, reached, start = workload.conversation(3), [], time.perf_counter()
-    await asyncio.gather(*(bound.ainvoke(messages, reached=reached) for _ in range(runs)))
-    return median(reached) - start
+    """The median wait at the gate, and the time for all, of runs that start at one instant."""
+    messages, noted, start = (
+        workload.conversation(3),
+        [[] for _ in range(runs)],
+        time.perf_counter(),
+    )
+    await asyncio.gather(*(bound.ainvoke(messages, times=times) for times in noted))
+    return median(times[1] - times[0] for times in noted), time.perf_counter() - start
 
 
 def concurrency():
@@ -41,19 +51,20 @@ def concurrency():
     server = processes.Process(target=slow_server.serve, args=(address,), daemon=True)
     server.start()
     try:
-        framework = median(asyncio.run(_waits(bound, _RUNS)) for _ in range(5))
+        bare = median(asyncio.run(_waits(bound, _RUNS))[1] for _ in range(5))
         backend.instrument(mode="gate", model="openai:gpt-6-luna", base_url=address.get())
-        lone = median(asyncio.run(_waits(bound, 1)) for _ in range(5))
+        lone = median(asyncio.run(_waits(bound, 1))[0] for _ in range(5))
         backend.take()
-        first, *later = (asyncio.run(_waits(bound, _RUNS)) for _ in range(6))
+        waits, totals = zip(*(asyncio.run(_waits(bound, _RUNS)) for _ in range(6)), strict=True)
         outcomes = backend.take()
     finally:
         runnerup.uninstrument()
         server.terminate()
-    yield f"{_RUNS} runs at once, without runnerup", f"{framework * 1e3:.0f} ms", None, None
-    for what, wait in ("first burst", first), ("later bursts", median(later)):
+    figure = f"{median(totals) * 1e3:.0f} ms, against {bare * 1e3:.0f} ms without runnerup"
+    yield f"{_RUNS} runs at once, until the last has finished", figure, None, None
+    for what, wait in ("first burst", waits[0]), ("later bursts", median(waits[1:])):
         figure = f"{wait * 1e3:.0f} ms against {lone * 1e3:.0f} ms alone: {wait / lone:.2f}"
-        yield f"{_RUNS} runs at once, gating, {what}", figure, 1.5, wait / lone <= 1.5
+        yield f"{_RUNS} runs at once, median wait, {what}", figure, 1.5, wait / lone <= 1.5
     yield "their spans", str(outcomes), 6 * _RUNS, outcomes == {"forced": 6 * _RUNS}
 
 

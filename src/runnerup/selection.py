@@ -53,8 +53,8 @@ class Step:
     @property
     def options(self) -> tuple[str | None, ...]:
         """The tool names in the caller's order, then `None` unless a tool is required."""
-        names = tuple(tool.name for tool in self.tools)
-        return names if self.tool_required else (*names, None)
+        names = [tool.name for tool in self.tools]
+        return tuple(names) if self.tool_required else (*names, None)
 
     @property
     def user_text(self) -> str:
@@ -72,7 +72,7 @@ class Step:
     @property
     def index(self) -> int:
         """Chat calls since the latest user message."""
-        return sum(message.role == "assistant" for message in self.turn)
+        return [message.role for message in self.turn].count("assistant")
 
     @property
     def is_opening(self) -> bool:

@@ -72,6 +72,12 @@ def test_exit_with_work_pending(outcomes_of):
     assert outcomes_of("for _ in range(5): chat()") == ["observed"] * 5
 
 
+def test_a_chat_call_from_an_exit_handler(outcomes_of):
+    program = "import atexit; atexit.register(chat); chat(); runnerup.flush()"
+
+    assert outcomes_of(program) == ["observed"] * 2
+
+
 def test_exit_with_a_model_that_never_answers(outcomes_of):
     program = "def hang(step): time.sleep(999)\nchat()"
 

@@ -1,13 +1,17 @@
 import itertools
 import socket
+import ssl
 import time
 from email.utils import formatdate
 
 import pytest
 
 from runnerup import DecisionError
+from runnerup.models import connections
 from runnerup.models.transport import Endpoint, retry_after
 from tests.support.loopback import Raw, Response
+from tests.support.programs import run
+from tests.support.servers import DecisionServer
 
 
 def post(server, seconds=20):
@@ -58,6 +62,31 @@ def test_an_error_says_what_to_do_and_is_not_sent_again(status, advice, decision
         post(decisions)
 
     assert (raised.value.retry_after, len(decisions.requests)) == (7, 1)
+
+
+def test_tls_is_verified_and_keeps_the_deadline(tmp_path, monkeypatch):
+    pem = tmp_path / "server.pem"
+    made = run(
+        *("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test"),
+        *("-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "-", "-out", "-"),
+    )
+    pem.write_text(made.stdout)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pem)
+    server = DecisionServer()
+    server._server.socket = context.wrap_socket(server._server.socket, server_side=True)
+    server.url = server.url.replace("http", "https")
+    server.handler = lambda request: Response({"secure": True})
+    monkeypatch.setattr(connections, "_pool", connections._pool.__wrapped__)
+
+    with server:
+        with pytest.raises(DecisionError, match="SSL_CERT_FILE"):
+            post(server)
+        monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+        assert post(server) == {"secure": True}
+        server.handler = lambda request: Response(iter(lambda: time.sleep(0.005) or b" ", None))
+        with pytest.raises(DecisionError, match="in time"):
+            post(server, seconds=0.1)
 
 
 def test_retry_after_as_a_date():

@@ -75,7 +75,7 @@ class _Handler(BaseHTTPRequestHandler):
     def handle(self):
         try:
             super().handle()
-        except ConnectionError:
+        except OSError:
             self.close_connection = True
 
     def log_message(self, *_):

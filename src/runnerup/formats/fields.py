@@ -6,29 +6,36 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-_MAPPINGS = (dict, Mapping)  # The plain type first, because its check is far quicker.
+_SEQUENCES = (list, tuple)
 _GAP = " […] "
 _encode = json.JSONEncoder(ensure_ascii=False, default=str, skipkeys=True).encode
 
 
 def get(value: object, *names: str) -> Any:
     """The first of these keys or attributes that is set, else `None`."""
-    mapping = value if isinstance(value, _MAPPINGS) else None
-    for name in names:
-        found = getattr(value, name, None) if mapping is None else mapping.get(name)
-        if found is not None:
-            return found
+    # A check against `Mapping` is slow, so the commonest values go around it.
+    if value is None:
+        return None
+    if type(value) is dict or isinstance(value, Mapping):
+        for name in names:
+            if (found := value.get(name)) is not None:
+                return found
+    else:
+        for name in names:
+            if (found := getattr(value, name, None)) is not None:
+                return found
     return None
 
 
 def items(value: object) -> list[Any] | tuple[Any, ...]:
     """A list's items. Anything else has none: reading an iterator would use up the host's."""
-    return value if isinstance(value, list | tuple) else ()
+    return value if isinstance(value, _SEQUENCES) else ()
 
 
 def to_json(value: object) -> str:
     """JSON that any exporter can encode: a lone surrogate would fail a whole batch."""
-    return _encode(value).encode(errors="replace").decode()
+    text = _encode(value)
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def arguments_of(value: object) -> str:

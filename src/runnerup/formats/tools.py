@@ -25,9 +25,26 @@ class Choice(Enum):
 
 
 def read_tools(definitions: object) -> Offer:
-    found = [tool for definition in items(definitions) for tool in _read_definition(definition)]
+    found: list[Tool | None] = []
+    for definition in items(definitions):
+        if tool := _read_plain(definition):
+            found.append(tool)
+        else:
+            found += _read_definition(definition)
     known = [tool for tool in found if tool is not None]
     return Offer(distinct(known), complete=len(known) == len(found))
+
+
+def _read_plain(definition: Any) -> Tool | None:
+    """A quick way through the commonest form, since this runs for every tool on every call."""
+    if type(definition) is dict and len(definition) == 2:
+        function = definition.get("function")
+        if type(function) is dict and "type" in definition:
+            name, description = function.get("name"), function.get("description")
+            schema = function.get("parameters")
+            if name and type(name) is type(description) is str and type(schema) is dict:
+                return Tool(name, description, schema)
+    return None
 
 
 def distinct(tools: Iterable[Tool]) -> tuple[Tool, ...]:

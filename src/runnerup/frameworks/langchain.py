@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from runnerup.formats.fields import get
-from runnerup.formats.messages import read_call, read_message, read_text
+from runnerup.formats.messages import read_call, read_message, read_role, read_text
 from runnerup.formats.reply import Reply
 from runnerup.formats.tools import Choice, read_gemini_choice, read_tool_choice, read_tools
 from runnerup.frameworks import forcing
@@ -133,7 +133,12 @@ def _messages(messages: Iterable[Any]) -> tuple[Message, ...]:
         kind = fields.get("role") or fields.get("type", "")
         calls = (*fields.get("tool_calls", ()), *fields.get("invalid_tool_calls", ()))
         role, content = _ROLES.get(kind, kind), fields.get("content")
-        read += read_message(role, content, calls, fields.get("tool_call_id"))
+        call_id = fields.get("tool_call_id") or ""
+        if type(content) is str:  # With no blocks to look through, this way is much quicker.
+            made = tuple(map(read_call, calls)) if calls else ()
+            read.append(Message(read_role(role), content, made, str(call_id)))
+        else:
+            read += read_message(role, content, calls, call_id)
     return tuple(read)
 
 

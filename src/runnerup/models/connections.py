@@ -62,7 +62,7 @@ class _Connection(urllib3.connection.HTTPConnection):
     response_class = _Response
     _used_at = math.inf
 
-    def request(self, *args: Any, **kwargs: Any) -> None:  # type: ignore[override]
+    def request(self, *args: Any, **kwargs: Any) -> None:
         self._used_at = time.monotonic()
         super().request(*args, **kwargs)
 

@@ -9,6 +9,7 @@ from runnerup.formats.fields import clip, to_json
 from runnerup.selection import Message, Role
 
 _NO_RESULT = "(no result)"
+_MOST_BYTES_A_CHARACTER = 6  # A control character, escaped.
 _FRAMING_BYTES = 160  # The keys and ids around a call and its result, in the wordiest format.
 
 
@@ -33,8 +34,7 @@ def wire_bytes(text: str) -> int:
 def transcript(messages: Iterable[Message], budget: int) -> list[Entry]:
     """At most `budget` bytes: the latest user message, the instructions, then the newest first."""
     entries = _paired(messages)
-    too_long = sum(len(entry.text) + len(entry.arguments) for entry in entries) > budget
-    if not too_long and sum(map(_size, entries)) <= budget:
+    if _fits(entries, budget):
         return entries or [Entry("user", "(no text)")]
     newest_first = range(len(entries) - 1, -1, -1)
     asked = [n for n in newest_first if entries[n].role == "user"][:1]
@@ -75,6 +75,14 @@ def _paired(messages: Iterable[Message]) -> list[Entry]:
 def _answered(unanswered: list[tuple[str, int]], call_id: str) -> tuple[str, int] | None:
     exact = next((call for call in unanswered if call[0] == call_id), None)
     return exact or next((call for call in unanswered if not (call[0] and call_id)), None)
+
+
+def _fits(entries: list[Entry], budget: int) -> bool:
+    """Counting characters settles most cases, without encoding what may be megabytes."""
+    characters = sum(len(entry.text) + len(entry.tool) + len(entry.arguments) for entry in entries)
+    if characters * _MOST_BYTES_A_CHARACTER + len(entries) * _FRAMING_BYTES <= budget:
+        return True
+    return characters <= budget and sum(map(_size, entries)) <= budget
 
 
 def _size(entry: Entry) -> int:

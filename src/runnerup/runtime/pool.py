@@ -14,6 +14,7 @@ from runnerup.diagnostics import Guard
 from runnerup.runtime.scope import own_work
 
 _IDLE_SECONDS = 30.0
+_DECIDING = Guard("deciding")
 
 
 class Pool:
@@ -22,26 +23,28 @@ class Pool:
         self._max_waiting = max_waiting
         self._urgent: deque[Callable[[], None]] = deque()
         self._background: deque[Callable[[], None]] = deque()
-        self._changed = threading.Condition(threading.Lock())
+        self._lock = threading.Lock()
         self._threads = 0
-        self._idle = 0
+        # Each idle thread sleeps on a lock. The latest is woken, so that the others can retire.
+        self._idle: list[threading.Lock] = []
 
     def submit(self, job: Callable[[], None], *, urgent: bool) -> bool:
         """Queue the job, or return False if there is no room. Urgent jobs go first."""
         queue = self._urgent if urgent else self._background
-        with self._changed:
+        with self._lock:
             if len(queue) >= self._max_waiting:
                 return False
             queue.append(job)
-            self._changed.notify()
-            waiting = len(self._urgent) + len(self._background)
-            if waiting <= self._idle or self._threads >= self._max_threads:
+            if self._idle:
+                self._idle.pop().release()
+                return True
+            if self._threads >= self._max_threads:
                 return True
             self._threads += 1
         try:
             threading.Thread(target=self._work, name="runnerup-decider", daemon=True).start()
         except RuntimeError:  # No more threads are to be had; those that run will take the job.
-            with self._changed:
+            with self._lock:
                 self._threads -= 1
                 if not self._threads and job in queue:
                     queue.remove(job)
@@ -49,18 +52,24 @@ class Pool:
         return True
 
     def _work(self) -> None:
+        alarm = threading.Lock()
+        alarm.acquire()
         with own_work():
-            while job := self._next_job():
-                with Guard("deciding"):
+            while job := self._next_job(alarm):
+                with _DECIDING:
                     job()
                 del job  # It holds a conversation, which must not outlive its call.
 
-    def _next_job(self) -> Callable[[], None] | None:
-        with self._changed:
-            self._idle += 1
-            queue = self._changed.wait_for(lambda: self._urgent or self._background, _IDLE_SECONDS)
-            self._idle -= 1
-            if queue:
-                return queue.popleft()
-            self._threads -= 1
-            return None
+    def _next_job(self, alarm: threading.Lock) -> Callable[[], None] | None:
+        while True:
+            with self._lock:
+                if queue := self._urgent or self._background:
+                    return queue.popleft()
+                self._idle.append(alarm)
+            if not alarm.acquire(timeout=_IDLE_SECONDS):
+                with self._lock:
+                    if alarm in self._idle:
+                        self._idle.remove(alarm)
+                        self._threads -= 1
+                        return None
+                alarm.acquire()  # It was woken just as its time ran out.

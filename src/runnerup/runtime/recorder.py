@@ -12,10 +12,12 @@ from runnerup.diagnostics import Guard
 from runnerup.models.forking import Unforkable
 from runnerup.runtime import engine
 from runnerup.runtime.scope import Raised, owned
+from runnerup.telemetry.emitter import listeners
 
 EXIT_SECONDS = 10.0
 _LAST_WRITE_SECONDS = 0.5
 _MAX_BACKLOG = 4096
+_BATCH_SECONDS = 0.025
 _USUAL_EMIT_SECONDS = 1.0
 _BEFORE_QUEUES_CLOSE = 100  # A priority among multiprocessing's finalizers.
 
@@ -39,6 +41,7 @@ class _Worker(threading.Thread):
         super().__init__(name="runnerup-recorder", daemon=True)
         # Looked up this late because gevent may have replaced it since we were imported.
         self.queue: queue.SimpleQueue[Recordable | threading.Event] = queue.SimpleQueue()
+        self.hurry = threading.Event()
         self._unrecorded = unrecorded
         self._emitting = Unforkable(_USUAL_EMIT_SECONDS)
 
@@ -46,6 +49,11 @@ class _Worker(threading.Thread):
         with Raised(owned):
             while True:
                 self._take(self.queue.get())
+                self.hurry.clear()
+                # A busy host is interrupted once a batch, not once a call. A person watching
+                # the console wants each decision in its place among the program's own output.
+                if self.queue.empty() and not listeners:
+                    self.hurry.wait(_BATCH_SECONDS)
 
     def _take(self, item: Recordable | threading.Event) -> None:
         if isinstance(item, threading.Event):
@@ -112,6 +120,7 @@ class Recorder:
             return False
         reached = threading.Event()
         worker.queue.put(reached)
+        worker.hurry.set()
         return reached.wait(timeout)
 
     def drain(self) -> None:
