@@ -1,0 +1,1 @@
+"""Fits the embedded model to one agent."""

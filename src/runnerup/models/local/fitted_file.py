@@ -1,0 +1,103 @@
+"""The file that `runnerup fit` writes: JSON with numbers and tool names, and no user text.
+
+The gate reads it on the host's thread, so this module imports no numpy.
+"""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from runnerup.selection import DecisionError, Tool
+
+VERSION = 1
+_MARK = "runnerup_fitted"
+_LARGEST_BYTES = 64 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class FittedFile:
+    labelled: bool
+    """False where it learned the chat model's own picks."""
+    tools: Mapping[str, list[str]]
+    """Each tool's name, and the fingerprints of the descriptions that it was seen with."""
+    phases: list[str]
+    """The kinds of step that it saw enough of."""
+    other_languages: bool
+    """Whether it saw enough text that is not in English."""
+    weights: bytes = field(repr=False)
+    """Little-endian 16-bit floats, laid out as `fitted.Head` says."""
+
+    def knows(self, tool: Tool) -> bool:
+        seen = self.tools.get(tool.name)
+        return seen is not None and fingerprint(tool.description) in seen
+
+    @property
+    def checksum(self) -> str:
+        header = json.dumps(
+            [self.labelled, list(self.tools.items()), self.phases, self.other_languages]
+        )
+        return hashlib.sha256(header.encode() + self.weights).hexdigest()
+
+    def dumps(self) -> str:
+        stored = {
+            _MARK: VERSION,
+            "labelled": self.labelled,
+            "phases": self.phases,
+            "other_languages": self.other_languages,
+            "checksum": self.checksum,
+            "tools": [{"name": name, "descriptions": seen} for name, seen in self.tools.items()],
+            "weights": base64.b64encode(self.weights).decode(),
+        }
+        return json.dumps(stored, indent=1) + "\n"
+
+
+@lru_cache(maxsize=4096)
+def fingerprint(description: str) -> str:
+    """Changes with the wording, but not with the layout."""
+    words = " ".join(description.split())
+    return hashlib.blake2b(words.encode(errors="replace"), digest_size=6).hexdigest()
+
+
+def read_fitted(path: str) -> FittedFile:
+    try:
+        if not Path(path).is_file():
+            raise _unusable(path, "is not a file" if Path(path).exists() else "does not exist")
+        with Path(path).open("rb") as file:
+            stored = json.loads(file.read(_LARGEST_BYTES))
+        if stored[_MARK] > VERSION:
+            raise _unusable(path, "was written by a newer runnerup", "upgrade runnerup")
+        return _checked(stored)
+    except OSError as error:
+        raise _unusable(path, f"cannot be read ({error.strerror})") from None
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise damaged(path) from None
+
+
+def _checked(stored: Mapping[str, Any]) -> FittedFile:
+    fitted = FittedFile(
+        labelled=stored["labelled"] is True,
+        tools={str(tool["name"]): list(map(str, tool["descriptions"])) for tool in stored["tools"]},
+        phases=list(map(str, stored["phases"])),
+        other_languages=stored["other_languages"] is True,
+        weights=base64.b64decode(stored["weights"], validate=True),
+    )
+    if fitted.checksum != stored["checksum"]:
+        raise ValueError
+    return fitted
+
+
+def damaged(path: str) -> DecisionError:
+    return _unusable(path, "is damaged, or is some other kind of file")
+
+
+def _unusable(
+    path: str, problem: str, remedy: str = "make one with `runnerup fit`"
+) -> DecisionError:
+    return DecisionError(f"the fitted model {path} {problem}; {remedy}", error_type="fitted_file")

@@ -1,0 +1,43 @@
+"""Whether a text is in English, the one language that the encoder reads."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Set
+
+from runnerup.models.local.words import FUNCTION_WORDS
+
+# The vocabulary holds these too, from foreign names and titles in English text.
+_FOREIGN_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """el los las del una uno que por para con como es mi mis tu su donde hay gracias hola
+        le les des une est je vous mon mes ma pour avec dans sont pas et du au merci bonjour
+        der das ein eine einen ich ist sind nicht und mit mein meine wo wie sie bitte von zu den
+        il di che sono mio per non vorrei dove um uma meu eu os da na
+        het een ik mijn van wil jag att och det min jeg er nie jest na saya yang dan ini
+        de la en un se""",
+    )
+)
+_AMBIGUOUS = frozenset(("a", "an", "am", "as", "do", "i", "in", "me", "on", "s", "so", "t", "was"))
+_ENGLISH_WORDS = FUNCTION_WORDS - _AMBIGUOUS
+_PLAIN_WORD = re.compile(r"(?<![^\s(¿¡\"'])[^\W\d_]+(?![\w@/]|[.\-]\w)")
+_OTHER_SCRIPT = re.compile(r"[^\W\d_a-zA-Z\u00c0-\u024f\u1e00-\u1eff]")
+_LATIN_WORD = re.compile(r"[a-zA-Z]+")
+_CHARACTERS_READ = 400
+
+
+def is_foreign(text: str, vocabulary: Set[str]) -> bool:
+    """A name, a code or an address alone counts as English."""
+    text = text[:_CHARACTERS_READ]
+    if not text.isascii() and len(_OTHER_SCRIPT.findall(text)) > len(_LATIN_WORD.findall(text)):
+        return True
+    found = [word for word in _PLAIN_WORD.findall(text) if len(word) > 2 or not word.isupper()]
+    # After the first word, a capital marks a name.
+    words = [word.lower() for word in found[:1]] + [word for word in found[1:] if word.islower()]
+    english = sum(word in _ENGLISH_WORDS for word in words)
+    marked = sum(word in _FOREIGN_WORDS or not word.isascii() for word in words)
+    unknown = sum(word.isascii() and word not in vocabulary for word in words)
+    # Jargon and slips of the finger are unknown words too, so those count for less.
+    evidence = marked + unknown / 2
+    return evidence >= max(1.5 if len(found) > 2 or not marked else 1, len(words) / 3, 2 * english)
