@@ -57,7 +57,7 @@ def prepare(name, *requirements, python=sys.executable):
     """
     path = ENVIRONMENTS / name
     stamp = path / "requirements.stamp"
-    wanted = "\n".join([python, *requirements])
+    wanted = "\n".join([str(Path(python).resolve()), *requirements])
     if "--editable" in requirements:
         wanted += (programs.ROOT / "pyproject.toml").read_text()
     ENVIRONMENTS.mkdir(exist_ok=True)

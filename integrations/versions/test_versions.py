@@ -1,0 +1,128 @@
+"""The suite on the oldest versions that pyproject.toml allows, and on another Python.
+
+`make test` covers Python 3.11 with the newest versions that can be installed together.
+"""
+
+import subprocess
+import tomllib
+from dataclasses import dataclass
+from itertools import chain
+
+import pytest
+from packaging.requirements import Requirement
+
+from integrations.support.environments import prepare
+from integrations.versions.pythons import find_python
+from tests.conformance.drivers import DRIVERS
+from tests.support.programs import ROOT, environment
+
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+EXTRAS = PYPROJECT["project"]["optional-dependencies"]
+ALWAYS = ("--editable", ".[otlp,phoenix,prices]", "pytest", "pytest-xdist", "hypothesis")
+
+
+def pinned_to_floors(requirements):
+    floors = {}
+    for requirement in map(Requirement, requirements):
+        (floor,) = requirement.specifier
+        assert floor.operator == ">=", f"{requirement} must have a floor and nothing else"
+        floors[requirement.name] = f"{requirement.name}=={floor.version}"
+    return floors
+
+
+OLDEST = pinned_to_floors(chain(PYPROJECT["project"]["dependencies"], *EXTRAS.values()))
+# Their oldest versions need newer provider clients than the other frameworks' oldest take.
+AGENT_FRAMEWORKS = ("openai-agents", "pydantic-ai-slim", "litellm")
+
+
+@dataclass(frozen=True)
+class Setup:
+    python: str
+    requirements: tuple[str, ...]
+    drivers: tuple[str, ...]
+    """The modules, as drivers name them in `needs`, that this environment must hold."""
+    tests: tuple[str, ...] = ()
+    """What runs besides the conformance suite."""
+
+
+SETUPS = {
+    "oldest": Setup(
+        "3.11",
+        (
+            *(pin for name, pin in OLDEST.items() if name not in AGENT_FRAMEWORKS),
+            *("langchain==1.0.0", "langchain-openai==1.0.0", "langchain-anthropic==1.0.0"),
+            *("langchain-aws==1.0.0", "llama-index-llms-openai==0.6.4"),
+            *("openinference-instrumentation-langchain", "scipy", "uv"),
+        ),
+        drivers=(
+            *("langchain_openai", "langchain_anthropic", "langchain_aws"),
+            *("llama_index.llms.openai", "openai", "anthropic"),
+        ),
+        # What uses the other dependencies.
+        tests=(
+            *("tests/telemetry", "tests/cli/test_run.py", "tests/models/test_transport.py"),
+            *("tests/analysis/test_sources.py", "tests/analysis/test_report.py"),
+            "tests/analysis/experiment/test_measures.py",
+            *("integrations/phoenix/test_grading.py", "integrations/phoenix/test_experiment.py"),
+        ),
+    ),
+    "oldest-agents": Setup(
+        "3.11",
+        (
+            *(OLDEST[name] for name in AGENT_FRAMEWORKS),
+            "pydantic-ai-slim[openai,anthropic,google,bedrock]",
+            *("openai==2.29.0", "anthropic<1", "google-genai<3"),  # They break on later ones.
+        ),
+        drivers=(
+            *("agents", "litellm", "pydantic_ai.models.openai", "pydantic_ai.models.anthropic"),
+            *("pydantic_ai.models.google", "pydantic_ai.models.bedrock"),
+        ),
+    ),
+    # litellm holds tokenizers below 1. LlamaIndex's providers hold anthropic below 1 and
+    # google-genai below 3, which is why `make test` cannot have them.
+    "python3.13": Setup(
+        "3.13",
+        (
+            *("tokenizers>=1", "wrapt>=2", "anthropic<1", "openai-agents"),
+            *("langchain", "langchain-openai", "langchain-aws", "llama-index-llms-openai"),
+            *("llama-index-llms-anthropic>=0.12.3", "llama-index-llms-google-genai>=0.12"),
+            "openinference-instrumentation-langchain",
+        ),
+        drivers=(
+            *("langchain_openai", "langchain_aws", "agents", "openai", "anthropic"),
+            *("llama_index.llms.openai", "llama_index.llms.anthropic"),
+            "llama_index.llms.google_genai",
+        ),
+        tests=("tests/runtime", "tests/frameworks/test_llama_index.py", "tests/cli/test_run.py"),
+    ),
+}
+NEEDED = {driver.needs for driver in DRIVERS}
+OTHER_INSTRUMENTORS = "openinference.instrumentation.*"  # `make test` runs beside those.
+
+
+def test_what_make_test_skips_runs_here():
+    skipped = PYPROJECT["tool"]["pytest"]["ini_options"]["absent_modules"]
+
+    assert set(skipped) <= {module for setup in SETUPS.values() for module in setup.drivers}
+
+
+@pytest.mark.parametrize("name", SETUPS)
+def test_the_suite_passes(name):
+    setup = SETUPS[name]
+    assert set(setup.drivers) <= NEEDED
+    held = prepare(name, *ALWAYS, *setup.requirements, python=find_python(setup.python))
+    absent = " ".join([*NEEDED.difference(setup.drivers), OTHER_INSTRUMENTORS])
+    print(f"\n== {name}: Python {setup.python}, {' '.join(setup.requirements)}", flush=True)
+
+    done = subprocess.run(
+        [
+            *(held.program("pytest"), "-q", "-n", "auto", "--maxprocesses", "4"),
+            *("--dist", "loadgroup"),
+            *("-p", "no:cacheprovider", "-o", f"absent_modules={absent}"),
+            *("tests/conformance", *setup.tests),
+        ],
+        cwd=ROOT,
+        env=environment(**held.variables()),
+    )
+
+    assert done.returncode == 0
