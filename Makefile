@@ -3,8 +3,12 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 SHOP := $(BIN)/runnerup run $(BIN)/python -m examples.toy_shop.langchain_agent
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4
 
-.PHONY: demo test lint
+# uv compiles nothing, so without the cache every subprocess of a test compiles its frameworks anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint integrations versions wheel
 
 demo: $(VENV)/.demo
 	@printf '\n== Observing: the chat model chooses ==\n'
@@ -13,13 +17,23 @@ demo: $(VENV)/.demo
 	@RUNNERUP_MODE=gate $(SHOP)
 
 test: $(VENV)/.test
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST) --dist worksteal
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The next three make environments of their own, under .envs/ or a temporary folder.
+integrations: $(VENV)/.test
+	$(PYTEST) --dist loadgroup integrations --ignore integrations/versions --ignore integrations/wheel
+
+versions: $(VENV)/.test
+	$(BIN)/pytest -q --capture no -o faulthandler_timeout=0 integrations/versions
+
+wheel: $(VENV)/.test
+	$(BIN)/pytest -q integrations/wheel
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
