@@ -3,7 +3,7 @@
     python benchmarks/report/run.py [--sizes 100000 1000000]
 
 Each decision has a conversation and a captured message of its own, which costs the most memory.
-A million take 4 GB in the temporary folder. Needs Linux or macOS.
+A million take 5 GB in the temporary folder. Needs Linux or macOS.
 """
 
 import argparse

@@ -39,6 +39,7 @@ SAVED = {
     "spaces": ' Message , Expected\n "Café,  s\'il vous plaît ",buy\xa0\n Hello , None \n',
     "empty rows": CLEAN.replace("\n", "\n,\n\n"),
     "title": "Labels, as expected; by message\n\n" + CLEAN,
+    "from a chat": f"```csv\n{CLEAN}```\n",
     "two files joined": CLEAN + CLEAN,
     "json lines": '{"Message": "Café, s\'il vous plaît", "expected": "buy"}\n\n'
     '{"message": "Hello", "expected": "(none)"}\n{"message": "Bye", "expected": null}',

@@ -31,6 +31,10 @@ def fill_in(name, truth, count=None):
 def test_from_observing_through_a_spreadsheet_to_a_threshold(cli, truth):
     before = cli.json("report", "log.jsonl", "--export-labels", "labels.csv")["recommendation"]
     assert (before["verdict"], before["threshold"]) == ("need_more_labels", None)
+    assert (
+        "Nothing is filled"
+        in cli.json("report", "log.jsonl", "--labels", "labels.csv")["warnings"][0]
+    )
     rows = fill_in("labels.csv", truth, 150)
     counts = [row["counts_for_verdict"] for row in rows]
     assert counts == sorted(counts, reverse=True)

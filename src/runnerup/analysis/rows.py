@@ -17,7 +17,7 @@ from runnerup.formats.tools import read_tools
 from runnerup.selection import NO_TOOL, Message, Outcome, Step
 from runnerup.telemetry import names
 
-OPTIONS_KEPT = 5
+OPTIONS_KEPT = 4
 _MESSAGE_CHARACTERS = 2000
 _MESSAGES_FIRST = '{"messages": '
 _FORCED = Outcome.FORCED.value  # Looking a member up is slow, a million times over.
@@ -105,7 +105,7 @@ class Row:
             conversation=str(find(names.CONVERSATION) or trace_id or span_id),
             step=int(find(names.STEP) or 0),
             started=started,
-            seconds=seconds,
+            seconds=_shared(round(seconds, 4)),
             choice=intern(choice) if choice else None,
             confidence=confidence,
             options=_shared(ranked),
@@ -134,10 +134,11 @@ def message_key(text: str) -> int:
 
     It holds within one process, so it is never stored.
     """
-    return hash(" ".join(unicodedata.normalize("NFC", text).casefold().split()).lstrip("' "))
+    words = unicodedata.normalize("NFC", text).casefold().split()
+    return hash(" ".join(words).lstrip("' ")) >> 4  # An integer of 60 bits is a size smaller.
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(maxsize=1 << 16, typed=True)
 def _shared(value: Any) -> Any:
     """An equal value met earlier, so that rows hold one copy between them."""
     return value

@@ -18,7 +18,7 @@ from runnerup.analysis.words import count_of
 from runnerup.selection import UsageError
 
 PHOENIX = "phoenix:"
-_TEXT_BUDGET = 40_000_000
+_TEXT_BUDGET = 25_000_000
 _STRING_OVERHEAD = 50
 
 

@@ -21,6 +21,7 @@ _HEADER_WITHIN = 50
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20']|[\t\r]")
 _NUMBER_LIKE_ID = re.compile(r"(?=.{16})\d+(e\d+)?")
+_FENCED = re.compile(r"\s*```\w*(.*)```\s*", re.DOTALL)  # As copied from a chat.
 _decode_at = json.JSONDecoder().raw_decode
 
 
@@ -47,6 +48,8 @@ def read_table(path: str | Path, needs: Sequence[Sequence[str]]) -> list[Entry]:
     if data.startswith(_WORKBOOKS):
         raise UsageError(f"{path} is a workbook; save it as CSV")
     text = decode(data).rstrip("\x1a")
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1]
     if not text.strip():
         raise UsageError(f"{path} is empty")
     if re.match(r'\s*(\[\s*)?\{\s*["}]', text):

@@ -14,7 +14,7 @@ from runnerup.analysis.rows import Row
 from runnerup.analysis.stats import disagreements_needed, gain_upper_bound
 from runnerup.analysis.words import count_of, percent
 from runnerup.selection import Blocker, Outcome
-from runnerup.settings import LOCAL, Settings, variable
+from runnerup.settings import Settings, variable
 
 WORTHWHILE_GAIN = 0.01
 _FEWEST_UNITS = 30  # Below this the bound on the gain, an approximation, is not trusted.
@@ -148,7 +148,6 @@ def _gate(advice: Recommendation, best: Trial) -> None:
 
 def _settings_assumed(units: Units, settings: Settings) -> dict[str, str]:
     assumed = {
-        "model": str(settings.model) if settings.model != LOCAL else "",
         "never_force": ",".join(settings.never_force),
         "force_no_tool": "true" if settings.force_no_tool else "",
         "gate_steps": "all" if any(row.step for row in units.rows) else "",

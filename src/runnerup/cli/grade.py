@@ -70,7 +70,9 @@ def execute(arguments: argparse.Namespace) -> int:
     warnings = list(inputs.warnings)
     try:
         save_code_checks(plan, store)
-        failed = _judge(plan, judge, store, arguments.concurrency, warnings) if judge else False
+        failed = (
+            collect_votes(plan, judge, store, arguments.concurrency, warnings) if judge else False
+        )
     finally:
         store.close()
     result = _tally([store.grades[g.span_id] for g in plan.grades if g.span_id in store.grades])
@@ -83,7 +85,9 @@ def execute(arguments: argparse.Namespace) -> int:
     return int(failed)
 
 
-def _judge(plan: Plan, judge: Judge, store: Store, concurrency: int, warnings: list[str]) -> bool:
+def collect_votes(
+    plan: Plan, judge: Judge, store: Store, concurrency: int, warnings: list[str]
+) -> bool:
     """Returns whether any run is left without its votes."""
     from runnerup.analysis.grading import CAPTURE_HINT, Voting
     from runnerup.analysis.words import count_of

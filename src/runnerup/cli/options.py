@@ -6,6 +6,7 @@ import argparse
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from runnerup.cli.terminal import progress, warn
@@ -124,7 +125,8 @@ def read_inputs(arguments: argparse.Namespace, *, content: bool = False) -> Inpu
     from runnerup.analysis.labels import match_labels, read_labels
     from runnerup.analysis.sources import read_sources, size_of
 
-    labels = [label for path in arguments.labels for label in read_labels(path)]
+    files = {path: read_labels(path) for path in arguments.labels}
+    blank = [f"Nothing is filled in under `expected` in {p}." for p in files if not files[p]]
     with progress("Reading", size_of(arguments.sources)) as advance:
         reading = read_sources(
             arguments.sources,
@@ -134,8 +136,8 @@ def read_inputs(arguments: argparse.Namespace, *, content: bool = False) -> Inpu
             setup=arguments.setup,
             advance=advance,
         )
-    matched = match_labels(labels, reading.rows)
-    inputs = Inputs(reading, matched.expected, {}, reading.warnings + matched.warnings)
+    matched = match_labels(chain.from_iterable(files.values()), reading.rows)
+    inputs = Inputs(reading, matched.expected, {}, reading.warnings + blank + matched.warnings)
     if reading.projects:
         _add_annotations(inputs)
     return inputs

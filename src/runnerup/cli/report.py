@@ -82,7 +82,7 @@ def _write_files(report: Report, arguments: argparse.Namespace) -> list[str]:
                     "From the top down, put the right tool or (none) under `expected`. "
                     f"Then add --labels {path}."
                 )
-            if not all(row.message for row in rows):
+            if any(row.message_key is None for row in rows):
                 written.append("For the messages, record with RUNNERUP_CAPTURE_CONTENT=log.")
     if arguments.html:
         from runnerup.analysis.report_page import report_page

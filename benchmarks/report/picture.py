@@ -1,0 +1,39 @@
+"""Observe the toy shop on its labelled messages, report on it, and photograph the page.
+
+    python benchmarks/report/picture.py docs/images/report.png
+
+Run it from the repository's root. Needs Playwright, and Chromium on the path.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+from runnerup.analysis.labels import read_cases
+
+LABELS = "examples/toy_shop/messages.csv"
+
+if __name__ == "__main__":
+    (picture,) = sys.argv[1:]
+    runnerup = [sys.executable, "-m", "runnerup"]
+    agent = [sys.executable, "-m", "examples.toy_shop.langchain_agent"]
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        log, report = Path(folder, "decisions.jsonl"), Path(folder, "report.html")
+        subprocess.run(
+            [*runnerup, "run", "--quiet", *agent, *(case.message for case in read_cases(LABELS))],
+            env={**os.environ, "RUNNERUP_LOG": str(log), "RUNNERUP_CAPTURE_CONTENT": "log"},
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+        subprocess.run([*runnerup, "report", log, "--labels", LABELS, "--html", report], check=True)
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1080, "height": 800})
+        page.goto(report.as_uri())
+        last = page.locator("#calibration").bounding_box()
+        area = {"x": 0, "y": 0, "width": 1080, "height": last["y"] + last["height"] + 12}
+        page.screenshot(path=picture, full_page=True, clip=area)
