@@ -6,6 +6,7 @@ import random
 import re
 from dataclasses import dataclass
 
+from tests.support.judge import says
 from tests.support.loopback import LoopbackServer, Response
 from tests.support.servers import DecisionServer
 
@@ -93,10 +94,6 @@ class ScriptedDecisions(DecisionServer):
         return model | {"RUNNERUP_BASE_URL": f"{self.url}/v1"}
 
 
-class ScriptedJudge(LoopbackServer):
-    """Passes a run that called any tool."""
-
-    def respond(self, request):
-        run = json.loads(request.json["messages"][-1]["content"])["run"]
-        verdict = "correct" if "calls" in run[0] else "incorrect"
-        return _completion({"content": json.dumps({"verdict": verdict, "explanation": "Seen."})})
+def passes_any_call(record):
+    """What the judge answers."""
+    return says("calls" in record["run"][0])

@@ -3,7 +3,8 @@
 import pytest
 
 from runnerup.cli import main
-from tests.analysis.experiment.script import AGENTS, LINES, ScriptedJudge
+from tests.analysis.experiment.script import AGENTS, LINES, passes_any_call
+from tests.support.judge import JudgeServer
 
 LANGCHAIN = f"{AGENTS}.with_langchain:answer"
 
@@ -12,11 +13,13 @@ def column(report, name):
     return [report["arms"][arm][name] for arm in ("baseline", "force", "gate")]
 
 
-@pytest.mark.parametrize("framework", ["langchain", "llama_index"])
-def test_each_arm_has_its_known_results(experiment, monkeypatch, framework):
+@pytest.mark.parametrize(
+    ("framework", "flags"), [("langchain", ["--concurrency", "2"]), ("llama_index", [])]
+)
+def test_each_arm_has_its_known_results(experiment, monkeypatch, framework, flags):
     monkeypatch.setenv("RUNNERUP_ROLLOUT", "0")
     monkeypatch.setenv("RUNNERUP_SAMPLE_RATE", "0")
-    report = experiment(f"{AGENTS}.with_{framework}:answer", "--repeats", "2")
+    report = experiment(f"{AGENTS}.with_{framework}:answer", "--repeats", "2", *flags)
 
     assert "tools will really run" in experiment.stderr
     assert report["warnings"] == []
@@ -42,9 +45,9 @@ def test_each_arm_has_its_known_results(experiment, monkeypatch, framework):
 
 
 def test_the_judge_is_paid_once_and_the_page_and_terminal_agree(experiment, tmp_path, capfd):
-    with ScriptedJudge() as judge:
+    with JudgeServer(passes_any_call) as judge:
         flags = ["--judge", "judge", "--judge-url", judge.url]
-        report = experiment(LANGCHAIN, *flags, "--concurrency", "2")
+        report = experiment(LANGCHAIN, *flags)
         assert column(report, "judge_accuracy") == pytest.approx([11 / 12, 9 / 12, 11 / 12])
         assert column(report, "first_tool_accuracy") == pytest.approx([6 / 12, 7 / 12, 8 / 12])
         again = ["cases.csv", "--agent", LANGCHAIN, "--repeats", "1", "--html", "page.html"]
