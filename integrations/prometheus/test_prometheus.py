@@ -29,11 +29,12 @@ class Agent:
         eventually(lambda: self.log.exists() and len(logged_spans(self.log)) == self.decided)
 
 
-@pytest.fixture
-def agent(shop, decisions, tmp_path):
+@pytest.fixture(params=["runnerup run", "opentelemetry-instrument"])
+def agent(request, shop, decisions, tmp_path):
+    launcher, *arguments = request.param.split()
     port, metrics_port, log = free_port(), free_port(), tmp_path / "decisions.jsonl"
     with serving(
-        *(shop.program("opentelemetry-instrument"), shop.python),
+        *(shop.program(launcher), *arguments, shop.python),
         *("-m", "integrations.shop_server", port),
         ready_at=f"http://{HOST}:{port}",
         folder=tmp_path,
