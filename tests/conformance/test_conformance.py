@@ -2,12 +2,18 @@
 
 import gc
 import json
+import re
 
 import pytest
 
 import runnerup
 from tests.support.shop import MESSAGE
 from tests.support.wires import ARGUMENTS, FREE
+
+
+def without_date(error):
+    """Bedrock's errors quote the response's headers."""
+    return re.sub(r"'date': '[^']*'", "", str(error))
 
 
 def test_observing_gives_one_span_and_changes_nothing(driver, style, chat, traced):
@@ -153,23 +159,31 @@ def test_the_hosts_exception_is_unchanged(driver, style, chat, traced, mode, sta
     with pytest.raises(plain.type) as instrumented:
         driver.run(style)
 
-    assert str(instrumented.value) == str(plain.value)
+    assert without_date(instrumented.value) == without_date(plain.value)
     assert type(instrumented.value.__context__) is type(plain.value.__context__)
     assert len(chat.choices) == (3 if (mode, status) == ("gate", 400) else 2)
     assert "called" not in traced.only()
     assert traced.spans()[0].status.is_ok
 
 
+@pytest.fixture
+def quick_collections():
+    gc.freeze()  # So that a collection need not walk every framework's objects.
+    yield
+    gc.unfreeze()
+
+
+@pytest.mark.usefixtures("quick_collections")
 @pytest.mark.parametrize("style", ["stream", "async_stream"])
 def test_leaving_a_stream_early_still_gives_the_span(driver, style, chat, traced):
     chat.pick = None
     plain = driver.run(style, first_chunk_only=True)
+    gc.collect()  # Collected within the next request, a stream would deadlock httpcore's pool.
     traced.start()
 
     assert driver.run(style, first_chunk_only=True) == plain
 
-    if not traced.spans():
-        gc.collect()
+    gc.collect()
     assert "called" not in traced.only()
     driver.run(style)
     assert traced.values("called") == [None, ("(none)",)]
