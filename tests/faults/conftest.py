@@ -4,7 +4,11 @@ from tests.conformance.drivers import DRIVERS
 from tests.conformance.drivers.langchain import LangChainOpenAI
 
 
-@pytest.fixture(params=DRIVERS, ids=lambda driver: driver.__name__)
+# What the host does meets the framework, not the provider, so each framework's first driver will do.
+_FIRST_OF_EACH = {driver.framework: driver for driver in reversed(DRIVERS)}.values()
+
+
+@pytest.fixture(params=list(_FIRST_OF_EACH), ids=lambda driver: driver.__name__)
 def any_driver(request, chat):
     with request.param.opened(chat.url) as driver:
         yield driver

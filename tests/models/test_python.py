@@ -111,3 +111,22 @@ def test_no_text_leaves_by_way_of_the_model(model, outcome, chat, traced, monkey
 
     assert traced.only()["outcome"] == outcome
     assert "mug" not in traced.spans()[0].to_json() + caplog.text
+
+
+@pytest.mark.parametrize("style", ["sync", "async"])
+def test_the_models_own_chat_calls_get_no_decision(style, chat, traced, monkeypatch):
+    driver = LangChainOpenAI(chat.url)
+
+    def ask(step):
+        return Decision.from_probabilities({driver.run()[0][0]: 1})
+
+    async def ask_async(step):
+        (reply,) = await driver.receive_async("async")
+        return Decision.from_probabilities({reply.tool_calls[0]["name"]: 1})
+
+    monkeypatch.setattr(sys.modules[__name__], "current", ask if style == "sync" else ask_async)
+    traced.start(model=f"python:{__name__}:current")
+
+    driver.run()
+
+    assert (traced.only()["choice"], len(chat.requests)) == ("search", 2)

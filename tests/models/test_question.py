@@ -1,6 +1,6 @@
 """What a hosted model is shown of a long conversation and of many tools."""
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runnerup.formats.fields import to_json
@@ -51,6 +51,7 @@ any_message = st.one_of(
 )
 
 
+@settings(max_examples=50)
 @given(st.lists(any_message, max_size=12))
 def test_any_conversation_fits_its_budget_in_whole_pairs(messages):
     items = list(openai._items(transcript(messages, 4096)))

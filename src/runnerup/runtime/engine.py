@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 
 from runnerup.diagnostics import warn
+from runnerup.models.local import why_unfitted
 from runnerup.runtime.decider import Decider
 from runnerup.runtime.refusals import Refusals
 from runnerup.selection import Tool
-from runnerup.settings import LOCAL, ModelSpec, Settings
+from runnerup.settings import Settings
 from runnerup.telemetry.emitter import Emitter
 
 _MAX_DECIDERS = 64
@@ -32,10 +33,6 @@ class Engine:
 
 active: Engine | None = None
 """`None` switches off every wrapper, also those that could not be removed."""
-
-
-def why_unfitted(model: ModelSpec, tools: tuple[Tool, ...]) -> str | None:
-    return "the embedded model is not fitted to this agent" if model == LOCAL else None
 
 
 def unfitted_warning(settings: Settings, tools: tuple[Tool, ...]) -> str | None:
