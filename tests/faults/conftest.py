@@ -3,8 +3,7 @@ import pytest
 from tests.conformance.drivers import DRIVERS
 from tests.conformance.drivers.langchain import LangChainOpenAI
 
-
-# What the host does meets the framework, not the provider, so each framework's first driver will do.
+# The provider makes no difference to these faults, so each framework's first driver will do.
 _FIRST_OF_EACH = {driver.framework: driver for driver in reversed(DRIVERS)}.values()
 
 
