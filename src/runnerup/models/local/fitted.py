@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -96,9 +96,14 @@ class Head:
 
     file: FittedFile
 
-    @staticmethod
-    def pack(shared: Array, own: Array) -> bytes:
-        return np.concatenate([shared.ravel(), own.ravel()]).astype(_STORED).tobytes()
+    @classmethod
+    def of(cls, blank: FittedFile, shared: Array | None = None, own: Array | None = None) -> Head:
+        """Fill in a file's weights, with zeros by default."""
+        tools = len(blank.tools)
+        shared = np.zeros(SHARED_SHAPE) if shared is None else shared
+        own = np.zeros((situation_width(tools), tools + 1)) if own is None else own
+        packed = np.concatenate([shared.ravel(), own.ravel()]).astype(_STORED).tobytes()
+        return cls(replace(blank, weights=packed))
 
     def __post_init__(self) -> None:
         """Raises `ValueError` unless the weights fit the tools."""

@@ -31,7 +31,7 @@ class Menu:
     ) -> None:
         self.is_foreign = foreign
         self.positions = {tool.name: position for position, tool in enumerate(tools)}
-        self.vectors = np.stack([embed(_describe(tool)) for tool in tools])
+        self.vectors = np.stack([embed(describe(tool)) for tool in tools])
         required = [required_by(tool.parameters) for tool in tools]
         self.needs = np.stack([each.counts for each in required])
         """How many arguments of each kind it requires."""
@@ -40,7 +40,7 @@ class Menu:
         self.searches *= ~self.needs.any(axis=1)
         self.identified = [set(_bag(spaced(" ".join(each.identifiers)))) for each in required]
         """The things whose identifiers it requires, such as "order"."""
-        texts = [_bag(_describe(tool)) for tool in tools]
+        texts = [_bag(describe(tool)) for tool in tools]
         self.texts, self.shared_words = WordIndex.bm25(texts), WordIndex.overlap(texts)
         self.arguments = WordIndex.bm25([_bag(_describe_arguments(tool)) for tool in tools])
         self.names = WordIndex.coverage([_bag(spaced(tool.name)) for tool in tools])
@@ -92,7 +92,7 @@ def _bag(text: str) -> Counter[str]:
     return Counter(stems(text[:MAX_CHARACTERS]))
 
 
-def _describe(tool: Tool) -> str:
+def describe(tool: Tool) -> str:
     return f"{spaced(tool.name)}: {tool.description}"[:MAX_CHARACTERS]
 
 

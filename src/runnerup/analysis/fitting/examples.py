@@ -1,0 +1,152 @@
+"""What `fit` learns from: labelled cases, or recorded decisions with their labels and grades."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from runnerup.analysis.files import decode, open_bytes
+from runnerup.analysis.grades import Grade
+from runnerup.analysis.labels import EXPECTED, Label, tool_named
+from runnerup.analysis.rows import Row
+from runnerup.analysis.runs import runs_of
+from runnerup.analysis.tables import Entry, read_table
+from runnerup.analysis.words import count_of
+from runnerup.formats.fields import get, items
+from runnerup.formats.messages import read_messages
+from runnerup.formats.tools import read_tools
+from runnerup.gate import conversation_of
+from runnerup.selection import NO_TOOL, Step, UsageError, spell
+
+FEWEST_CONVERSATIONS = 5
+_START_BYTES = 4096
+_MOSTLY = 0.9
+
+
+@dataclass(slots=True)
+class Example:
+    step: Step
+    conversation: str
+    expected: str | None = None
+    """A tool's name or `(none)`. `None` where the step is only there to be predicted."""
+    origin: Literal["label", "chat_model", "agreement"] = "label"
+    row: Row | None = None
+
+
+@dataclass(slots=True)
+class Examples:
+    found: list[Example] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def labelled(self) -> bool:
+        return any(each.expected and each.origin == "label" for each in self.found)
+
+
+def holds_cases(source: str) -> bool:
+    """Whether a SOURCE is a file of cases, not of spans."""
+    if not Path(source).is_file():  # Looking into a pipe would eat its start.
+        return False
+    try:
+        with open_bytes(source) as stream:
+            start = decode(stream.read(_START_BYTES))
+    except (EOFError, zlib.error, OSError):
+        return False  # The reader of spans says what is wrong with it.
+    marks = ('"messages"', '"tools"', f'"{EXPECTED}"')
+    return '"resourceSpans"' not in start and any(mark in start for mark in marks)
+
+
+def read_case_file(path: str) -> list[Example]:
+    entries = read_table(path, [["messages"], ["tools"], [EXPECTED]])
+    examples = list(map(_from_case, entries))
+    groups = [entry.text("group") for entry in entries]
+    # A file cut from a larger set may be all one group, which leaves nothing to hold out.
+    if len(set(groups)) >= FEWEST_CONVERSATIONS:
+        for example, group in zip(examples, groups, strict=True):
+            example.conversation = group or example.conversation
+    return [example for example in examples if example.expected]
+
+
+def _from_case(entry: Entry) -> Example:
+    messages = items(entry.cells.get("messages"))
+    if not messages or not all(isinstance(get(message, "role"), str) for message in messages):
+        raise UsageError(f"{entry.place}: `messages` must be a list in OpenAI's format")
+    step = Step(read_messages(messages), read_tools(entry.cells.get("tools")).tools)
+    if not step.tools:
+        raise UsageError(f"{entry.place}: `tools` must be a list in OpenAI's format")
+    written = NO_TOOL if entry.cells.get(EXPECTED, "") is None else entry.text(EXPECTED)
+    label = Label(expected=written, place=entry.place)
+    expected = tool_named(label, [tool.name for tool in step.tools]) if written else None
+    return Example(step, conversation_of(step), expected)
+
+
+def add_decisions(
+    examples: Examples, rows: Sequence[Row], labels: Mapping[str, str], grades: Mapping[str, Grade]
+) -> None:
+    """Labels outrank grades. With neither, and no cases, the chat model's picks serve."""
+    recorded = [
+        Example(row.content.step, row.conversation, row=row)
+        for row in rows
+        if row.content and row.content.step.tools
+    ]
+    if lacking := len(rows) - len(recorded):
+        advice = "record with RUNNERUP_CAPTURE_CONTENT=log, and with the tools not hidden"
+        if not recorded:
+            raise UsageError(f"the decisions hold no text to learn from; {advice}")
+        examples.warnings.append(f"Left out {count_of(lacking, 'decision')} with no text.")
+    approved, rejected = _graded(rows, grades)
+    expected = approved | dict(labels)
+    unoffered = 0
+    for example in recorded:
+        assert example.row
+        if tool := expected.get(example.row.span_id):
+            example.expected = tool if _is_option(tool, example.step) else None
+            unoffered += example.expected is None
+    if unoffered:
+        examples.warnings.append(
+            f"Left out {count_of(unoffered, 'label')} naming no tool on offer."
+        )
+    examples.found += recorded
+    ruled = rejected | expected.keys()
+    unruled = [each for each in recorded if each.row and each.row.span_id not in ruled]
+    if not examples.labelled:
+        _adopt_picks(unruled, "chat_model")
+    elif _only_disagreements(recorded):
+        # `report` asks for labels on disagreements alone, which would teach only the exceptions.
+        later_steps = any(each.expected and each.step.index for each in recorded)
+        agreed = [e for e in unruled if e.row and e.row.agreed and (later_steps or not e.row.step)]
+        _adopt_picks(agreed, "agreement")
+
+
+def _graded(rows: Sequence[Row], grades: Mapping[str, Grade]) -> tuple[dict[str, str], set[str]]:
+    """The right tool where a grade gives it, and the decisions of runs that were graded wrong."""
+    expected: dict[str, str] = {}
+    rejected: set[str] = set()
+    for run in runs_of(rows) if grades else ():
+        if grade := grades.get(run[0].span_id):
+            if False in (grade.code, grade.judge):
+                rejected.update(row.span_id for row in run)
+            elif grade.judge:
+                expected |= {row.span_id: row.called[0] for row in run if row.called}
+            if grade.expected:
+                expected[run[0].span_id] = grade.expected
+    return expected, rejected
+
+
+def _is_option(tool: str, step: Step) -> bool:
+    return tool in map(spell, step.options)
+
+
+def _only_disagreements(recorded: Sequence[Example]) -> bool:
+    agreed = [each.row.agreed for each in recorded if each.expected and each.row]
+    return agreed.count(False) > _MOSTLY * len(agreed)
+
+
+def _adopt_picks(examples: Sequence[Example], origin: Literal["chat_model", "agreement"]) -> None:
+    for example in examples:
+        row = example.row
+        if row and row.is_free and _is_option(row.called[0], example.step):
+            example.expected, example.origin = row.called[0], origin

@@ -1,0 +1,113 @@
+"""What a fit achieved, and whether to gate with it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from runnerup.analysis.fitting.examples import Example, Examples
+from runnerup.analysis.fitting.fit import Fit
+from runnerup.analysis.fitting.scores import Scores, score
+from runnerup.analysis.rows import Row
+from runnerup.analysis.verdict import Recommendation, recommend
+from runnerup.analysis.words import clip, count_of
+from runnerup.selection import NO_TOOL, Blocker, Decision, Outcome, spell
+from runnerup.settings import Settings, variable
+
+_PHASE_NAMES = {
+    "opening": "opening messages",
+    "follow_up": "later user messages",
+    "after_result": "steps after a tool's result",
+}
+_OUT_OF_FOLD = (
+    "Each pick here came from a model fitted without that conversation. The file is fitted on all "
+    "of them, so confirm with `runnerup report` on new conversations."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    labelled: bool
+    conversations: int
+    before: Scores
+    after: Scores
+    helped: bool
+    notes: list[str]
+    recommendation: Recommendation | None
+    """`None` where the chat model's picks are unknown."""
+
+
+def summarize(examples: Examples, fit: Fit, settings: Settings) -> Summary:
+    """`settings` name the fitted file as the model."""
+    tested = [n for n, e in enumerate(examples.found) if e.expected and e.origin != "agreement"]
+    answers = [examples.found[number].expected for number in tested]
+    expected = [None if answer == NO_TOOL else answer for answer in answers]
+    before, after = (score([d[n] for n in tested], expected) for d in (fit.before, fit.after))
+    return Summary(
+        labelled=fit.file.labelled,
+        conversations=len({examples.found[number].conversation for number in tested}),
+        before=before,
+        after=after,
+        helped=after.accuracy > before.accuracy,
+        notes=_notes(examples.found, fit),
+        recommendation=_recommendation(examples.found, fit, settings),
+    )
+
+
+def _notes(examples: Sequence[Example], fit: Fit) -> list[str]:
+    notes = []
+    taught = [example for example in examples if example.expected]
+    if agreements := Counter(example.origin for example in taught)["agreement"]:
+        notes.append(
+            f"The labels are on disagreements, so it also learned from "
+            f"{count_of(agreements, 'step')} where both models agreed. The table leaves those out."
+        )
+    offered = {tool.name for example in taught for tool in example.step.tools}
+    if unlearned := sorted(offered - fit.file.tools.keys()):
+        notes.append(
+            f"{count_of(len(unlearned), 'tool')} had too few examples, and will keep the unfitted "
+            f"score: {clip(', '.join(unlearned), 200)}."
+        )
+    if unseen := [name for phase, name in _PHASE_NAMES.items() if phase not in fit.file.phases]:
+        notes.append(f"It saw too few {' and '.join(unseen)}, so those keep the unfitted scores.")
+    if all(example.expected != NO_TOOL for example in taught):
+        notes.append(
+            f"No answer is {NO_TOOL}, so it may pick a tool for small talk too. Add such steps."
+        )
+    return notes
+
+
+def _recommendation(
+    examples: Sequence[Example], fit: Fit, settings: Settings
+) -> Recommendation | None:
+    rows = [_as_if_fitted(e.row, d) for e, d in zip(examples, fit.after, strict=True) if e.row]
+    if not any(row.called for row in rows):
+        return None
+    if not fit.file.labelled:
+        return Recommendation(
+            headline="Fitted on no labels: it shows unusual picks, but cannot justify gating",
+            reasons=[
+                "It learned the chat model's own picks, mistakes included, so a gate treats it as "
+                "unfitted. Label some decisions, and fit again with --labels."
+            ],
+            variables={variable("model"): str(settings.model)},
+        )
+    # An agreement counts as the right answer, which can only tell against the fitted model.
+    expected = {e.row.span_id: e.expected for e in examples if e.row and e.expected}
+    advice = recommend(rows, expected, settings)
+    advice.variables[variable("model")] = str(settings.model)
+    if advice.verdict == "gate":
+        advice.caveats.append(_OUT_OF_FOLD)
+    return advice
+
+
+def _as_if_fitted(row: Row, decision: Decision) -> Row:
+    return replace(
+        row,
+        choice=spell(decision.choice),
+        confidence=decision.confidence,
+        blocked_by=None if row.blocked_by == Blocker.UNFITTED else row.blocked_by,
+        # That restraint was on the old pick; the new one is checked against the run.
+        outcome=Outcome.OBSERVED if row.outcome == Outcome.ALREADY_CALLED else row.outcome,
+    )

@@ -1,0 +1,130 @@
+import base64
+import json
+from dataclasses import replace
+
+import pytest
+
+import runnerup
+from runnerup.formats.tools import read_tools
+from runnerup.models import local
+from runnerup.models.local.fitted_file import read_fitted
+from runnerup.selection import DecisionError
+from runnerup.settings import ModelSpec, Settings
+from tests.support import kennel
+from tests.support.kennel import TOOLS, talk, tool
+
+SPARKLE = "Give Toby the sparkle package"
+INVOICE = tool("send_invoice", "Email the owner an invoice.")
+
+
+@pytest.fixture(scope="module")
+def fitted(encoder_files, tmp_path_factory):
+    return kennel.fit_to(tmp_path_factory.mktemp("fitted"), kennel.cases())
+
+
+def decide(path, messages, tools=TOOLS):
+    return runnerup.decide(messages, tools, model=f"local:{path}" if path else "local")
+
+
+def test_it_knows_what_the_unfitted_model_does_not(fitted):
+    assert decide(None, talk(SPARKLE)).choice is None
+    assert decide(fitted, talk(SPARKLE)).probabilities["groom"] > 0.85
+    assert decide(fitted, talk("Hi", "Hello!", SPARKLE)).probabilities["groom"] > 0.85
+
+
+def test_the_file_is_small_and_holds_no_user_text(fitted):
+    stored = json.loads(fitted.read_text())
+    readable = json.dumps(stored | {"weights": ""}).encode() + base64.b64decode(stored["weights"])
+
+    assert fitted.stat().st_size < 30_000
+    assert not [word for word in (b"sparkle", b"Bella", b"overnight") if word in readable]
+
+
+@pytest.mark.parametrize(
+    ("tools", "name"),
+    [
+        ([*TOOLS, INVOICE], "send_invoice"),
+        ([tool("groom", "Email an invoice."), TOOLS[1]], "groom"),
+    ],
+    ids=["added", "reworded"],
+)
+def test_a_tool_that_it_does_not_know_keeps_its_unfitted_score(fitted, tools, name):
+    messages = talk("Email me the invoice")
+
+    decision = decide(fitted, messages, tools)
+
+    assert decision.choice == name
+    assert decision.probabilities[name] == decide(None, messages, tools).probabilities[name]
+    assert sum(decision.probabilities.values()) == pytest.approx(1)
+
+
+def test_it_works_with_tools_removed_or_reordered(fitted):
+    assert decide(fitted, talk(SPARKLE), TOOLS[:1]).choice == "groom"
+    assert decide(fitted, talk(SPARKLE), [INVOICE, *TOOLS[::-1]]).choice == "groom"
+
+
+def test_a_kind_of_step_that_it_never_saw_keeps_the_unfitted_scores(fitted):
+    messages = talk(SPARKLE, "Shall I go ahead?", "Yes, the sparkle package")
+
+    assert decide(fitted, messages) == decide(None, messages)
+
+
+def test_another_language_is_flat_until_it_is_fitted_on_one(fitted, tmp_path):
+    spanish = {
+        "groom": "Quiero el paquete brillante para {}",
+        "board": "Necesito una noche de alojamiento para {}",
+        None: "{} es un perro muy bueno",
+    }
+    messages = talk(spanish["groom"].format("Toby"))
+
+    assert decide(fitted, messages).confidence <= 0.1
+    assert decide(kennel.fit_to(tmp_path, kennel.cases(spanish)), messages).confidence > 0.7
+
+
+def test_fitting_again_to_the_same_path_changes_the_model_and_its_identity(fitted, tmp_path):
+    path = tmp_path / "kennel.json"
+    path.write_bytes(fitted.read_bytes())
+    settings = Settings(model=ModelSpec("local", str(path)))
+    first = local.load(settings).identity
+
+    swapped = dict(zip(["board", "groom", None], kennel.REQUESTS.values(), strict=True))
+    kennel.fit_to(tmp_path, kennel.cases(swapped))
+
+    assert decide(path, talk(SPARKLE)).choice == "board"
+    assert len({first, local.load(settings).identity, local.load(Settings()).identity}) == 3
+
+
+def test_the_gate_trusts_it_only_for_its_own_tools(fitted):
+    def reason(tools):
+        return local.why_unfitted(ModelSpec("local", str(fitted)), read_tools(tools).tools)
+
+    assert reason([TOOLS[0], INVOICE]) is None
+    assert "other tools" in reason([INVOICE])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda text: text[: len(text) // 2], "is damaged"),
+        (lambda text: text.replace('"groom"', '"broom"'), "is damaged"),
+        (lambda text: text.replace('"labelled": true', '"labelled": false'), "is damaged"),
+        (lambda text: "[]", "is damaged"),
+        (lambda text: text.replace('_fitted": 1', '_fitted": 2'), "newer runnerup"),
+    ],
+)
+def test_a_spoiled_file_is_refused(fitted, tmp_path, spoil, cause):
+    path = tmp_path / "spoiled.json"
+    path.write_text(spoil(fitted.read_text()))
+
+    with pytest.raises(DecisionError, match=f"spoiled.json .*{cause}"):
+        decide(path, talk(SPARKLE))
+
+
+def test_weights_that_do_not_fit_the_tools_are_refused(fitted, tmp_path):
+    path = tmp_path / "short.json"
+    path.write_text(replace(read_fitted(str(fitted)), weights=b"\0\0").dumps())
+
+    with pytest.raises(DecisionError, match="is damaged"):
+        decide(path, talk(SPARKLE))
+    with pytest.raises(DecisionError, match="does not exist"):
+        decide(tmp_path / "absent.json", talk(SPARKLE))

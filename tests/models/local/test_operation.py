@@ -1,0 +1,99 @@
+import os
+import sys
+
+import huggingface_hub
+import pytest
+
+from runnerup.models.local.files import fetch
+from runnerup.selection import DecisionError
+from tests.support.programs import run
+
+FORKS = """
+import os, signal, sys, threading, time, runnerup
+
+def decide(text):
+    tools = [{"name": "get_weather", "description": "Get the forecast."}]
+    return runnerup.decide([{"role": "user", "content": text}], tools).choice
+
+def fork():
+    if os.fork() == 0:
+        signal.alarm(100)
+        print(decide("What is the weather forecast?"), flush=True)
+        sys.exit()
+    assert os.wait()[1] == 0
+
+def keep_busy():
+    while not done.is_set():
+        decide(f"It is {time.time()}. " * 20)
+
+done = threading.Event()
+(worker := threading.Thread(target=keep_busy, daemon=True)).start()
+while "numpy" not in sys.modules:
+    time.sleep(0.001)
+fork()  # While it loads.
+decide("Hello")
+fork()  # While it decides.
+done.set()
+worker.join()
+"""
+
+
+@pytest.fixture
+def folder(encoder_files, tmp_path):
+    for path in encoder_files:
+        (tmp_path / path.name).symlink_to(path)
+    return tmp_path
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize("threads", [1, 2])
+def test_it_survives_forks_offline_and_leaves_no_trace(folder, threads):
+    home = folder / "home"
+    home.mkdir()
+
+    done = run(
+        *(sys.executable, "-c", FORKS),
+        RUNNERUP_ENCODER_DIR=folder,
+        RUNNERUP_ENCODER_THREADS=threads,
+        HF_HUB_OFFLINE=1,
+        HOME=home,
+        XDG_CACHE_HOME=home,
+    )
+
+    assert (done.returncode, done.stdout.split()) == (0, ["get_weather"] * 2), done.stderr
+    # onnxruntime's telemetry would keep a device id there.
+    assert list(home.iterdir()) == []
+
+
+@pytest.fixture(autouse=True)
+def telemetry_is_not_inherited(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+
+
+def test_a_folder_names_the_file_that_is_missing_or_altered(folder):
+    (folder / "tokenizer.json").unlink()
+    with pytest.raises(DecisionError, match=r"has no tokenizer\.json; fill .* `hf download "):
+        fetch(str(folder))
+
+    (folder / "tokenizer.json").write_text("{}")
+    with pytest.raises(DecisionError, match=r"tokenizer\.json has the wrong checksum"):
+        fetch(str(folder))
+
+
+def test_a_damaged_cache_is_replaced_and_a_wrong_download_refused(
+    encoder_files, tmp_path, monkeypatch
+):
+    damaged = tmp_path / "damaged"
+    damaged.write_bytes(b"cut short")
+    served = {path.name: path for path in encoder_files}
+
+    def download(repository, name, revision, force_download):
+        return served[name.split("/")[-1]] if force_download else damaged
+
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: str(damaged))
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    assert fetch() == encoder_files
+
+    served["tokenizer.json"] = damaged
+    with pytest.raises(DecisionError, match=r"download .* has the wrong checksum"):
+        fetch()
