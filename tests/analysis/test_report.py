@@ -98,6 +98,7 @@ def test_what_it_says_with_no_labels(cli):
     assert (found["decisions"], found["agreement"], found["forces_obeyed"]) == (6, 0.25, 0.5)
     bands = [(band["low"], band["share"]) for band in found["agreement_by_band"]]
     assert bands == [(0.1, 0), (0.7, 0.5), (0.9, 0)]
+    assert found["confusion"]["buy"] == {"search": 2}
     pair = found["confused_pairs"][0]
     assert (pair["choice"], pair["called"], pair["count"]) == ("buy", "search", 2)
     assert pair["examples"][0]["trace_id"] == "ab" * 16

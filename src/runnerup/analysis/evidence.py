@@ -100,21 +100,23 @@ def _already_called(rows: Sequence[Row]) -> set[Row]:
 def run_trials(units: Units, expected: Mapping[str, str]) -> list[Trial]:
     count, disagreements = len(units.rows), units.to_label
     confidences = sorted(row.confidence for row in units.rows)
+    contested = sorted(row.confidence for row in disagreements)
+    answers = [(row, expected[row.span_id]) for row in disagreements if row.span_id in expected]
     trials = []
     for threshold in THRESHOLDS:
-        above = [row for row in disagreements if row.confidence >= threshold]
-        labelled = [(row, expected[row.span_id]) for row in above if row.span_id in expected]
+        above = len(contested) - bisect_left(contested, threshold)
+        labelled = [(row, tool) for row, tool in answers if row.confidence >= threshold]
         wins = sum(row.choice == tool for row, tool in labelled)
         losses = sum(tool in row.called for row, tool in labelled)
         # Labels on a share of the disagreements are worth as much as that share of the units.
-        worth = count * len(labelled) / len(above) if above else count
-        if_the_rest_won = gain_upper_bound(wins + len(above) - len(labelled), losses, count)
+        worth = count * len(labelled) / above if above else count
+        if_the_rest_won = gain_upper_bound(wins + above - len(labelled), losses, count)
         p_value = binomial_cdf(losses, wins + losses)
         trials.append(
             Trial(
                 threshold=threshold,
                 forced=count - bisect_left(confidences, threshold),
-                disagreements=len(above),
+                disagreements=above,
                 labelled=len(labelled),
                 wins=wins,
                 losses=losses,

@@ -28,6 +28,7 @@ class ArmSummary:
 def compare_arms(
     rows: Sequence[Row], sample: Sample | None, grades: Mapping[str, Grade]
 ) -> dict[str, ArmSummary]:
+    rows = [row for row in rows if row.arm]
     by_arm = {arm.value: [row for row in rows if row.arm == arm] for arm in Arm}
     return {arm: _summary(inside, sample, grades) for arm, inside in by_arm.items() if inside}
 

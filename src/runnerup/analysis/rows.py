@@ -169,8 +169,8 @@ def _user_text(value: object) -> str:
     else:
         messages = get(_object(value), "messages")
     for message in reversed(items(messages)):
-        if get(message, "role") == "user":
-            return read_text(get(message, "content"))
+        if isinstance(message, dict) and message.get("role") == "user":
+            return read_text(message.get("content"))
     return ""
 
 

@@ -66,7 +66,7 @@ def read_sources(
     by_id: dict[str, Row] = {}
     left_out: Counter[str] = Counter()
     text_kept = 0
-    with _collector_paused():
+    with collector_paused():
         for source in sources:
             project = source.removeprefix(PHOENIX) if source.startswith(PHOENIX) else None
             if project is None:
@@ -106,7 +106,7 @@ def _ration_text(row: Row, kept: int) -> int:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Rows hold no cycles, and looking for some among a million takes a third of the time."""
     was_enabled = gc.isenabled()
     gc.disable()

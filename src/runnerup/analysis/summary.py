@@ -12,7 +12,7 @@ from operator import attrgetter
 from runnerup.analysis.rows import Row
 from runnerup.analysis.stats import quantile
 from runnerup.analysis.words import share_of
-from runnerup.selection import NO_TOOL, Outcome
+from runnerup.selection import NO_TOOL
 
 BANDS = 10
 _LISTED = 10
@@ -92,13 +92,12 @@ def summarise(rows: Sequence[Row]) -> Summary:
     """Rows are oldest first, and there is at least one."""
     decided = [row for row in rows if row.choice]
     free = [row for row in decided if row.is_free]
-    obeyed = Counter(row.agreed for row in decided if row.outcome == Outcome.FORCED and row.called)
+    obeyed = Counter(row.agreed for row in decided if row.called and not row.is_free)
     agreements = Counter((band_of(row.confidence), row.choice in row.called) for row in free)
     bands = Band.all_from(agreements)
-    picks = Counter((row.choice or "", row.choice if row.agreed else row.called[0]) for row in free)
-    confusion: dict[str, dict[str, int]] = defaultdict(dict)
-    for (choice, called), count in picks.most_common():
-        confusion[choice][called or ""] = count
+    confusion: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    for (choice, called), count in Counter(map(attrgetter("choice", "called"), free)).most_common():
+        confusion[choice][choice if choice in called else called[0]] += count
     offered = set[str]().union(*{row.offered for row in rows}) - {NO_TOOL}
     return Summary(
         decisions=len(rows),
@@ -112,7 +111,7 @@ def summarise(rows: Sequence[Row]) -> Summary:
         compared=len(free),
         agreement=share_of(sum(band.count for band in bands), len(free)),
         agreement_by_band=bands,
-        confusion=dict(confusion),
+        confusion={choice: dict(calls) for choice, calls in confusion.items()},
         confused_pairs=_confused_pairs(free),
         closest_calls=_closest_calls(decided),
         never_picked=sorted(offered - {row.choice for row in decided}),
@@ -146,7 +145,7 @@ def _setups(rows: Sequence[Row]) -> list[Setup]:
 def _confused_pairs(free: Sequence[Row]) -> list[Pair]:
     by_pair = defaultdict(list)
     for row in free:
-        if not row.agreed:
+        if row.choice not in row.called:
             by_pair[row.choice or "", row.called[0]].append(row)
     return [
         Pair(*pair, len(rows), heapq.nlargest(_EXAMPLES, rows, key=attrgetter("confidence")))

@@ -186,9 +186,8 @@ def _need_more(advice: Recommendation) -> None:
     best = min(ahead, key=lambda trial: trial.p_value, default=widest)
     in_all = _labels_to_pass(best, widest) if ahead else _labels_to_rule_out(advice)
     needed = max(in_all - widest.labelled, _FEWEST_MORE)
-    advice.labels_needed = needed
-    more = "more " if widest.labelled else ""
-    advice.headline = f"Not enough evidence yet: label about {needed:,} {more}disagreements"
+    advice.labels_needed = needed = round(needed, 2 - len(str(needed)))
+    advice.headline = f"Need more labels: about {needed:,} disagreements"
     advice.reasons = _score(best, advice.units)
     if ahead:
         advice.reasons.append(

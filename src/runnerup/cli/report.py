@@ -38,6 +38,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    from runnerup.analysis.sources import collector_paused
+
+    with collector_paused():
+        _report(arguments)
+    return 0
+
+
+def _report(arguments: argparse.Namespace) -> None:
     from runnerup.analysis.export import refuse_filled_in
     from runnerup.analysis.files import refuse_overwriting
     from runnerup.analysis.grades import read_grades
@@ -62,7 +70,6 @@ def execute(arguments: argparse.Namespace) -> int:
     for line in written:
         say(line, stderr=arguments.json)
     warn(report.warnings)
-    return 0
 
 
 def _write_files(report: Report, arguments: argparse.Namespace) -> list[str]:
@@ -139,6 +146,7 @@ def _show_bands(report: Report) -> None:
     columns = {
         "Decisions": {band.low: f"{band.decisions:,}" for band in agreement},
         "Agree": {band.low: percent(band.share) for band in agreement},
+        "Labels": {band.low: f"{band.labelled:,}" for band in failures},
         "Pick wrong": {band.low: percent(band.pick_wrong) for band in failures},
         "Call wrong": {band.low: percent(band.call_wrong) for band in failures},
         "Judged wrong": {band.low: percent(band.share) for band in report.judge_failure_by_band},
