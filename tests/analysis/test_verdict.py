@@ -97,6 +97,14 @@ def test_unlabelled_disagreements_are_not_taken_for_ties():
     assert recommend(rows[50:], {}, DEFAULTS).verdict == "do_not_gate"
 
 
+def test_a_sample_of_the_disagreements_can_rule_forcing_out_but_a_handful_cannot():
+    rows = [row(confidence=0.99) for _ in range(200)]
+    asked = choose_units(rows, DEFAULTS).to_label
+    for count, verdict in ((12, "need_more_labels"), (20, "do_not_gate")):
+        losses = {r.span_id: "search" for r in asked[:count]}
+        assert recommend(rows, losses, DEFAULTS).verdict == verdict
+
+
 def test_labels_out_of_the_exported_order_get_a_caveat():
     rows = [row() for _ in range(40)]
     asked = choose_units(rows, DEFAULTS).to_label

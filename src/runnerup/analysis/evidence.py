@@ -17,6 +17,7 @@ from runnerup.settings import Settings
 
 THRESHOLDS = tuple(round(0.5 + 0.05 * step, 2) for step in range(10))
 LEVEL = 0.05 / len(THRESHOLDS)
+_FEWEST_IN_A_SAMPLE = 20
 NO_DECISION, NO_CALL, REPEAT = "no_decision", "call_unknown", "repeat"
 
 
@@ -110,7 +111,9 @@ def run_trials(units: Units, expected: Mapping[str, str]) -> list[Trial]:
         losses = sum(tool in row.called for row, tool in labelled)
         # Labels on a share of the disagreements are worth as much as that share of the units.
         worth = count * len(labelled) / above if above else count
-        if_the_rest_won = gain_upper_bound(wins + above - len(labelled), losses, count)
+        at_most = gain_upper_bound(wins + above - len(labelled), losses, count)  # If the rest won.
+        if len(answers) >= _FEWEST_IN_A_SAMPLE:
+            at_most = min(at_most, gain_upper_bound(wins, losses, worth))
         p_value = binomial_cdf(losses, wins + losses)
         trials.append(
             Trial(
@@ -123,7 +126,7 @@ def run_trials(units: Units, expected: Mapping[str, str]) -> list[Trial]:
                 p_value=p_value,
                 passes=p_value <= LEVEL,
                 gain=(wins - losses) / worth if worth else None,
-                gain_at_most=min(gain_upper_bound(wins, losses, worth), if_the_rest_won),
+                gain_at_most=at_most,
             )
         )
     return trials
