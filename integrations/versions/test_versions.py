@@ -52,6 +52,7 @@ SETUPS = {
             *(pin for name, pin in OLDEST.items() if name not in AGENT_FRAMEWORKS),
             *("langchain==1.0.0", "langchain-openai==1.0.0", "langchain-anthropic==1.0.0"),
             *("langchain-aws==1.0.0", "llama-index-llms-openai==0.6.4"),
+            *("langgraph==1.0.0", "langgraph-prebuilt==1.0.0", "langgraph-checkpoint<3"),
             *("openinference-instrumentation-langchain", "scipy", "uv"),
         ),
         drivers=(
@@ -62,7 +63,7 @@ SETUPS = {
         tests=(
             *("tests/telemetry", "tests/cli/test_run.py", "tests/models/test_transport.py"),
             *("tests/analysis/test_sources.py", "tests/analysis/test_report.py"),
-            "tests/analysis/experiment/test_measures.py",
+            *("tests/analysis/experiment/test_measures.py", "tests/models/local"),
             *("integrations/phoenix/test_grading.py", "integrations/phoenix/test_experiment.py"),
         ),
     ),
@@ -93,7 +94,10 @@ SETUPS = {
             *("llama_index.llms.openai", "llama_index.llms.anthropic"),
             "llama_index.llms.google_genai",
         ),
-        tests=("tests/runtime", "tests/frameworks/test_llama_index.py", "tests/cli/test_run.py"),
+        tests=(
+            *("tests/runtime", "tests/frameworks/test_llama_index.py"),
+            *("tests/cli/test_run.py", "tests/models/local"),
+        ),
     ),
 }
 NEEDED = {driver.needs for driver in DRIVERS}
