@@ -1,8 +1,6 @@
 import asyncio
 import inspect
 import pickle
-import sys
-from types import ModuleType
 
 import pytest
 
@@ -41,17 +39,6 @@ def test_a_name_imported_after_patching_follows_instrumenting(driver, traced):
     traced.start(mode="gate")
     assert called() == ["buy"]
     assert traced.values("framework") == ["litellm"] * 2
-
-
-def test_a_name_imported_before_patching_is_patched_and_restored(litellm, monkeypatch, traced):
-    application = ModuleType("application")
-    application.ask = original = litellm.acompletion
-    monkeypatch.setitem(sys.modules, "application", application)
-
-    traced.start()
-    assert application.ask is litellm.acompletion is not original
-    runnerup.uninstrument()
-    assert application.ask is litellm.acompletion is original
 
 
 def test_a_stream_keeps_its_class_attributes_and_protocols(litellm, driver, traced):

@@ -47,6 +47,7 @@ class Patch:
         self._optional = optional
         self._wanted = False
         self._hooked = False
+        self._came_late = False
         self._applied: tuple[Any, str, Any, Method] | None = None
 
     def install(self) -> None:
@@ -54,6 +55,7 @@ class Patch:
         self._wanted = True
         if not self._hooked:
             self._hooked = True
+            self._came_late = self._module in sys.modules
             wrapt.register_post_import_hook(self._apply, self._module)
         elif module := sys.modules.get(self._module):
             self._apply(module)
@@ -68,8 +70,6 @@ class Patch:
                     delattr(owner, name)
                 else:
                     setattr(owner, name, original)
-                if isinstance(owner, ModuleType):
-                    _rebind_imports(wrapper, original, self._module)
                 self._applied = None
 
     def _apply(self, module: ModuleType) -> None:
@@ -94,7 +94,8 @@ class Patch:
                 if owner is module:  # Pickle looks a function up in the module that it names.
                     wrapper.__module__ = self._module
                 setattr(owner, name, wrapper)
-                if owner is module:
+                if owner is module and self._came_late:
+                    self._came_late = False  # A wrapper that is left behind goes on working.
                     _rebind_imports(original, wrapper, self._module)
                 self._applied = (owner, name, original if is_own else None, wrapper)
 
