@@ -109,8 +109,9 @@ class Server(ThreadingHTTPServer):
         if not path.exists():  # An identical request may have been ahead in the queue.
             completion = self._model.complete(body)
             print("generated", json.dumps(completion), flush=True)
-            path.with_suffix(".part").write_text(json.dumps(completion))
-            path.with_suffix(".part").replace(path)
+            draft = path.with_suffix(f".{self.server_port}")  # Servers can share a cache.
+            draft.write_text(json.dumps(completion))
+            draft.replace(path)
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -69,6 +69,7 @@ def test_an_interrupted_experiment_loses_nothing_and_repeats_nothing(experiment,
 
     assert "6 of 12 runs are already in" in experiment.stderr
     assert calls() == {"one": 3, "two": 3, "wait": 4, "three": 3}
+    assert [arm["timed_runs"] for arm in report["arms"].values()] == [2, 2, 2]  # Two cold starts.
     assert [arm["first_tool_accuracy"] for arm in report["arms"].values()] == [1, 1, 1]
     assert results.read_text().startswith(finished)
     assert len([json.loads(line) for line in results.read_text().splitlines()]) == 1 + 12

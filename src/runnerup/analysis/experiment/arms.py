@@ -48,7 +48,7 @@ class Arms:
         self._instrument = self._instrumentor.instrument
         self._instrument(mode="off")
         # There is one instrumentor a process, and every way in goes through it.
-        self._instrumentor.instrument = self._take_agents_keywords
+        self._instrumentor.instrument = self._take_agents_keywords  # type: ignore[method-assign]
 
     def prepare(self) -> tuple[Settings, str]:
         """Load the decision model, so that no run is timed with that. Gives its identity too."""
@@ -60,7 +60,8 @@ class Arms:
             model = self._engines[arm].decider(settings).load()
             if isinstance(model, DecisionError):
                 raise model
-        return settings, model.identity
+            identity = model.identity
+        return settings, identity
 
     def enter(self, arm: str) -> None:
         self._arm = arm

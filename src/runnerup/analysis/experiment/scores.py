@@ -29,11 +29,6 @@ class Score:
         return self.result.status != "ok"
 
     @property
-    def warm_seconds(self) -> float | None:
-        """`None` for a cold run, whose seconds would count against whichever arm it fell to."""
-        return None if self.result.cold and not self.failed else self.result.seconds
-
-    @property
     def opening(self) -> Row | None:
         """The first decision whose chat call was answered."""
         return next((row for row in self.rows if row.called), None)

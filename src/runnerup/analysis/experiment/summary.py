@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from runnerup.analysis.experiment.intervals import paired_difference
-from runnerup.analysis.experiment.plan import ARMS, BASELINE, MODES
+from runnerup.analysis.experiment.plan import ARMS, BASELINE, MODES, Task
 from runnerup.analysis.experiment.results import Conditions
 from runnerup.analysis.experiment.scores import Score
 from runnerup.analysis.experiment.usage import has_prices, total
@@ -55,8 +55,9 @@ class Summary:
 def summarise(scores: Sequence[Score], conditions: Conditions, judge: str | None) -> Summary:
     by_arm = {arm: [s for s in scores if s.result.task.arm == arm] for arm in ARMS}
     shares = {name: of for name, of in _SHARES.items() if judge or name != "judge_accuracy"}
-    arms = {arm: _figures(runs, shares) for arm, runs in by_arm.items()}
-    measures = {**shares, "mean_seconds": lambda score: score.warm_seconds, **_AMOUNTS}
+    seconds = _timer(scores)
+    arms = {arm: _figures(runs, shares, seconds) for arm, runs in by_arm.items()}
+    measures = {**shares, "mean_seconds": seconds, **_AMOUNTS}
     for arm in ARMS[1:]:
         arms[arm]["versus_baseline"] = {
             name: _difference(by_arm[arm], by_arm[BASELINE], measure, of_shares=name in shares)
@@ -77,7 +78,24 @@ def summarise(scores: Sequence[Score], conditions: Conditions, judge: str | None
     )
 
 
-def _figures(runs: Sequence[Score], shares: Mapping[str, _Measure]) -> dict[str, Any]:
+def _timer(scores: Sequence[Score]) -> _Measure:
+    """A cold start would count against whichever arm it fell to.
+
+    Its partners in the other arms are left out too, so that all are timed on the same messages.
+    """
+
+    def partners(score: Score) -> Task:
+        return score.result.task._replace(arm=BASELINE)
+
+    untimed = {partners(score) for score in scores if score.result.cold and not score.failed}
+    if all(partners(score) in untimed for score in scores):
+        untimed.clear()
+    return lambda score: None if partners(score) in untimed else score.result.seconds
+
+
+def _figures(
+    runs: Sequence[Score], shares: Mapping[str, _Measure], timer: _Measure
+) -> dict[str, Any]:
     statuses = Counter(score.result.status for score in runs)
     figures: dict[str, Any] = {"runs": len(runs), **dict.fromkeys(_SHARES)}
     for name, measure in shares.items():
@@ -86,11 +104,11 @@ def _figures(runs: Sequence[Score], shares: Mapping[str, _Measure]) -> dict[str,
     for name, measure in _AMOUNTS.items():
         whole = total(map(measure, runs))
         figures[name] = None if whole is None else whole / len(runs)
-    seconds = [score.warm_seconds for score in runs if score.warm_seconds is not None]
-    seconds = sorted(seconds or [score.result.seconds for score in runs])
+    seconds = sorted(value for value in map(timer, runs) if value is not None)
     return figures | {
         "mean_seconds": fmean(seconds),
         "p95_seconds": quantile(seconds, 0.95),
+        "timed_runs": len(seconds),
         "labelled_runs": sum(score.expected is not None for score in runs),
         "empty_replies": sum(score.empty for score in runs),
         "unfinished_replies": sum(score.unfinished for score in runs),
