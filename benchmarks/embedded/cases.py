@@ -1,5 +1,6 @@
 """The labelled cases: a folder of public sets, and the everyday agents beside this file."""
 
+import argparse
 import gzip
 import json
 import re
@@ -25,6 +26,13 @@ class Case(NamedTuple):
     def family(self) -> str:
         """Sources of one family share tools or messages, so they are held out together."""
         return DERIVED_FROM.get(self.source, self.source.partition("_")[0])
+
+
+def parse_options(description: str) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="a folder of *.jsonl.gz cases")
+    parser.add_argument("--cache", type=Path, help="keep the embeddings in this .npz file")
+    return parser.parse_args()
 
 
 def read_cases(folder: Path) -> list[Case]:

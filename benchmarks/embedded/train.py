@@ -3,7 +3,6 @@
 python benchmarks/embedded/train.py DATA_FOLDER
 """
 
-import argparse
 import json
 from collections import Counter
 from dataclasses import replace
@@ -11,7 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
-from cases import read_cases
+from cases import parse_options, read_cases
 from embeddings import remembering_encoder
 
 from runnerup.analysis.fitting.descent import minimize
@@ -134,10 +133,7 @@ def _train_phase(phase: str, examples) -> dict:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder of *.jsonl.gz cases")
-    parser.add_argument("--cache", type=Path, help="keep the embeddings in this .npz file")
-    options = parser.parse_args()
+    options = parse_options(__doc__)
     with remembering_encoder(options.cache) as encoder:
         parameters = train(read_examples(read_cases(options.data), Reader(encoder)))
     target = Path(str(files("runnerup.models.local") / "parameters.json"))

@@ -7,9 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runnerup.models.local.files import fetch
+from runnerup.models.local.files import fetch, no_fork
 from runnerup.models.local.fitted_file import FittedFile, damaged, read_fitted
-from runnerup.models.local.forking import no_fork
 from runnerup.selection import DecisionError, Tool
 from runnerup.settings import ModelSpec, Settings
 
@@ -60,7 +59,7 @@ def _stamp(path: str) -> object:
 @lru_cache(maxsize=2)
 def _unfitted(folder: str | None, threads: int) -> LocalModel:
     files = fetch(folder)
-    with no_fork():
+    with no_fork:
         # Imported here, so that fetching the files costs no import of onnxruntime.
         from runnerup.models.local.encoder import Encoder
         from runnerup.models.local.features import Reader

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from runnerup.models.local.files import EncoderFiles
-from runnerup.models.local.forking import no_fork
+from runnerup.models.local.files import EncoderFiles, no_fork
 
 # onnxruntime reports to Microsoft unless this is set before it starts.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -57,7 +56,7 @@ class Encoder:
     def encode(self, text: str) -> Vector:
         """A unit vector for the start of the text."""
         readable = text[:MAX_CHARACTERS].encode(errors="replace").decode()
-        with no_fork():
+        with no_fork:
             if self._threads > 1 and self._process != os.getpid():
                 self._start()
             ids = np.array([self._tokenizer.encode(readable).ids], dtype=np.int64)

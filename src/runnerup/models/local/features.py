@@ -155,10 +155,10 @@ class Reader:
         particular = said[-1].stems - _FILLERS
         unexplained = len(particular) - menu.shared_words.scores(particular)
         return {
-            "required": np.log1p(menu.needs.sum(axis=1)),
+            "required": np.log1p(menu.need_counts),
             "lacks_identifier": np.log2(1 + exact),
             "lacks_value": np.log2(1 + loose) + (missing[:, CHOICE] > 0),
-            "says_too_little": np.log2(1 + np.maximum(menu.needs.sum(axis=1) - unexplained, 0)),
+            "says_too_little": np.log2(1 + np.maximum(menu.need_counts - unexplained, 0)),
             "new_values": math.log1p(said[-1].values.sum()),
             "given_value": fresh.any(axis=1).astype(float),
             "just_completed": (ready & lacked.any(axis=1)).astype(float),

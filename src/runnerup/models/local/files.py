@@ -6,7 +6,7 @@ import hashlib
 from pathlib import Path
 from typing import NamedTuple
 
-from runnerup.models.local.forking import no_fork
+from runnerup.models.forking import Unforkable
 from runnerup.selection import DecisionError
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
@@ -15,6 +15,9 @@ _SHA256 = {
     "onnx/model_quantized.onnx": "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
     "tokenizer.json": "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
 }
+
+no_fork = Unforkable(patience=5)
+"""Around imports and calls into onnxruntime, whose locks a forked child could never take."""
 
 
 class EncoderFiles(NamedTuple):
@@ -55,7 +58,7 @@ def _in_folder(folder: Path, name: str) -> Path:
 
 
 def _cached_or_downloaded(name: str) -> Path:
-    with no_fork():
+    with no_fork:
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(REPOSITORY, name, revision=REVISION)

@@ -33,8 +33,9 @@ class Menu:
         self.positions = {tool.name: position for position, tool in enumerate(tools)}
         self.vectors = np.stack([embed(describe(tool)) for tool in tools])
         required = [required_by(tool.parameters) for tool in tools]
-        self.needs = np.stack([each.counts for each in required])
-        """How many arguments of each kind it requires."""
+        self.needs = np.asfortranarray([each.counts for each in required])
+        """How many arguments of each kind it requires. Laid out so that a row is quick to sum."""
+        self.need_counts = self.needs.sum(axis=1)
         self.reads = np.array([only_reads(tool.name, tool.description) for tool in tools], float)
         self.searches = np.array([_takes_any_query(tool) for tool in tools], float)
         self.searches *= ~self.needs.any(axis=1)
@@ -52,7 +53,8 @@ class Menu:
 class _Key:
     """Hashes and compares without a Python call for each tool."""
 
-    texts: tuple[tuple[str, str], ...]
+    names: tuple[str, ...]
+    descriptions: list[str] = field(hash=False)
     schemas: list[Mapping[str, Any]] = field(hash=False)
 
 
@@ -66,12 +68,12 @@ class Menus:
         self._large = lru_cache(maxsize=_CACHED_LARGE_MENUS)(self._index)
 
     def of(self, tools: Sequence[Tool]) -> Menu:
-        texts = tuple([(tool.name, tool.description) for tool in tools])
+        names = tuple([tool.name for tool in tools])
         cache = self._small if len(tools) <= _LARGEST_SMALL_MENU else self._large
-        return cache(_Key(texts, [tool.parameters for tool in tools]))
+        return cache(_Key(names, [t.description for t in tools], [t.parameters for t in tools]))
 
     def _index(self, key: _Key) -> Menu:
-        tools = [Tool(*text, schema) for text, schema in zip(key.texts, key.schemas, strict=True)]
+        tools = list(map(Tool, key.names, key.descriptions, key.schemas))
         foreign = sum(is_foreign(tool.description, self._vocabulary) for tool in tools)
         return Menu(tools, self._embed, foreign > len(tools) / 2)
 
