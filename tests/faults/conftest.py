@@ -1,10 +1,12 @@
 import pytest
 
 from tests.conformance.drivers import DRIVERS
+from tests.conformance.drivers.base import Beside
 from tests.conformance.drivers.langchain import LangChainOpenAI
 
-# The provider makes no difference to these faults, so each framework's first driver will do.
-_FIRST_OF_EACH = {driver.framework: driver for driver in reversed(DRIVERS)}.values()
+# The provider makes no difference to these faults, so each framework's first driver will do,
+# alone and beside its instrumentor.
+_FIRST_OF_EACH = {(d.framework, issubclass(d, Beside)): d for d in reversed(DRIVERS)}.values()
 
 
 @pytest.fixture(params=list(_FIRST_OF_EACH), ids=lambda driver: driver.__name__)
