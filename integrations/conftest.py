@@ -17,7 +17,8 @@ signal.signal(signal.SIGTERM, signal.default_int_handler)
 def pytest_collection_modifyitems(items):
     """Keeps each folder on one xdist worker, so that its server starts once."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+        if item.nodeid.startswith("integrations/"):
+            item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
 
 
 @pytest.fixture(scope="session")

@@ -42,7 +42,7 @@ class Setup:
     drivers: tuple[str, ...]
     """The modules, as drivers name them in `needs`, that this environment must hold."""
     tests: tuple[str, ...] = ()
-    """What runs besides the conformance suite."""
+    """pytest's arguments for what runs besides the conformance suite."""
 
 
 SETUPS = {
@@ -65,6 +65,9 @@ SETUPS = {
             *("tests/analysis/test_sources.py", "tests/analysis/test_report.py"),
             *("tests/analysis/experiment/test_measures.py", "tests/models/local"),
             *("integrations/phoenix/test_grading.py", "integrations/phoenix/test_experiment.py"),
+            # The toy shop keeps its orders in a context variable, which this LlamaIndex loses.
+            "--deselect=tests/cli/test_run.py::"
+            "test_the_example_is_shown_logged_gated_and_exported[llama_index_agent]",
         ),
     ),
     "oldest-agents": Setup(
@@ -72,7 +75,8 @@ SETUPS = {
         (
             *(OLDEST[name] for name in AGENT_FRAMEWORKS),
             "pydantic-ai-slim[openai,anthropic,google,bedrock]",
-            *("openai==2.29.0", "anthropic<1", "google-genai<3"),  # They break on later ones.
+            # They break on later ones.
+            *("openai==2.29.0", "anthropic<1", "google-genai<3", "genai-prices==0.0.62"),
         ),
         drivers=(
             *("agents", "litellm", "pydantic_ai.models.openai", "pydantic_ai.models.anthropic"),
