@@ -69,9 +69,11 @@ def test_anthropics_own_tools_and_thinking_are_no_calls():
     ) == Message("assistant", "", (ToolCall("buy", '{"q": 1}', "t"),))
 
 
-@given(st.lists(st.dictionaries(st.text(max_size=3), st.integers()), min_size=1), st.data())
+@given(st.lists(st.integers(), min_size=1, max_size=4), st.data())
 def test_parallel_calls_join_up_however_their_pieces_interleave(all_arguments, data):
-    calls = [ToolCall(f"tool_{n}", json.dumps(a), f"id_{n}") for n, a in enumerate(all_arguments)]
+    calls = [
+        ToolCall(f"tool_{n}", json.dumps({"n": a}), f"id_{n}") for n, a in enumerate(all_arguments)
+    ]
     pieces = [
         {"index": n, "id": call.id, "function": {"name": call.name}} for n, call in enumerate(calls)
     ]

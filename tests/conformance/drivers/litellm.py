@@ -1,5 +1,11 @@
+import os
+
 from tests.conformance.drivers.base import Beside
 from tests.conformance.drivers.sdks import ChatFormat, ResponsesFormat
+
+# Otherwise litellm fetches these lists from GitHub.
+os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+os.environ["LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"] = "True"
 
 
 class LiteLLM:
