@@ -82,6 +82,11 @@ SETUPS = {
             *("agents", "litellm", "pydantic_ai.models.openai", "pydantic_ai.models.anthropic"),
             *("pydantic_ai.models.google", "pydantic_ai.models.bedrock"),
         ),
+        # These two are written on LangChain, and run in the other environments.
+        tests=(
+            "--deselect=tests/conformance/test_layers.py::test_a_call_that_an_outer_layer_declines",
+            "--deselect=tests/conformance/test_layers.py::test_a_call_between_two_chunks",
+        ),
     ),
     # litellm holds tokenizers below 1. LlamaIndex's providers hold anthropic below 1 and
     # google-genai below 3, which is why `make test` cannot have them.
