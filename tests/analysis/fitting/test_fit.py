@@ -68,6 +68,16 @@ def test_labels_that_can_only_be_memorised_do_not_pass_for_learning(cli, tmp_pat
     assert result["after"]["wrongly_forced"] < 0.05
 
 
+def test_it_unlearns_a_favourite_that_is_never_right(cli, tmp_path):
+    misleading = {"board": "Wash and trim {} tonight", None: "{} is such a good dog"}
+
+    result = cli.json("fit", write_cases(tmp_path / "c.jsonl", kennel.cases(misleading)), *OUTPUT)
+
+    assert result["before"]["wrongly_forced"] > 0.3
+    assert (result["after"]["accuracy"], result["after"]["wrongly_forced"]) == (1, 0)
+    assert "only when not to pick groom" in result["notes"][0]
+
+
 def test_it_says_when_fitting_did_not_help(cli, tmp_path):
     obvious = {"groom": "Wash and trim my dog {}", "board": "Keep my dog {} overnight"}
 

@@ -1,6 +1,7 @@
 import base64
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -30,6 +31,13 @@ def test_it_knows_what_the_unfitted_model_does_not(fitted):
     assert decide(None, talk(SPARKLE)).choice is None
     assert decide(fitted, talk(SPARKLE)).probabilities["groom"] > 0.85
     assert decide(fitted, talk("Hi", "Hello!", SPARKLE)).probabilities["groom"] > 0.85
+
+
+def test_a_file_of_the_first_version_still_opens(encoder_files):
+    stored = Path(__file__).with_name("kennel-version-1.json")
+
+    assert decide(stored, talk(SPARKLE)).probabilities["groom"] > 0.85
+    assert decide(stored, talk("Put Toby on the moonlight plan")).probabilities["board"] > 0.85
 
 
 def test_the_file_is_small_and_holds_no_user_text(fitted):

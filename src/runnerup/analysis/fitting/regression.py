@@ -26,6 +26,7 @@ from runnerup.selection import Step
 
 _MOST_TOOLS, _MOST_WORDINGS = 256, 32
 _FEWEST_IN_PHASE, _FEWEST_IN_OTHER_LANGUAGES, _NOTABLE_SHARE = 10, 20, 0.25
+_FEWEST_FALSE_PICKS, _FALSE_PICK_SHARE = 3, 0.01
 _OWN_PENALTY, _SHARED_PENALTY = 0.05, 3.0
 _PRIOR_TRUST = 0.3  # The weight of the unfitted score, before any label.
 _SHARED_SCALE = 0.2  # Shared inputs are larger, and descent is quicker where all are alike.
@@ -81,8 +82,11 @@ def learn(lessons: Sequence[Lesson], *, labelled: bool) -> Weights:
 
 
 def _blank_file(lessons: Sequence[Lesson], labelled: bool) -> FittedFile:
-    """A tool that was never the answer stays out, and so keeps its unfitted score."""
+    """A tool that was never the answer keeps its unfitted score, unless that often misleads."""
     answers = Counter(lesson.step.options[lesson.answer] for lesson in lessons)
+    picks = Counter(lesson.step.options[lesson.unfitted.argmax()] for lesson in lessons)
+    often = max(_FEWEST_FALSE_PICKS, _FALSE_PICK_SHARE * len(lessons))
+    answers.update(name for name, count in picks.items() if count >= often)
     del answers[None]
     learned = {name for name, _ in answers.most_common(_MOST_TOOLS)}
     wordings: dict[str, Counter[str]] = defaultdict(Counter)

@@ -69,6 +69,9 @@ def _notes(examples: Sequence[Example], fit: Fit) -> list[str]:
             f"{count_of(len(unlearned), 'tool')} had too few examples, and will keep the unfitted "
             f"score: {clip(', '.join(unlearned), 200)}."
         )
+    if shunned := sorted(fit.file.tools.keys() - {example.expected for example in taught}):
+        names = clip(", ".join(shunned), 200)
+        notes.append(f"It learned only when not to pick {names}. Add steps where that is right.")
     if unseen := [name for phase, name in _PHASE_NAMES.items() if phase not in fit.file.phases]:
         notes.append(f"It saw too few {' and '.join(unseen)}, so those keep the unfitted scores.")
     if all(example.expected != NO_TOOL for example in taught):
