@@ -36,7 +36,7 @@ def test_decide_takes_a_hosted_model_and_records_nothing(traced):
     [("Hello", TOOLS, "messages"), ([], TOOLS, "messages"), (ask("Hi"), ["search"], "tools")],
 )
 def test_decide_names_bad_input(messages, tools, cause):
-    with pytest.raises(ValueError, match=f"{cause} must be"):
+    with pytest.raises(ValueError, match=f"`{cause}` must be"):
         runnerup.decide(messages, tools)
 
 

@@ -8,15 +8,13 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 from runnerup import models
-from runnerup.formats.fields import get
-from runnerup.formats.messages import read_messages
-from runnerup.formats.tools import read_tools
+from runnerup.formats.steps import read_step
 from runnerup.instrumentor import RunnerupInstrumentor
 from runnerup.models.answers import checked
 from runnerup.models.python import PythonModel
 from runnerup.runtime import engine, scope
 from runnerup.runtime.recorder import EXIT_SECONDS, recorder
-from runnerup.selection import Decision, DecisionModel, Step
+from runnerup.selection import Decision, DecisionModel
 from runnerup.settings import load_settings, parse_keywords
 
 if TYPE_CHECKING:
@@ -62,22 +60,10 @@ def decide(
     `model` is a value of `RUNNERUP_MODEL` or a `DecisionModel`; the default is the one in force.
     Raises `ValueError` on bad input, and `DecisionError` when the model gives no usable decision.
     """
-    step = _read_step(messages, tools)
+    step = read_step(list(messages), list(tools))
     is_named = model is None or isinstance(model, str)
     with override(model=model if is_named else None):
         settings = scope.in_force(engine.active.settings if engine.active else load_settings())
     with scope.own_work():
         loaded = models.load(settings) if is_named else PythonModel(model, "the model")
         return checked(loaded.decide(step, time.monotonic() + settings.timeout), step)
-
-
-def _read_step(messages: Iterable[Any], tools: Iterable[Any]) -> Step:
-    listed = list(messages)
-    if not listed or not all(isinstance(get(message, "role"), str) for message in listed):
-        raise ValueError('messages must be a list such as [{"role": "user", "content": "Hello"}]')
-    offered = read_tools(list(tools)).tools
-    if not offered:
-        raise ValueError(
-            'tools must be a list such as [{"type": "function", "function": {"name": "search"}}]'
-        )
-    return Step(read_messages(listed), offered)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from runnerup.analysis.evidence import ticket
 from runnerup.analysis.files import Advance
-from runnerup.analysis.grades import Grade, code_check
+from runnerup.analysis.grades import DIAGNOSES, Grade, code_check
 from runnerup.analysis.judge import VOTES, Judge, NoAnswer, transcript_of
 from runnerup.analysis.runs import Run
 from runnerup.selection import UsageError
@@ -87,6 +88,18 @@ def save_code_checks(plan: Plan, store: Store) -> None:
             grade = replace(stored, expected=grade.expected, called=grade.called, code=grade.code)
         if grade != stored and (grade.votes or grade.code is not None):
             store.save([grade])
+
+
+def tally(grades: list[Grade]) -> dict[str, Any]:
+    code = Counter(grade.code for grade in grades)
+    judge = Counter(grade.judge for grade in grades if grade.votes)
+    kinds = Counter(grade.diagnosis for grade in grades)
+    return {
+        "code": {"correct": code[True], "incorrect": code[False]},
+        "judge": {"correct": judge[True], "incorrect": judge[False], "undecided": judge[None]},
+        "unreadable_votes": sum(vote.correct is None for grade in grades for vote in grade.votes),
+        "diagnoses": {kind: kinds[kind] for kind in DIAGNOSES},
+    }
 
 
 class Voting:

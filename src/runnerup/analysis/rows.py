@@ -17,7 +17,7 @@ from runnerup.formats.tools import read_tools
 from runnerup.selection import NO_TOOL, Message, Outcome, Step
 from runnerup.telemetry import names
 
-OPTIONS_KEPT = 4
+_OPTIONS_KEPT = 4
 _MESSAGE_CHARACTERS = 2000
 _MESSAGES_FIRST = '{"messages": '
 _FORCED = Outcome.FORCED.value  # Looking a member up is slow, a million times over.
@@ -91,7 +91,7 @@ class Row:
         """Raises `ValueError` or `TypeError` where an attribute makes no sense."""
         find = attributes.get
         options = _list(find(names.OPTIONS))
-        probabilities = array("d", map(float, _list(find(names.PROBABILITIES))[:OPTIONS_KEPT]))
+        probabilities = array("d", map(float, _list(find(names.PROBABILITIES))[:_OPTIONS_KEPT]))
         choice = find(names.CHOICE)
         confidence = float(find(names.CONFIDENCE, "nan")) if choice else 0.0
         for number in (confidence, *probabilities):

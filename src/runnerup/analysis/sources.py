@@ -28,7 +28,6 @@ class Reading:
     """Oldest first, each span once."""
     unreadable: Counter[str] = field(default_factory=Counter)
     """Lines and spans that were skipped, by source."""
-    repeated: int = 0
     projects: dict[str, list[str]] = field(default_factory=dict)
     """The span ids that came from each Phoenix project."""
 
@@ -84,10 +83,9 @@ def read_sources(
                     continue
                 if project is not None:
                     reading.projects.setdefault(project, []).append(row.span_id)
-                if known := by_id.get(row.span_id):
-                    reading.repeated += 1
-                    if known.message_key is not None:  # A log may hold text that a backend lacks.
-                        continue
+                known = by_id.get(row.span_id)
+                if known and known.message_key is not None:  # A log may have text, a backend none.
+                    continue
                 if row.message and not content:
                     text_kept += _ration_text(row, text_kept)
                 by_id[row.span_id] = row

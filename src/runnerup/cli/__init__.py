@@ -10,9 +10,9 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import NoReturn
 
+from runnerup.formats.fields import printable
 from runnerup.selection import DecisionError, UsageError
 from runnerup.version import __version__
 
@@ -33,7 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"runnerup {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in (name for name in _COMMANDS if find_spec(f"{__name__}.{name}")):
+    for name in _COMMANDS:
         module = import_module(f"{__name__}.{name}")
         command = commands.add_parser(
             name,
@@ -49,7 +49,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        arguments = _parser().parse_args(argv)
+        given = sys.argv[1:] if argv is None else argv
+        arguments = _parser().parse_args(given or ["--help"])
         status: int = arguments.execute(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
@@ -65,6 +66,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _complain(message: str) -> int:
-    one_line = "".join(character if character.isprintable() else " " for character in message)
-    print(f"runnerup: {one_line}", file=sys.stderr)
+    print(f"runnerup: {printable(message)}", file=sys.stderr)
     return _USAGE_ERROR

@@ -184,7 +184,7 @@ def _grade(
     from runnerup.analysis.experiment.scores import add_grades
     from runnerup.analysis.grades import GradeFile
     from runnerup.analysis.grading import plan_grading
-    from runnerup.cli.grade import collect_votes
+    from runnerup.cli.judging import collect_votes
 
     runs = [score.rows for score in scores if score.rows and not score.failed]
     if not runs:

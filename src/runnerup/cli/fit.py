@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     from runnerup.analysis.files import refuse_overwriting, write_atomically
     from runnerup.analysis.fitting.fit import fit, work_of
-    from runnerup.analysis.fitting.summary import summarize
+    from runnerup.analysis.fitting.summary import summarise
     from runnerup.models import local
 
     given = [*arguments.sources, *arguments.labels, *filter(None, [arguments.grades])]
@@ -53,7 +53,7 @@ def execute(arguments: argparse.Namespace) -> int:
         result = fit(examples.found, model, labelled=examples.labelled, advance=advance)
     write_atomically(arguments.output, result.file.dumps())
     spec = ModelSpec("local", os.path.abspath(arguments.output))  # noqa: PTH100
-    summary = summarize(examples, result, replace(settings, model=spec))
+    summary = summarise(examples, result, replace(settings, model=spec))
     if arguments.json:
         print_json({"output": arguments.output, **asdict(summary), "warnings": examples.warnings})
     else:
@@ -75,8 +75,7 @@ def _read_examples(arguments: argparse.Namespace) -> Examples:
     has_rulings = arguments.labels or arguments.grades
     if traces := [source for source in arguments.sources if source not in case_files]:
         grades = read_grades(arguments.grades) if arguments.grades else {}
-        of_traces = argparse.Namespace(**vars(arguments) | {"sources": traces})
-        inputs = options.read_inputs(of_traces, content=True)
+        inputs = options.read_inputs(arguments, traces, content=True)
         examples.warnings += inputs.warnings
         add_decisions(examples, inputs.rows, inputs.expected, inputs.grades | grades)
     elif has_rulings:

@@ -8,17 +8,15 @@ Run the same command again to resume: no vote is paid for twice.
 from __future__ import annotations
 
 import argparse
-from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from runnerup.cli import options
-from runnerup.cli.terminal import print_json, print_table, progress, say, warn
+from runnerup.cli.judging import collect_votes
+from runnerup.cli.terminal import print_json, print_table, say, warn
 from runnerup.selection import UsageError
 
 if TYPE_CHECKING:
-    from runnerup.analysis.grades import Grade
-    from runnerup.analysis.grading import Plan, Store
-    from runnerup.analysis.judge import Judge
+    from runnerup.analysis.grading import Store
 
 SUMMARY = "grade runs with a code check and an LLM judge"
 EXAMPLE = "runnerup grade decisions.jsonl --labels labels.csv --judge gpt-4.1-mini"
@@ -39,7 +37,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="judge calls at once (default: 8)",
     )
     parser.add_argument(
-        "-o",
         "--output",
         metavar="FILE",
         help=f"where grades go (default: {_DEFAULT_OUTPUT}, or Phoenix if every SOURCE is there)",
@@ -51,7 +48,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from runnerup.analysis.annotations import PhoenixGrades
     from runnerup.analysis.files import refuse_overwriting
     from runnerup.analysis.grades import GradeFile
-    from runnerup.analysis.grading import plan_grading, save_code_checks
+    from runnerup.analysis.grading import plan_grading, save_code_checks, tally
     from runnerup.analysis.runs import runs_of
     from runnerup.analysis.sources import PHOENIX
 
@@ -59,7 +56,7 @@ def execute(arguments: argparse.Namespace) -> int:
     path = arguments.output or (None if to_phoenix else _DEFAULT_OUTPUT)
     refuse_overwriting([path], arguments.sources + arguments.labels)
     judge = options.judge_of(arguments)
-    inputs = options.read_inputs(arguments, content=judge is not None)
+    inputs = options.read_inputs(arguments, arguments.sources, content=judge is not None)
     if not (judge or inputs.expected):
         causes = ["give --labels FILE for the code check, or --judge MODEL.", *inputs.warnings]
         raise UsageError(f"nothing to grade with: {' '.join(causes)}")
@@ -75,7 +72,7 @@ def execute(arguments: argparse.Namespace) -> int:
         )
     finally:
         store.close()
-    result = _tally([store.grades[g.span_id] for g in plan.grades if g.span_id in store.grades])
+    result = tally([store.grades[g.span_id] for g in plan.grades if g.span_id in store.grades])
     result = {"runs": len(runs), **result, "output": path or "phoenix", "warnings": warnings}
     warn(warnings)
     if arguments.json:
@@ -83,42 +80,6 @@ def execute(arguments: argparse.Namespace) -> int:
     else:
         _show(result, path)
     return int(failed)
-
-
-def collect_votes(
-    plan: Plan, judge: Judge, store: Store, concurrency: int, warnings: list[str]
-) -> bool:
-    """Returns whether any run is left without its votes."""
-    from runnerup.analysis.grading import CAPTURE_HINT, Voting
-    from runnerup.analysis.words import count_of
-
-    if plan.votes:
-        calls = count_of(plan.votes, "call")
-        say(f"Sending runs' text to {judge.model} at {judge.host}, in {calls}.", stderr=True)
-    with progress("Judging", plan.votes) as advance:
-        voting = Voting(plan, judge, store, advance)
-        voting.run(min(concurrency, len(plan.to_judge)))
-    if plan.without_content:
-        skipped = count_of(plan.without_content, "run")
-        warnings.append(f"The judge skipped {skipped} with no text or no reply; {CAPTURE_HINT}.")
-    if voting.failures:
-        failed = count_of(len(voting.failures), "run")
-        warnings.append(f"For {failed}, {voting.failures[0]}. Run this again to retry.")
-    return bool(voting.failures)
-
-
-def _tally(grades: list[Grade]) -> dict[str, Any]:
-    from runnerup.analysis.grades import DIAGNOSES
-
-    code = Counter(grade.code for grade in grades)
-    judge = Counter(grade.judge for grade in grades if grade.votes)
-    kinds = Counter(grade.diagnosis for grade in grades)
-    return {
-        "code": {"correct": code[True], "incorrect": code[False]},
-        "judge": {"correct": judge[True], "incorrect": judge[False], "undecided": judge[None]},
-        "unreadable_votes": sum(vote.correct is None for grade in grades for vote in grade.votes),
-        "diagnoses": {kind: kinds[kind] for kind in DIAGNOSES},
-    }
 
 
 def _show(result: dict[str, Any], path: str | None) -> None:

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from itertools import chain
 from typing import TYPE_CHECKING
 
 from runnerup.cli.terminal import progress, warn
@@ -14,26 +12,10 @@ from runnerup.selection import UsageError
 from runnerup.settings import Settings, read_settings
 
 if TYPE_CHECKING:
-    from runnerup.analysis.grades import Grade
+    from runnerup.analysis.inputs import Inputs
     from runnerup.analysis.judge import Judge
-    from runnerup.analysis.rows import Row
-    from runnerup.analysis.sources import Reading
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-
-
-@dataclass(frozen=True, slots=True)
-class Inputs:
-    reading: Reading
-    expected: dict[str, str]
-    """The right tool, or `(none)`, by span id."""
-    grades: dict[str, Grade]
-    """Those kept in Phoenix, by the span id of a run's first decision."""
-    warnings: list[str]
-
-    @property
-    def rows(self) -> list[Row]:
-        return self.reading.rows
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -120,36 +102,18 @@ def settings_of(arguments: argparse.Namespace) -> Settings:
     return settings
 
 
-def read_inputs(arguments: argparse.Namespace, *, content: bool = False) -> Inputs:
-    """Read what `add_sources` asked for. A label in a file outranks an annotation in Phoenix."""
-    from runnerup.analysis.labels import match_labels, read_labels
-    from runnerup.analysis.sources import read_sources, size_of
+def read_inputs(
+    arguments: argparse.Namespace, sources: list[str], *, content: bool = False
+) -> Inputs:
+    """Read these sources with the labels, time range and setup that `add_sources` asked for."""
+    from runnerup.analysis import inputs
 
-    files = {path: read_labels(path) for path in arguments.labels}
-    blank = [f"Nothing is filled in under `expected` in {p}." for p in files if not files[p]]
-    with progress("Reading", size_of(arguments.sources)) as advance:
-        reading = read_sources(
-            arguments.sources,
-            content=content,
-            since=arguments.since,
-            until=arguments.until,
-            setup=arguments.setup,
-            advance=advance,
-        )
-    matched = match_labels(chain.from_iterable(files.values()), reading.rows)
-    inputs = Inputs(reading, matched.expected, {}, reading.warnings + blank + matched.warnings)
-    if reading.projects:
-        _add_annotations(inputs)
-    return inputs
-
-
-def _add_annotations(inputs: Inputs) -> None:
-    from runnerup.analysis.annotations import read_annotations
-    from runnerup.analysis.labels import match_labels
-
-    projects = inputs.reading.projects
-    with progress("Reading annotations", sum(map(len, projects.values()))) as advance:
-        labels, grades = read_annotations(projects, advance)
-    inputs.grades.update(grades)
-    unsettled = [label for label in labels if label.span_id not in inputs.expected]
-    inputs.expected.update(match_labels(unsettled, inputs.rows).expected)
+    return inputs.read_inputs(
+        sources,
+        arguments.labels,
+        progress,
+        content=content,
+        since=arguments.since,
+        until=arguments.until,
+        setup=arguments.setup,
+    )

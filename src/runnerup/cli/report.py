@@ -58,7 +58,7 @@ def _report(arguments: argparse.Namespace) -> None:
     refuse_overwriting([arguments.html, *exports], given)
     settings = options.settings_of(arguments)
     grades = read_grades(arguments.grades) if arguments.grades else {}
-    inputs = options.read_inputs(arguments)
+    inputs = options.read_inputs(arguments, arguments.sources)
     report = build_report(
         inputs.rows, inputs.expected, inputs.grades | grades, settings, inputs.warnings
     )

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from runnerup.formats.fields import printable
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -22,7 +24,7 @@ _VERDICT_STYLES = {
 
 def plain(text: object) -> str:
     """One line with no escape codes, in characters that standard output can encode."""
-    line = "".join(c if c.isprintable() else " " for c in str(text))
+    line = printable(str(text))
     encoding = sys.stdout.encoding or "utf-8"
     return line.encode(encoding, errors="replace").decode(encoding)
 

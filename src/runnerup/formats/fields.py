@@ -43,9 +43,14 @@ def arguments_of(value: object) -> str:
     return value if isinstance(value, str) else _encode(value or {})
 
 
-def clip(text: str, characters: int) -> str:
+def clip_middle(text: str, characters: int) -> str:
     """At most this many characters. The middle goes, since a request stands first or last."""
     if len(text) <= characters:
         return text
     half = (characters - len(_GAP)) // 2
     return f"{text[:half]}{_GAP}{text[-half:]}" if half > 0 else ""
+
+
+def printable(text: str) -> str:
+    """One line with no escape codes, fit for a terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -6,6 +6,7 @@ import os
 import sys
 from contextlib import suppress
 
+from runnerup.formats.fields import printable
 from runnerup.selection import Outcome, spell
 from runnerup.telemetry.record import Record
 
@@ -35,7 +36,7 @@ def render(record: Record, *, colour: bool, unicode: bool) -> str:
     facts = [f"step {record.step.index}"]
     if decision:
         facts.append(f"confidence {decision.confidence:.2f}")
-    called = ", ".join(map(_printable, record.called or ["?"]))
+    called = ", ".join(map(_shown, record.called or ["?"]))
     facts.append(paint(f"called {called}", _YELLOW if record.agreed is False else _GREEN))
     facts.append(paint(f"{outcome}: {record.error}", _RED) if record.error else outcome)
     lines = [f"{paint('runnerup', _BOLD)}  {'  '.join(facts)}"]
@@ -44,10 +45,10 @@ def render(record: Record, *, colour: bool, unicode: bool) -> str:
         for option, probability in list(decision.probabilities.items())[:_OPTIONS_SHOWN]:
             filled = round(probability * _BAR_WIDTH)
             bar = full * filled + paint(empty * (_BAR_WIDTH - filled), _DIM)
-            lines.append(f"  {bar} {probability:.2f}  {_printable(spell(option))}")
+            lines.append(f"  {bar} {probability:.2f}  {_shown(spell(option))}")
     return "\n".join(lines) + "\n"
 
 
-def _printable(name: str) -> str:
+def _shown(name: str) -> str:
     """A chat model writes the called names, so they may hold a terminal's escape codes."""
-    return "".join(c if c.isprintable() else "?" for c in name[:_NAME_WIDTH])
+    return printable(name[:_NAME_WIDTH])

@@ -7,6 +7,7 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
+from runnerup.models import SEE_DOCTOR
 from runnerup.selection import Decision, DecisionError, Outcome, Step
 
 _ROUNDING = 1e-6
@@ -24,6 +25,12 @@ def too_slow() -> DecisionError:
 
 def refusal() -> DecisionError:
     return DecisionError("the decision model refused to answer", outcome=Outcome.REFUSAL)
+
+
+def raised(error: BaseException, activity: str) -> DecisionError:
+    """Another's message may quote the conversation, so only the type is kept."""
+    kind = type(error).__name__
+    return DecisionError(f"{activity} raised {kind}{SEE_DOCTOR}", error_type=kind)
 
 
 def checked(decision: Decision, step: Step) -> Decision:

@@ -16,8 +16,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from runnerup.models import SEE_DOCTOR
-from runnerup.models.answers import invalid_reply, too_slow
+from runnerup.models.answers import invalid_reply, raised, too_slow
 from runnerup.selection import Decision, DecisionError, Outcome, Step
 from runnerup.settings import Settings
 
@@ -33,7 +32,7 @@ class PythonModel:
         try:
             instance: Any = _instance_of(target) if isinstance(target, type) else target
         except _FAILURES as error:
-            raise _raised(error, f"making {name} with no arguments") from error
+            raise raised(error, f"making {name} with no arguments") from error
         self._decide: Callable[[Step], Any] = getattr(instance, "decide", instance)
         if not callable(self._decide):
             raise _not_found(f"{name} is not a function, and has no decide(step) method")
@@ -46,7 +45,7 @@ class PythonModel:
         except DecisionError as error:
             raise _without_text(error) from error
         except _FAILURES as error:
-            raise _raised(error, "the decision model") from error
+            raise raised(error, "the decision model") from error
         if not isinstance(decision, Decision):
             raise invalid_reply(f"is a {type(decision).__name__}, not a runnerup.Decision")
         return decision
@@ -92,16 +91,11 @@ def _without_text(error: DecisionError) -> DecisionError:
     )
 
 
-def _raised(error: BaseException, activity: str) -> DecisionError:
-    kind = type(error).__name__
-    return DecisionError(f"{activity} raised {kind}{SEE_DOCTOR}", error_type=kind)
-
-
 def _not_found(problem: str) -> DecisionError:
     return DecisionError(f"{problem}; check RUNNERUP_MODEL", error_type="model_not_found")
 
 
-def make_importable(module: str) -> bool:
+def _make_importable(module: str) -> bool:
     """Look in the working directory too, which a console script leaves off the path."""
     package = module.partition(".")[0]
     if package in sys.modules or find_spec(package):
@@ -117,12 +111,12 @@ def make_importable(module: str) -> bool:
 def load(settings: Settings) -> PythonModel:
     name = settings.model.name
     module_name, _, path = name.partition(":")
-    if not make_importable(module_name):
+    if not _make_importable(module_name):
         raise _not_found(f"there is no module {module_name} on the path or in this directory")
     try:
         module = import_module(module_name)
     except _FAILURES as error:
-        raise _raised(error, f"importing {module_name}") from error
+        raise raised(error, f"importing {module_name}") from error
     try:
         target = reduce(getattr, path.split("."), module)
     except AttributeError:

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from functools import lru_cache
 
-from runnerup.formats.fields import clip
+from runnerup.formats.fields import clip_middle
 from runnerup.selection import Step
 
 _RECENT_MESSAGES = 6
@@ -45,5 +45,5 @@ def _tool_words(name: str, description: str) -> dict[str, float]:
 
 
 def _words(text: str) -> set[str]:
-    spaced = _CAMEL_HUMP.sub(" ", clip(text, _CHARACTERS_READ)).casefold()
+    spaced = _CAMEL_HUMP.sub(" ", clip_middle(text, _CHARACTERS_READ)).casefold()
     return {word.removesuffix("s")[:_STEM_LETTERS] for word in _WORD.findall(spaced)}

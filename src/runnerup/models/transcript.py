@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from runnerup.formats.fields import clip, to_json
+from runnerup.formats.fields import clip_middle, to_json
 from runnerup.selection import Message, Role
 
 _NO_RESULT = "(no result)"
@@ -95,7 +95,7 @@ def _shortened(entry: Entry, limit: int) -> Entry:
 
 
 def _within(text: str, limit: int) -> str:
-    short = clip(text, limit)
+    short = clip_middle(text, limit)
     while (size := wire_bytes(short)) > limit:
-        short = clip(text, len(short) * limit // size - 1)
+        short = clip_middle(text, len(short) * limit // size - 1)
     return short

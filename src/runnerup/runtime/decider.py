@@ -10,7 +10,7 @@ from functools import partial
 
 from runnerup import models
 from runnerup.diagnostics import warn
-from runnerup.models.answers import checked, too_slow
+from runnerup.models.answers import checked, raised, too_slow
 from runnerup.models.forking import Unforkable
 from runnerup.runtime.breaker import Breaker
 from runnerup.runtime.pending import Answer, Pending
@@ -157,6 +157,4 @@ def _failure(error: Exception, activity: str) -> DecisionError:
     if isinstance(error, DecisionError):
         error.__context__ = error.__cause__ = None
         return error.with_traceback(None)  # Its frames hold the conversation.
-    # Another's message may quote the conversation, so only the type is kept.
-    kind = type(error).__name__
-    return DecisionError(f"{activity} raised {kind}{models.SEE_DOCTOR}", error_type=kind)
+    return raised(error, activity)

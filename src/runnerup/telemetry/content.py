@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any
 
-from runnerup.formats.fields import clip, to_json
+from runnerup.formats.fields import clip_middle, to_json
 from runnerup.formats.messages import write_message
 from runnerup.formats.tools import write_tool
 from runnerup.selection import Message, spell
@@ -73,7 +73,7 @@ def _input(record: Record, masks: Masks, with_text: bool) -> dict[str, Any]:
 def _capped(messages: tuple[Message, ...]) -> list[Message]:
     """Long messages lose their middle, and a long conversation its oldest turns."""
     clipped = [
-        replace(message, content=clip(message.content, _MESSAGE_CHARACTERS))
+        replace(message, content=clip_middle(message.content, _MESSAGE_CHARACTERS))
         if len(message.content) > _MESSAGE_CHARACTERS
         else message
         for message in messages

@@ -15,9 +15,7 @@ from runnerup.analysis.rows import Row
 from runnerup.analysis.runs import runs_of
 from runnerup.analysis.tables import Entry, read_table
 from runnerup.analysis.words import count_of
-from runnerup.formats.fields import get, items
-from runnerup.formats.messages import read_messages
-from runnerup.formats.tools import read_tools
+from runnerup.formats.steps import read_step
 from runnerup.gate import conversation_of
 from runnerup.selection import NO_TOOL, Step, UsageError, spell
 
@@ -71,12 +69,10 @@ def read_case_file(path: str) -> list[Example]:
 
 
 def _from_case(entry: Entry) -> Example:
-    messages = items(entry.cells.get("messages"))
-    if not messages or not all(isinstance(get(message, "role"), str) for message in messages):
-        raise UsageError(f"{entry.place}: `messages` must be a list in OpenAI's format")
-    step = Step(read_messages(messages), read_tools(entry.cells.get("tools")).tools)
-    if not step.tools:
-        raise UsageError(f"{entry.place}: `tools` must be a list in OpenAI's format")
+    try:
+        step = read_step(entry.cells.get("messages"), entry.cells.get("tools"))
+    except UsageError as error:
+        raise UsageError(f"{entry.place}: {error}") from None
     written = NO_TOOL if entry.cells.get(EXPECTED, "") is None else entry.text(EXPECTED)
     label = Label(expected=written, place=entry.place)
     expected = tool_named(label, [tool.name for tool in step.tools]) if written else None

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from runnerup.analysis.summary import band_of
 from runnerup.selection import Decision
 from runnerup.settings import Settings
-
-_BINS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +28,7 @@ def score(decisions: Sequence[Decision], expected: Sequence[str | None]) -> Scor
     top = np.array([d.probabilities[d.choice] for d in decisions])
     threshold = Settings().threshold
     forced = np.array([d.choice is not None and d.confidence >= threshold for d in decisions])
-    gaps = np.bincount(np.minimum((top * _BINS).astype(int), _BINS - 1), top - right)
+    gaps = np.bincount([band_of(share) for share in top], top - right)
     return Scores(
         steps=len(decisions),
         accuracy=float(right.mean()),

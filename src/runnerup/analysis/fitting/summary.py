@@ -38,7 +38,7 @@ class Summary:
     """`None` where the chat model's picks are unknown."""
 
 
-def summarize(examples: Examples, fit: Fit, settings: Settings) -> Summary:
+def summarise(examples: Examples, fit: Fit, settings: Settings) -> Summary:
     """`settings` name the fitted file as the model."""
     tested = [n for n, e in enumerate(examples.found) if e.expected and e.origin != "agreement"]
     answers = [examples.found[number].expected for number in tested]

@@ -1,0 +1,51 @@
+"""Decisions together with their labels, from files and from Phoenix."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from runnerup.analysis.annotations import read_annotations
+from runnerup.analysis.files import Advance
+from runnerup.analysis.grades import Grade
+from runnerup.analysis.labels import match_labels, read_labels
+from runnerup.analysis.rows import Row
+from runnerup.analysis.sources import Reading, read_sources, size_of
+
+Progress = Callable[[str, float | None], AbstractContextManager[Advance]]
+
+
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    reading: Reading
+    expected: dict[str, str]
+    """The right tool, or `(none)`, by span id."""
+    grades: dict[str, Grade]
+    """Those kept in Phoenix, by the span id of a run's first decision."""
+    warnings: list[str]
+
+    @property
+    def rows(self) -> list[Row]:
+        return self.reading.rows
+
+
+def read_inputs(
+    sources: Sequence[str], label_files: Sequence[str], progress: Progress, **selection: Any
+) -> Inputs:
+    """`selection` is for `read_sources`. A label in a file outranks an annotation in Phoenix."""
+    files = {path: read_labels(path) for path in label_files}
+    blank = [f"Nothing is filled in under `expected` in {p}." for p in files if not files[p]]
+    with progress("Reading", size_of(sources)) as advance:
+        reading = read_sources(sources, advance=advance, **selection)
+    matched = match_labels(chain.from_iterable(files.values()), reading.rows)
+    inputs = Inputs(reading, matched.expected, {}, reading.warnings + blank + matched.warnings)
+    if projects := reading.projects:
+        with progress("Reading annotations", sum(map(len, projects.values()))) as advance:
+            labels, grades = read_annotations(projects, advance)
+        inputs.grades.update(grades)
+        unsettled = [label for label in labels if label.span_id not in inputs.expected]
+        inputs.expected.update(match_labels(unsettled, inputs.rows).expected)
+    return inputs
