@@ -107,3 +107,20 @@ def test_through_litellm_and_the_openai_sdk_each_request_has_one_span(shop, chat
 
     assert (chat.choices, traced.values("framework")) == (["buy", FREE], ["openai_agents"] * 2)
     assert traced.values("called") == [("buy",), ("(none)",)]
+
+
+@pytest.mark.parametrize("reminders", [["user"], ["user", "user"], ["user", "developer"]])
+def test_a_reminder_added_to_each_request_does_not_make_the_gate_loop(
+    shop, chat, traced, reminders
+):
+    def remind(data):
+        data.model_data.input += [{"role": role, "content": "Be brief."} for role in reminders]
+        return data.model_data
+
+    traced.start(mode="gate")
+
+    # The stand-in answers any user with a call, so the runner has to end the run.
+    with pytest.raises(agents.AgentsException):
+        run(shop.agent(), max_turns=2, run_config=agents.RunConfig(call_model_input_filter=remind))
+
+    assert (chat.choices, traced.values("outcome")) == (["buy", FREE], ["forced", "blocked"])

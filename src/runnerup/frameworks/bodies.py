@@ -69,8 +69,8 @@ def read_body(
 
 
 def _can_force(api: Api, body: Mapping[str, Any], request: ChatRequest) -> bool:
-    if [message.role for message in request.step.messages[-2:]] == ["tool", "user"]:
-        return False  # Perhaps a reminder added after every result, on which a gate would loop.
+    if forcing.may_be_a_reminder(request.step):
+        return False
     if api.dialect is forcing.OPENAI_RESPONSES and (
         responses.hides_history(body)
         # Free-form tools are named in another way, and a queued request is refused too late.
