@@ -44,13 +44,25 @@ def merged(*layers: object) -> dict[str, Any]:
     return {name: value for name, value in body.items() if type(value).__name__ not in _UNSET}
 
 
+def asks_for_no_reply(body: Mapping[str, Any]) -> bool:
+    """Warming a cache and compacting both send the tools, but the chat model chooses nothing."""
+    return bool(
+        body.get("max_tokens") == 0
+        or body.get("compaction")
+        or get(body.get("prompt_cache_options"), "prewarm")
+        or any(get(item, "type") == "compaction_trigger" for item in items(body.get("input"))[-1:])
+    )
+
+
 def read_body(
     api: Api, body: Mapping[str, Any], endpoint: str, with_choice: Callable[[Any], Call] | None
 ) -> ChatRequest | None:
     """`with_choice` copies the call with another `tool_choice`; without it, we only observe."""
     current = body.get("tool_choice")
     choice = read_tool_choice(current)
-    if choice is Choice.FIXED or any(isinstance(body.get(name), Iterator) for name in _LISTS):
+    if choice is Choice.FIXED or asks_for_no_reply(body):
+        return None
+    if any(isinstance(body.get(name), Iterator) for name in _LISTS):
         return None  # Reading an iterator would leave nothing for the provider.
     offer = read_tools(body.get("tools"))
     conversation = body.get("conversation")

@@ -54,7 +54,7 @@ def _read_request(call: Call) -> ChatRequest | None:
         "input": call.argument(1, "input"),
     }
     choice = read_tool_choice(body["tool_choice"])
-    if choice is Choice.FIXED:
+    if choice is Choice.FIXED or bodies.asks_for_no_reply(body):
         return None
     tools, is_plain = _read_tools(call)
     held = {name: call.argument(7 + offset, name) for offset, name in enumerate(_SERVER_STATE)}

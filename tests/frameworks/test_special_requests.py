@@ -1,0 +1,30 @@
+"""Requests that offer tools but are no plain turn: cache warming, compaction, changed tools."""
+
+import pytest
+
+from tests.conformance.drivers.sdks import Anthropic, OpenAIResponses
+from tests.frameworks.test_sdks import ASKED, CLAUDE, RESPONSES
+from tests.support.wires import FREE
+
+
+def send(driver, url, change):
+    if driver is Anthropic:
+        return driver(url).client.beta.messages.create(**CLAUDE | change)
+    return driver(url).send(**RESPONSES | change)
+
+
+@pytest.mark.parametrize(
+    ("driver", "change"),
+    [
+        (Anthropic, {"max_tokens": 0}),
+        (Anthropic, {"extra_body": {"compaction": {"type": "summarize"}}}),
+        (OpenAIResponses, {"extra_body": {"prompt_cache_options": {"prewarm": True}}}),
+        (OpenAIResponses, {"input": [*ASKED, {"type": "compaction_trigger"}]}),
+    ],
+)
+def test_a_request_for_no_reply_gets_no_decision(driver, change, chat, decisions, traced):
+    traced.start(mode="force")
+
+    send(driver, chat.url, change)
+
+    assert (chat.choices, traced.spans(), decisions.requests) == ([FREE], [], [])
