@@ -15,6 +15,15 @@ def read_conversation(body: Mapping[str, Any]) -> tuple[Message, ...]:
     return (*instructions_of(body.get("system")), *read_messages(items(body.get("messages"))))
 
 
+def changes_tools(messages: object) -> bool:
+    """Whether the conversation adds or withdraws tools, so that `tools` is not what is on offer."""
+    return any(
+        get(block, "type") in ("tool_addition", "tool_removal") or get(block, "tool_changes")
+        for message in items(messages)
+        for block in items(get(message, "content"))
+    )
+
+
 def read_reply(item: object, reply: Reply) -> None:
     match get(item, "type"):
         case "content_block_delta":

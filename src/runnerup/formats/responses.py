@@ -11,7 +11,7 @@ from runnerup.formats.messages import instructions_of, read_call, read_role, rea
 from runnerup.formats.reply import Reply
 from runnerup.selection import Message
 
-_OPAQUE_ITEMS = ("item_reference", "compaction")
+_OPAQUE_ITEMS = ("item_reference", "compaction", "additional_tools")
 _LAST_EVENTS = ("response.completed", "response.incomplete")
 
 
@@ -24,8 +24,11 @@ def read_conversation(body: Mapping[str, Any]) -> tuple[Message, ...]:
 
 
 def hides_history(body: Mapping[str, Any]) -> bool:
-    """Whether some items only stand for what the server holds."""
-    return any(get(item, "type") in _OPAQUE_ITEMS for item in items(body.get("input")))
+    """Whether some items only stand for what the server holds, or bring tools of their own."""
+    return any(
+        get(item, "type") in _OPAQUE_ITEMS or not get(item, "type", "role")  # An id is a reference.
+        for item in items(body.get("input"))
+    )
 
 
 def _read_items(given: Iterable[object]) -> list[Message]:
