@@ -37,6 +37,7 @@ def read_reply(item: object, reply: Reply) -> None:
             if get(block, "type") == "tool_use":
                 reply.add_call(get(item, "index"), get(block, "name"), None, get(block, "id"))
         case "message_start":
+            reply.must_complete = True
             reply.add_text("")
             reply.set_usage(get(get(item, "message"), "usage"))
         case "message_delta":

@@ -19,7 +19,8 @@ def read_reply(item: object, reply: Reply) -> None:
     """Of several alternative choices, the first."""
     reply.set_usage(get(item, "usage"))
     for choice in items(get(item, "choices")):
-        if get(choice, "index"):
+        # OpenRouter reports a failure that comes after its status line as a finish reason.
+        if get(choice, "index") or get(choice, "finish_reason") == "error":
             continue
         if (delta := get(choice, "delta")) is not None:
             _read_delta(delta, reply)

@@ -22,6 +22,8 @@ class Reply:
         """Set by an adapter whose stream may never be exhausted, on its last chunk."""
         self.complete = False
         """Nothing but token counts should follow, so the host may stop reading here."""
+        self.must_complete = False
+        """The format always marks its end, so a stream that stops short of it was cut off."""
         self.held: list[object] = []
         """Pieces that a format can only make sense of once the stream has ended."""
         self.input_tokens: int | None = None
@@ -60,7 +62,9 @@ class Reply:
         call.arguments.append(arguments or "")
 
     def message(self) -> Message | None:
-        """What was read, or `None` if nothing was."""
+        """What was read, or `None` if nothing was, or only a part."""
+        if self.must_complete and not (self.complete or self.finished):
+            return None
         if self._whole or not (self._text or self._calls):
             return self._whole
         calls = tuple(
