@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -43,13 +44,17 @@ class Phoenix:
     def calling(self) -> Iterator[None]:
         """Around calls on `client`: they are not traced, and a failure is one clear line."""
         import httpx
+        from phoenix.client.resources.datasets import DatasetUploadError
 
         try:
             with own_work():
                 yield
-        except httpx.HTTPStatusError as error:
-            status = error.response.status_code
-            hint = "check PHOENIX_API_KEY" if status in (401, 403) else error.response.text
+        except json.JSONDecodeError:
+            raise self._not_phoenix() from None
+        except (httpx.HTTPStatusError, DatasetUploadError) as error:
+            refused: Any = error.__cause__ if isinstance(error, DatasetUploadError) else error
+            status = refused.response.status_code
+            hint = "check PHOENIX_API_KEY" if status in (401, 403) else refused.response.text
             raise UsageError(
                 f"Phoenix at {self.url} answered with status {status}: {clip(hint, 200)}"
             ) from None
@@ -111,6 +116,9 @@ class Phoenix:
             with self.calling():
                 self.client.spans.log_span_annotations(span_annotations=annotations, sync=True)
 
+    def _not_phoenix(self) -> UsageError:
+        return UsageError(f"{self.url} is not Phoenix; set PHOENIX_ENDPOINT")
+
     def _path_of(self, project: str) -> str:
         # By id, because a name may hold a slash.
         ids = {found["name"]: found["id"] for found in self._pages("v1/projects", {})}
@@ -131,7 +139,7 @@ class Phoenix:
                 page = response.json()
                 data = page["data"]
             except (ValueError, LookupError, TypeError):
-                raise UsageError(f"{self.url} is not Phoenix; set PHOENIX_ENDPOINT") from None
+                raise self._not_phoenix() from None
             yield from data
             if not (data and page.get("next_cursor")):
                 return
