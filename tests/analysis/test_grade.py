@@ -144,6 +144,15 @@ def test_openais_key_goes_to_no_other_server(cli, judge, monkeypatch):
     assert keys == [None, "Bearer theirs", "Bearer mine"]
 
 
+def test_the_judges_address_keeps_its_query_and_a_malformed_one_is_named(cli, judge):
+    for malformed in ("http://[::1/v1", f"{judge.url}x/v1"):
+        assert "--judge-url must be" in cli.refusal(*judge.grade[:-1], malformed)
+
+    assert cli(*judge.grade[:-1], f"{judge.url}/v1/?api-version=1", "--limit", 1) == 0
+
+    assert {request.path for request in judge.requests} == {"/v1/chat/completions?api-version=1"}
+
+
 def test_the_judges_calls_are_hidden_from_instrumentors(cli, judge, monkeypatch):
     from opentelemetry.instrumentation.utils import is_instrumentation_enabled
 

@@ -19,6 +19,7 @@ from runnerup.gate import short_hash
 from runnerup.models.transport import Endpoint
 from runnerup.runtime.scope import own_work
 from runnerup.selection import DecisionError, Message, UsageError
+from runnerup.settings import parse_keywords
 
 VOTES = 3
 KEY_VARIABLE = "JUDGE_API_KEY"
@@ -126,15 +127,21 @@ class Judge:
             url = os.environ.get("OPENAI_BASE_URL", "").strip() or _PUBLIC_URL
             if url == _PUBLIC_URL and not key:
                 raise UsageError("the judge needs OPENAI_API_KEY, or another server's --judge-url")
-        if not re.match(r"https?://[\w\[]", url):
-            raise UsageError("--judge-url must be an address such as http://localhost:11434/v1")
+        try:
+            address = urlsplit(parse_keywords({"base_url": url})["base_url"])
+        except (UsageError, KeyError):
+            raise UsageError(
+                "--judge-url must be an address such as http://localhost:11434/v1"
+            ) from None
         if not (key.isascii() and key.isprintable()):
             raise UsageError("the judge's API key must be printable ASCII text")
         self.model = model
-        self.host = urlsplit(url).netloc.rpartition("@")[2]
-        root = url.rstrip("/").removesuffix("/chat/completions")
+        self.host = address.netloc.rpartition("@")[2]
+        root = address.path.rstrip("/").removesuffix("/chat/completions")
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        self._endpoint = Endpoint(f"{root}/chat/completions", headers)
+        self._endpoint = Endpoint(
+            address._replace(path=f"{root}/chat/completions").geturl(), headers
+        )
 
     def fingerprint(self, transcript: str) -> str:
         """Votes hold for as long as this stays the same."""
