@@ -12,6 +12,7 @@ from runnerup.analysis.judge import read_vote
 from runnerup.runtime.scope import owned
 from tests.support.decisions import span, write_log
 from tests.support.judge import JudgeServer, says
+from tests.support.loopback import Response
 from tests.support.programs import environment
 
 RUNS = {"good": "buy", "good detour": "search", "bad arguments": "buy", "bad pick": "cancel"}
@@ -130,6 +131,18 @@ def test_a_busy_judge_is_retried_and_one_refused_run_stops_no_other(cli, judge):
     assert cli(*judge.grade) == 1
     assert "For 1 run, the judge" in cli.err
     assert [len(grade.votes) for grade in read_grades("grades.jsonl").values()] == [3, 3, 3]
+
+
+def test_a_failure_under_status_200_is_no_vote_and_is_asked_again(cli, judge):
+    working = judge.respond
+    failed = {"message": {"content": ""}, "finish_reason": "error"}
+    judge.respond = lambda _: Response({"choices": [failed]})
+    assert "did not reply" in cli.refusal(*judge.grade, "--limit", 1)
+
+    judge.respond = working
+    assert cli(*judge.grade, "--limit", 1) == 0
+    (grade,) = read_grades("grades.jsonl").values()
+    assert grade.judge is not None
 
 
 def test_openais_key_goes_to_no_other_server(cli, judge, monkeypatch):

@@ -157,7 +157,7 @@ class Judge:
             {"role": "user", "content": transcript},
         ]
         choices = items(get(self._post({"model": self.model, "messages": messages}), "choices"))
-        if not choices:
+        if not choices or get(choices[0], "finish_reason") == "error":  # As OpenRouter fails.
             raise NoAnswer(f"the judge at {self.host} did not reply with a chat completion")
         return read_vote(read_text(get(get(choices[0], "message"), "content")))
 
