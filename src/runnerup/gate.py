@@ -52,11 +52,20 @@ def blocker_of(step: Step, settings: Settings, *, forcible: bool, unfitted: bool
         return Blocker.CALLER_CHOICE
     if settings.gate_steps == "first" and step.index > 0:
         return Blocker.LATER_STEP
-    if not forcible:
+    if not forcible or _may_be_a_reminder(step):
         return Blocker.UNSUPPORTED
     if unfitted and not step.is_opening:
         return Blocker.UNFITTED
     return None
+
+
+def _may_be_a_reminder(step: Step) -> bool:
+    """Whether the user's message follows a tool result with no reply in between.
+
+    An application may add one after every result, and a gate would force the tool for ever.
+    """
+    roles = (message.role for message in reversed(step.messages) if message.role != "system")
+    return next(roles, None) == "user" and next((r for r in roles if r != "user"), None) == "tool"
 
 
 def standing_outcome(arm: Arm | None, blocker: Blocker | None) -> Outcome | None:

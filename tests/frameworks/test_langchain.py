@@ -257,3 +257,32 @@ def test_patched_methods_pickle_copy_and_keep_their_kind(traced):
     assert inspect.isgeneratorfunction(model.stream)
     assert inspect.isasyncgenfunction(model.astream)
     assert inspect.iscoroutinefunction(model.agenerate)
+
+
+def test_a_reminder_added_to_each_request_does_not_make_the_gate_loop(model, chat, traced):
+    traced.start(mode="gate")
+    history = [HumanMessage(MESSAGE)]
+
+    for _ in range(3):
+        reply = model.bind_tools(TOOLS).invoke([*history, HumanMessage("Be brief.")])
+        history += [reply, ToolMessage("Done", tool_call_id=reply.tool_calls[0]["id"])]
+
+    assert chat.choices == ["buy", FREE, FREE]
+
+
+def test_a_tool_that_the_conversation_withdraws_is_not_forced(chat, traced):
+    traced.start(mode="gate")
+    removal = {"type": "tool_removal", "tool": {"type": "tool_reference", "name": "buy"}}
+
+    driver = LangChainAnthropic(chat.url, model="claude-opus-5")
+    driver.run(message=[("user", MESSAGE), ("system", [removal])])
+
+    assert (chat.choices, traced.only()["blocked_by"]) == ([FREE], "unsupported")
+
+
+def test_warming_a_cache_is_no_selection(chat, traced):
+    traced.start(mode="gate")
+
+    LangChainAnthropic(chat.url).bound().invoke(MESSAGE, max_tokens=0)
+
+    assert (chat.choices, traced.spans()) == ([FREE], [])

@@ -9,7 +9,6 @@ from functools import lru_cache
 from typing import Any
 
 from runnerup.formats.fields import get
-from runnerup.selection import Step
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,16 +76,6 @@ def can_force(dialect: Dialect, chat_model: str, parameters: Mapping[str, Any]) 
         thinking = asks_for_thinking(parameters)
         return not (_THINKS_BY_DEFAULT.search(chat_model) if thinking is None else thinking)
     return True
-
-
-def may_be_a_reminder(step: Step) -> bool:
-    """Whether the user's message follows a tool result with no reply in between.
-
-    An application may add one after every result, and a gate would force the tool for ever.
-    """
-    roles = [message.role for message in step.messages if message.role != "system"]
-    earlier = (role for role in reversed(roles) if role != "user")
-    return roles[-1:] == ["user"] and next(earlier, None) == "tool"
 
 
 def asks_for_thinking(parameters: object) -> bool | None:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from runnerup.formats.anthropic import changes_tools
 from runnerup.formats.fields import get
 from runnerup.formats.messages import read_call, read_message, read_role, read_text
 from runnerup.formats.reply import Reply
 from runnerup.formats.tools import Choice, read_gemini_choice, read_tool_choice, read_tools
-from runnerup.frameworks import forcing
+from runnerup.frameworks import bodies, forcing
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
 from runnerup.selection import Message, Step
 
@@ -74,7 +75,7 @@ def _request(call: Call, messages: Any, callbacks: Any, metadata: Any) -> ChatRe
     fields = vars(call.instance)
     parameters = {**fields, **(fields.get("model_kwargs") or {}), **call.kwargs}
     choice = _choice(parameters)
-    if choice is Choice.FIXED or _is_structured(call):
+    if choice is Choice.FIXED or _is_structured(call) or bodies.asks_for_no_reply(parameters):
         return None
     offer = read_tools(_tools(call))
     chat_model = str(get(parameters, "model", "model_name", "model_id", "deployment_name") or "")
@@ -82,7 +83,7 @@ def _request(call: Call, messages: Any, callbacks: Any, metadata: Any) -> ChatRe
         Step(_messages(messages), offer.tools, tool_required=choice is Choice.SOME_TOOL),
         chat_model or type(call.instance).__name__,
         endpoint=str(get(fields, *_ENDPOINTS)),
-        forcing=_forcing(call, chat_model, parameters) if offer.complete else None,
+        forcing=_forcing(call, messages, chat_model, parameters) if offer.complete else None,
         parent=_parent(callbacks),
         thread_id=get(metadata, "session_id", "conversation_id", "thread_id"),
     )
@@ -99,9 +100,13 @@ def _choice(parameters: Mapping[str, Any]) -> Choice:
     return read_tool_choice(parameters.get("tool_choice") or native)
 
 
-def _forcing(call: Call, chat_model: str, parameters: Mapping[str, Any]) -> Forcing | None:
+def _forcing(
+    call: Call, messages: Any, chat_model: str, parameters: Mapping[str, Any]
+) -> Forcing | None:
     dialect = _dialect_of(type(call.instance))
     if dialect is None or not forcing.can_force(dialect, chat_model, parameters):
+        return None
+    if dialect is forcing.ANTHROPIC and changes_tools(messages):
         return None
     if parameters.get("toolConfig") or _gemini_config(parameters):
         return None  # A native configuration outranks `tool_choice`, or clashes with it.

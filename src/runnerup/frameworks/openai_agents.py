@@ -65,8 +65,6 @@ def _read_request(call: Call) -> ChatRequest | None:
         endpoint=str(get(get(model, "_client") or model, "base_url")),
         thread_id=held["conversation_id"] or get(get_current_trace(), "group_id"),
     )
-    if forcing.may_be_a_reminder(request.step):
-        return request
     sees_all = is_plain and not any(held.values()) and not responses.hides_history(body)
     # Through litellm, a typed output may be a forced tool of litellm's own.
     clashes = "tool_choice" in extra or (_is_litellm(model) and call.argument(4, "output_schema"))
