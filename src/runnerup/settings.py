@@ -24,6 +24,10 @@ class ModelSpec:
     kind: str
     name: str = ""
 
+    @property
+    def is_hosted(self) -> bool:
+        return self.kind not in ("local", "python")
+
     def __str__(self) -> str:
         return f"{self.kind}:{self.name}" if self.name else self.kind
 
@@ -234,7 +238,7 @@ def read_settings(**keywords: object) -> tuple[Settings, list[str]]:
             except UsageError as error:
                 invalid[name] = f"{error}. Using its default"
     settings = Settings(**values)
-    if "base_url" in invalid and settings.model.kind not in ("local", "python"):
+    if "base_url" in invalid and settings.model.is_hosted:
         # The default address is public, and this user meant their text to go somewhere else.
         settings = replace(settings, model=LOCAL)
         invalid["base_url"] += " and the embedded model"

@@ -214,3 +214,24 @@ def test_a_proxy_that_cannot_be_used_is_not_gone_around(decide, decisions, monke
         decide("openai")
 
     assert not decisions.requests
+
+
+def test_openais_project_is_billed_and_named_to_no_other_server(decide, decisions, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", decisions.url)
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "proj_1")
+
+    decide("openai", base_url=None)
+    decide("openai")
+
+    assert [r.headers.get("openai-project") for r in decisions.requests] == ["proj_1", None]
+
+
+def test_one_providers_key_does_not_follow_an_override_to_another(decisions, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", decisions.url)
+    runnerup.instrument(model="typesafe:jev-latest", api_key="for-typesafe", timeout=20)
+
+    runnerup.decide(
+        [{"role": "user", "content": "Hi"}], [{"name": "buy"}], model="openai:gpt-6-luna"
+    )
+
+    assert "authorization" not in decisions.requests[0].headers

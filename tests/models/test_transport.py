@@ -89,6 +89,16 @@ def test_tls_is_verified_and_keeps_the_deadline(tmp_path, monkeypatch):
             post(server, seconds=0.1)
 
 
+def test_a_wait_in_milliseconds_outranks_the_one_in_seconds(decisions):
+    headers = {"retry-after-ms": "250", "Retry-After": "1"}
+    decisions.handler = lambda request: Response({}, 429, headers=headers)
+
+    with pytest.raises(DecisionError) as raised:
+        post(decisions)
+
+    assert raised.value.retry_after == 0.25
+
+
 def test_retry_after_as_a_date():
     assert 100 < retry_after(formatdate(time.time() + 120, usegmt=True)) <= 120
     assert retry_after(formatdate(time.time() - 120, usegmt=True)) is None

@@ -28,6 +28,8 @@ class Api:
     url_variable_has_version: bool
     key_variables: tuple[str, ...]
     key_header: Callable[[str], Mapping[str, str]] = lambda key: {"Authorization": f"Bearer {key}"}
+    account_headers: tuple[tuple[str, str], ...] = ()
+    """Headers that say whom to bill, each with the variable that the provider's SDK reads."""
     limits: Limits
     write: Callable[[Question], dict[str, Any]]
     """The request's body, the model's name aside."""
@@ -54,6 +56,10 @@ class Api:
             )
         return key
 
+    def account(self, settings: Settings) -> dict[str, str]:
+        named = () if settings.base_url else self.account_headers
+        return {header: value for header, name in named if (value := _variable(name, "api_key"))}
+
 
 def _variable(name: str, like_setting: str) -> str | None:
     value = os.environ.get(name, "").strip()
@@ -70,7 +76,8 @@ class HostedModel:
         self._write = api.write
         self._limits = api.limits._replace(options=settings.max_options or api.limits.options)
         self._key = api.key(settings)
-        self._endpoint = Endpoint(api.url(settings), api.key_header(self._key) if self._key else {})
+        login = api.key_header(self._key) if self._key else {}
+        self._endpoint = Endpoint(api.url(settings), {**login, **api.account(settings)})
         self.identity = (
             f"{settings.model} wording {question.WORDING_VERSION} options {self._limits.options}"
         )

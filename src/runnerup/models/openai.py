@@ -33,6 +33,10 @@ API = Api(
     url_variable="OPENAI_BASE_URL",
     url_variable_has_version=True,
     key_variables=("OPENAI_API_KEY",),
+    account_headers=(
+        ("OpenAI-Organization", "OPENAI_ORG_ID"),
+        ("OpenAI-Project", "OPENAI_PROJECT_ID"),
+    ),
     limits=Limits(options=255, request_bytes=512 * 1024),
     write=_write,
 )

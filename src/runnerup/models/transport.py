@@ -21,7 +21,7 @@ from runnerup.version import __version__
 _MAX_REPLY_BYTES = 1 << 20
 _CHECK_REQUEST = "check the name in RUNNERUP_MODEL, or lower RUNNERUP_MAX_OPTIONS (Ollama takes 26)"
 _ADVICE = {
-    400: _CHECK_REQUEST,
+    400: f"{_CHECK_REQUEST}; Gemini also answers so to a bad API key",
     401: "check the API key (RUNNERUP_API_KEY is the only one sent to RUNNERUP_BASE_URL)",
     402: "check the account's credit",
     403: "check that the API key may use this model",
@@ -82,10 +82,12 @@ class Endpoint:
 
 def _status_failure(status: int, headers: Mapping[str, str]) -> DecisionError:
     otherwise = "check the provider's status" if status >= 500 else "check RUNNERUP_BASE_URL"
+    milliseconds = retry_after(headers.get("Retry-After-Ms", ""))
+    wait = milliseconds / 1000 if milliseconds else retry_after(headers.get("Retry-After", ""))
     return DecisionError(
         f"the decision API answered with status {status}; {_ADVICE.get(status, otherwise)}",
         error_type=str(status),
-        retry_after=retry_after(headers.get("Retry-After", "")),
+        retry_after=wait,
     )
 
 

@@ -52,7 +52,16 @@ def overriding(values: Mapping[str, Any]) -> Iterator[None]:
 
 def in_force(settings: Settings) -> Settings:
     overrides = _overrides.get()
-    return replace(settings, **overrides) if overrides else settings
+    if not overrides:
+        return settings
+    model = settings.model
+    if (
+        model.is_hosted
+        and not settings.base_url
+        and overrides.get("model", model).kind != model.kind
+    ):
+        settings = replace(settings, api_key=None)  # One provider's key must not go to another.
+    return replace(settings, **overrides)
 
 
 def is_off(settings: Settings) -> bool:
