@@ -151,6 +151,7 @@ def test_the_log_of_a_real_agent_with_no_text_and_no_other_instrumentor(cli, dec
     decisions.answer({"buy_product": 0.9}, confidence=0.88)
     done = run(
         *("runnerup", "run", "python", "-m", "examples.toy_shop.langchain_agent"),
+        *("I want to buy the robot kit", "Where are my orders?", "Good morning!"),
         RUNNERUP_LOG=tmp_path / "log",
         RUNNERUP_MODEL="openai:gpt-6-luna",
         RUNNERUP_BASE_URL=decisions.url,

@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+from importlib.metadata import entry_points
 
 import pytest
 
@@ -60,6 +61,10 @@ def test_opentelemetry_instrument_puts_decisions_in_the_llm_spans_trace(otlp):
         *("opentelemetry-instrument", "python", "-m", f"{SHOP}.langchain_agent", PURCHASE),
         OTEL_EXPORTER_OTLP_ENDPOINT=otlp.url,
         OTEL_EXPORTER_OTLP_PROTOCOL="http/protobuf",
+        # Each other instrumentor would import its framework, which takes longer than the test.
+        OTEL_PYTHON_DISABLED_INSTRUMENTATIONS=",".join(
+            entry_points(group="opentelemetry_instrumentor").names - {"runnerup", "langchain"}
+        ),
     )
 
     def traces(kind):
