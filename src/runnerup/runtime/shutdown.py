@@ -9,7 +9,7 @@ from runnerup.diagnostics import Guard
 from runnerup.runtime import engine
 from runnerup.runtime.patching import Patch
 from runnerup.runtime.recorder import recorder
-from runnerup.runtime.wrappers import Method
+from runnerup.runtime.wrappers import Method, as_function
 
 
 def _draining_first(original: Any) -> Method:
@@ -18,7 +18,7 @@ def _draining_first(original: Any) -> Method:
             emitter = engine.active and engine.active.emitter
             if emitter and (self is emitter.tracer_provider or self is emitter.meter_provider):
                 recorder.drain()
-        return original.__get__(self, type(self))(*args, **kwargs)
+        return as_function(original)(self, *args, **kwargs)
 
     return shutdown
 

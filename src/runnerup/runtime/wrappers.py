@@ -9,6 +9,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 from runnerup.diagnostics import Guard
@@ -27,6 +28,17 @@ def _engine_to_ask() -> engine.Engine | None:
     return None if active is None or owned.get() or is_off(active.settings) else active
 
 
+def as_function(method: Any) -> Method:
+    """Callable with `self` first. Another instrumentor's wrapper must be bound to see `self`."""
+    if type(method) is FunctionType:
+        return method
+
+    def bind(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return method.__get__(self, type(self))(*args, **kwargs)
+
+    return bind
+
+
 class _Site:
     """One patched method or function."""
 
@@ -34,37 +46,41 @@ class _Site:
         self, original: Any, framework: str, point: PatchPoint, hand_over: results.HandOver
     ) -> None:
         self.point = point
-        self._original = original
         self._framework = framework
         self._hand_over = hand_over
         self._is_method = "." in point.target
+        self.original = as_function(original) if self._is_method else original
 
     def call_of(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         return Call(args[0], args[1:], kwargs) if self._is_method else Call(None, args, kwargs)
 
-    def take(self, call: Call) -> ChatCall | None:
+    def take(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], prepared: Any = None
+    ) -> ChatCall | None:
         """Own the call, or return `None` to let it run untouched."""
         if active := _engine_to_ask():
-            with _LOOKING:
+            try:  # Not the guard itself, whose `with` would slow every call that has no tools.
+                call = self.call_of(args, kwargs)
                 if self.point.offers_tools(call):
+                    call.prepared = prepared
                     return begin(active, self._framework, self.point, call)
+            except Exception:
+                with _LOOKING:
+                    raise
         return None
 
-    async def take_async(self, call: Call) -> ChatCall | None:
+    async def take_async(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ChatCall | None:
+        prepared = None
         if self.point.prepare and _engine_to_ask():
             with _LOOKING:
-                call.prepared = await self.point.prepare(call)
-        return self.take(call)
+                prepared = await self.point.prepare(self.call_of(args, kwargs))
+        return self.take(args, kwargs, prepared)
 
     def invoke(self, call: Call) -> Any:
-        original = self._original
-        if self._is_method:  # Bound, because another instrumentor's wrapper may need its instance.
-            original = original.__get__(call.instance, type(call.instance))
-        return original(*call.args, **call.kwargs)
+        args = (call.instance, *call.args) if self._is_method else call.args
+        return self.original(*args, **call.kwargs)
 
-    def run(self, call: Call) -> Any:
-        if (chat := self.take(call)) is None:
-            return self.invoke(call)
+    def run(self, chat: ChatCall) -> Any:
         result = self.send(chat)
         return self._hand_over(streams.Watch(chat, self.point), result, partial(self.attempt, chat))
 
@@ -116,14 +132,15 @@ class _Site:
 class _Context:
     """Owns the call only while entering, which sends it: the block is the host's own code."""
 
-    def __init__(self, site: _Site, call: Call) -> None:
+    def __init__(self, site: _Site, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._site = site
-        self._call = call
+        self._args = args
+        self._kwargs = kwargs
 
     async def __aenter__(self) -> Any:
-        self._chat = await self._site.take_async(self._call)
+        self._chat = await self._site.take_async(self._args, self._kwargs)
         if self._chat is None:
-            self._manager = self._site.invoke(self._call)
+            self._manager = self._site.original(*self._args, **self._kwargs)
             return await self._manager.__aenter__()
         self._manager, self._entered = await self._site.send_async(self._chat)
         return self._entered
@@ -136,32 +153,32 @@ class _Context:
 
 def _function(site: _Site) -> Method:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        return site.run(site.call_of(args, kwargs))
+        chat = site.take(args, kwargs)
+        return site.run(chat) if chat else site.original(*args, **kwargs)
 
     return wrapper
 
 
 def _coroutine(site: _Site) -> Method:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
-        call = site.call_of(args, kwargs)
-        chat = await site.take_async(call)
-        return await (site.run_async(chat) if chat else site.invoke(call))
+        chat = await site.take_async(args, kwargs)
+        return await (site.run_async(chat) if chat else site.original(*args, **kwargs))
 
     return wrapper
 
 
 def _generator(site: _Site) -> Method:
     def wrapper(*args: Any, **kwargs: Any) -> Iterator[Any]:
-        yield from site.run(site.call_of(args, kwargs))
+        chat = site.take(args, kwargs)
+        yield from site.run(chat) if chat else site.original(*args, **kwargs)
 
     return wrapper
 
 
 def _async_generator(site: _Site) -> Method:
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        call = site.call_of(args, kwargs)
-        chat = await site.take_async(call)
-        stream: Any = await site.run_async(chat) if chat else site.invoke(call)
+        chat = await site.take_async(args, kwargs)
+        stream: Any = await site.run_async(chat) if chat else site.original(*args, **kwargs)
         try:
             upcoming = streams.adopt(stream)
             while True:
@@ -180,7 +197,7 @@ def _async_generator(site: _Site) -> Method:
 
 def _context(site: _Site) -> Method:
     def wrapper(*args: Any, **kwargs: Any) -> _Context:
-        return _Context(site, site.call_of(args, kwargs))
+        return _Context(site, args, kwargs)
 
     return wrapper
 
@@ -206,12 +223,14 @@ def wrap(original: Any, framework: str, point: PatchPoint) -> Method:
 
 
 def wrap_expecting_a_call(original: Any) -> Method:
-    def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        with Raised(expects_a_call):
-            return original.__get__(self, type(self))(*args, **kwargs)
+    function = as_function(original)
 
-    async def async_call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def call(*args: Any, **kwargs: Any) -> Any:
         with Raised(expects_a_call):
-            return await original.__get__(self, type(self))(*args, **kwargs)
+            return function(*args, **kwargs)
+
+    async def async_call(*args: Any, **kwargs: Any) -> Any:
+        with Raised(expects_a_call):
+            return await function(*args, **kwargs)
 
     return async_call if inspect.iscoroutinefunction(original) else call
