@@ -15,6 +15,8 @@ from runnerup.diagnostics import warn
 from runnerup.selection import UsageError
 
 PREFIX = "RUNNERUP_"
+FALLBACK = ". Using its default"
+"""In a warning, what parts the mistake from how a host goes on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -236,7 +238,7 @@ def read_settings(**keywords: object) -> tuple[Settings, list[str]]:
             try:
                 values[name] = _parse(name, os.environ[label], label)
             except UsageError as error:
-                invalid[name] = f"{error}. Using its default"
+                invalid[name] = f"{error}{FALLBACK}"
     settings = Settings(**values)
     if "base_url" in invalid and settings.model.is_hosted:
         # The default address is public, and this user meant their text to go somewhere else.

@@ -54,16 +54,16 @@ def annotations_of(grade: Grade) -> Iterator[dict[str, Any]]:
 
     if grade.code is not None:
         why = f"Expected {grade.expected}; called {grade.called}."
-        yield annotation(CODE_CHECK, "CODE", _result(grade.code, why))
+        yield annotation(CODE_CHECK, "CODE", annotation_result(grade.code, why))
     if grade.votes:
-        yield annotation(JUDGE, "LLM", _result(grade.judge, grade.explanation))
+        yield annotation(JUDGE, "LLM", annotation_result(grade.judge, grade.explanation))
     if grade.code is not None and grade.votes:
         # Written even when undecided, so that it replaces the diagnosis of an earlier grading.
         kind = grade.diagnosis or _UNDECIDED
         yield annotation(DIAGNOSIS, "CODE", {"label": kind, "explanation": DIAGNOSES.get(kind)})
 
 
-def _result(correct: bool | None, explanation: str) -> dict[str, Any]:
+def annotation_result(correct: bool | None, explanation: str) -> dict[str, Any]:
     if correct is None:
         return {"label": _UNDECIDED}
     label = CORRECT if correct else "incorrect"

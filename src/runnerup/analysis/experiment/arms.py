@@ -15,7 +15,7 @@ from runnerup.instrumentor import RunnerupInstrumentor
 from runnerup.runtime import engine
 from runnerup.runtime.engine import Engine
 from runnerup.selection import DecisionError, UsageError
-from runnerup.settings import Settings, parse_keywords, read_settings
+from runnerup.settings import FALLBACK, Settings, parse_keywords, read_settings
 from runnerup.telemetry.emitter import Emitter
 
 
@@ -54,7 +54,7 @@ class Arms:
         """Load the decision model, so that no run is timed with that. Gives its identity too."""
         settings, problems = self._settings()
         if problems:  # A default in its place would be an experiment that nobody asked for.
-            raise UsageError(problems[0].partition(". Using its default")[0])
+            raise UsageError(problems[0].partition(FALLBACK)[0])
         self._configure(settings)
         for arm in ARMS:
             model = self._engines[arm].decider(settings).load()

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from runnerup.analysis.annotations import CODE_CHECK, DIAGNOSIS, JUDGE
+from runnerup.analysis.annotations import CODE_CHECK, DIAGNOSIS, JUDGE, annotation_result
 from runnerup.analysis.experiment.datasets import Dataset
 from runnerup.analysis.experiment.plan import ARMS
 from runnerup.analysis.experiment.scores import Score
 from runnerup.analysis.experiment.summary import Summary
 from runnerup.analysis.files import Advance
-from runnerup.analysis.grades import CORRECT, DIAGNOSES, diagnose
+from runnerup.analysis.grades import DIAGNOSES, diagnose
 from runnerup.analysis.phoenix import Phoenix
 from runnerup.gate import short_hash
 from runnerup.selection import UsageError
@@ -129,8 +129,7 @@ def _spans(score: Score, trace_id: str, root: str) -> Iterator[dict[str, Any]]:
 
 def _evaluations(score: Score, judge: str | None) -> Iterator[dict[str, Any]]:
     def verdict(correct: bool, why: str) -> dict[str, Any]:
-        label = CORRECT if correct else "incorrect"
-        return {"label": label, "score": float(correct), "explanation": score.result.error or why}
+        return annotation_result(correct, score.result.error or why)
 
     yield {"name": REPLY_CHECK, "label": score.ending or "ok", "score": float(not score.ending)}
     if score.right is not None:
