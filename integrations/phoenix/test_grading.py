@@ -40,6 +40,7 @@ def test_from_the_example_to_a_report(phoenix, cli, decisions, monkeypatch, tmp_
     decisions.answer({"buy_product": 0.9}, confidence=0.88)
     done = run(
         *("runnerup", "run", "python", "-m", "examples.toy_shop.langchain_agent"),
+        *("I want to buy the robot kit", "Where are my orders?", "Good morning!"),
         OTEL_EXPORTER_OTLP_ENDPOINT=phoenix,
         OTEL_RESOURCE_ATTRIBUTES=f"openinference.project.name={PROJECT}",
         RUNNERUP_CAPTURE_CONTENT="true",
