@@ -28,11 +28,10 @@ _ENDPOINTS = ("openai_api_base", "azure_endpoint", "anthropic_api_url", "base_ur
 
 
 def _tools(call: Call) -> Any:
-    return (
-        call.kwargs.get("tools")
-        or get(call.kwargs.get("toolConfig"), "tools")
-        or get(vars(call.instance).get("model_kwargs"), "tools")
-    )
+    if tools := call.kwargs.get("tools"):
+        return tools
+    holder = call.kwargs.get("toolConfig") or vars(call.instance).get("model_kwargs")
+    return holder and get(holder, "tools")
 
 
 def _is_structured(call: Call) -> bool:
