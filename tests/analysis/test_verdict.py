@@ -63,6 +63,16 @@ def test_twelve_labels_are_too_few(accuracy, logged):
         assert advice.labels_needed >= 10
 
 
+def test_a_first_label_that_favours_forcing_does_not_raise_the_estimate():
+    rows, expected = simulated(0, 600, lambda _: 0.95, 0.75)
+    disagreements = choose_units(rows, DEFAULTS).to_label
+    win = next(r for r in disagreements if r.choice == expected[r.span_id])
+
+    before, after = (recommend(rows, given, DEFAULTS) for given in ({}, {win.span_id: win.choice}))
+
+    assert after.labels_needed <= before.labels_needed
+
+
 @pytest.mark.parametrize("repeats", [1, 3])
 def test_equal_models_gate_in_at_most_5_percent_of_trials(repeats):
     trials = (simulated(seed, 200, lambda _: 0.7, 0.7, repeats) for seed in range(300))

@@ -18,7 +18,7 @@ from runnerup.settings import Settings, variable
 
 WORTHWHILE_GAIN = 0.01
 _FEWEST_UNITS = 30  # Below this the bound on the gain, an approximation, is not trusted.
-_HOPED_WIN_SHARE = 0.8
+_HOPED_WIN_SHARE, _HOPE_WEIGHT = 0.8, 4
 _SLIGHTEST_WIN_SHARE = 0.6
 _FEWEST_MORE = 10
 _MOST_TIMES = 50
@@ -196,7 +196,7 @@ def _need_more(advice: Recommendation) -> None:
     elif widest.labelled:
         advice.reasons.append("Forcing is ahead at no threshold, but a gain is not ruled out.")
     if not advice.unlabelled:
-        advice.reasons.append("None is left to label, so observe more conversations first.")
+        advice.reasons.append("None is left to label, so it takes more conversations or cases.")
     elif advice.unlabelled < needed:
         advice.reasons.append(
             f"Label the {advice.unlabelled:,} at hand, and observe more conversations for the rest."
@@ -210,9 +210,10 @@ def _need_more(advice: Recommendation) -> None:
 
 def _labels_to_pass(best: Trial, widest: Trial) -> int:
     """Labels in all for a fair chance of a verdict, if later ones are like these."""
-    # Two of each are added, so that a short lucky streak does not promise a quick answer.
+    # Starts from the share that is assumed with no labels, so that a short streak moves it little.
     decisive = best.wins + best.losses
-    share = max(round((best.wins + 2) / (decisive + 4), 2), _SLIGHTEST_WIN_SHARE)
+    blended = (best.wins + _HOPED_WIN_SHARE * _HOPE_WEIGHT) / (decisive + _HOPE_WEIGHT)
+    share = max(round(blended, 2), _SLIGHTEST_WIN_SHARE)
     return math.ceil(disagreements_needed(min(share, 0.99), LEVEL) * widest.labelled / decisive)
 
 
