@@ -11,7 +11,7 @@ from runnerup.models import connections
 from runnerup.models.transport import Endpoint, retry_after
 from tests.support.loopback import Raw, Response
 from tests.support.programs import run
-from tests.support.servers import DecisionServer
+from tests.support.servers import DecisionServer, Tunnel
 
 
 def post(server, seconds=20):
@@ -64,29 +64,82 @@ def test_an_error_says_what_to_do_and_is_not_sent_again(status, advice, decision
     assert (raised.value.retry_after, len(decisions.requests)) == (7, 1)
 
 
-def test_tls_is_verified_and_keeps_the_deadline(tmp_path, monkeypatch):
-    pem = tmp_path / "server.pem"
+@pytest.fixture
+def secure(tmp_path, monkeypatch):
+    """A server with a self-signed certificate, whose file is `pem`."""
     made = run(
         *("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test"),
         *("-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "-", "-out", "-"),
     )
-    pem.write_text(made.stdout)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(pem)
     server = DecisionServer()
+    server.pem = tmp_path / "server.pem"
+    server.pem.write_text(made.stdout)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(server.pem)
     server._server.socket = context.wrap_socket(server._server.socket, server_side=True)
     server.url = server.url.replace("http", "https")
     server.handler = lambda request: Response({"secure": True})
     monkeypatch.setattr(connections, "_pool", connections._pool.__wrapped__)
-
     with server:
-        with pytest.raises(DecisionError, match="SSL_CERT_FILE"):
-            post(server)
-        monkeypatch.setenv("SSL_CERT_FILE", str(pem))
-        assert post(server) == {"secure": True}
-        server.handler = lambda request: Response(iter(lambda: time.sleep(0.005) or b" ", None))
-        with pytest.raises(DecisionError, match="in time"):
-            post(server, seconds=0.1)
+        yield server
+
+
+@pytest.fixture
+def tunnel(secure, monkeypatch):
+    with Tunnel(secure) as proxy:
+        monkeypatch.setenv("https_proxy", proxy.url.replace("//", "//me:p%40ss@"))
+        monkeypatch.setenv("no_proxy", "")
+        yield proxy
+
+
+@pytest.mark.parametrize("route", ["secure", "tunnel"])
+def test_tls_is_verified_and_keeps_the_deadline(route, secure, request, monkeypatch):
+    request.getfixturevalue(route)
+    with pytest.raises(DecisionError, match="SSL_CERT_FILE"):
+        post(secure)
+    monkeypatch.setenv("SSL_CERT_FILE", str(secure.pem))
+    assert post(secure) == {"secure": True}
+    secure.handler = lambda request: Response(iter(lambda: time.sleep(0.005) or b" ", None))
+    with pytest.raises(DecisionError, match="in time"):
+        post(secure, seconds=0.1)
+
+
+def test_a_proxy_sees_no_key_and_the_provider_no_proxy_login(secure, tunnel, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(secure.pem))
+    endpoint = Endpoint(secure.url, {"Authorization": "Bearer key"})
+
+    for _ in range(2):
+        endpoint.post({}, time.monotonic() + 20)
+
+    (opening,) = tunnel.requests
+    assert opening.headers["proxy-authorization"] == "Basic bWU6cEBzcw=="
+    assert "authorization" not in opening.headers
+    seen = [
+        (r.headers["authorization"], "proxy-authorization" in r.headers) for r in secure.requests
+    ]
+    assert seen == [("Bearer key", False)] * 2
+
+
+def test_a_proxy_that_turns_us_away_is_named(secure, tunnel):
+    tunnel.refuses = True
+
+    with pytest.raises(DecisionError, match="HTTPS_PROXY"):
+        post(secure)
+
+    assert not secure.requests
+
+
+def test_certifi_stands_in_only_where_python_finds_no_roots(secure, tmp_path, monkeypatch):
+    monkeypatch.setattr("certifi.where", lambda: secure.pem)
+    monkeypatch.setattr(ssl.SSLContext, "load_default_certs", lambda *_: None)
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+    with pytest.raises(DecisionError, match="SSL_CERT_FILE"):
+        post(secure)
+
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path / "absent"))
+
+    assert post(secure) == {"secure": True}
 
 
 def test_a_wait_in_milliseconds_outranks_the_one_in_seconds(decisions):

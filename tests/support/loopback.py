@@ -12,6 +12,7 @@ class Request:
     headers: dict
     body: bytes
     client_port: int = 0
+    connection: object = None
 
     @property
     def json(self):
@@ -41,11 +42,11 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         headers = {k.lower(): v for k, v in self.headers.items()}
-        request = Request(self.path, headers, body, self.client_address[1])
+        request = Request(self.path, headers, body, self.client_address[1], self.connection)
         self.server.owner.requests.append(request)
         self._send(self.server.owner.respond(request))
 
-    do_GET = do_HEAD = do_POST
+    do_GET = do_HEAD = do_CONNECT = do_POST
 
     def _send(self, response):
         if isinstance(response, Raw):

@@ -1,8 +1,10 @@
-"""Stand-ins for a chat provider, a decision API and an OTLP backend."""
+"""Stand-ins for a chat provider, a decision API, a proxy and an OTLP backend."""
 
+import select
+import socket
 import threading
 
-from tests.support.loopback import LoopbackServer, Response
+from tests.support.loopback import LoopbackServer, Raw, Response
 from tests.support.wires import FREE, wire_of
 
 
@@ -102,6 +104,27 @@ class DecisionServer(LoopbackServer):
     def __exit__(self, *error):
         self.open.set()
         super().__exit__(*error)
+
+
+class Tunnel(LoopbackServer):
+    """A proxy that answers CONNECT, and leads to one other loopback server only."""
+
+    def __init__(self, destination):
+        super().__init__()
+        self._address = destination._server.server_address
+        self.refuses = False
+
+    def respond(self, request):
+        return Response({}, 407) if self.refuses else Raw(self._relay(request.connection))
+
+    def _relay(self, client):
+        with socket.create_connection(self._address) as server:
+            yield b"HTTP/1.1 200 OK\r\n\r\n"
+            while True:
+                source = select.select([client, server], [], [])[0][0]
+                if not (piece := source.recv(65536)):
+                    return
+                (server if source is client else client).sendall(piece)
 
 
 class OtlpServer(LoopbackServer):

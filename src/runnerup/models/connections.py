@@ -104,10 +104,20 @@ def _pool(scheme: str, proxy: str | None, process: int) -> urllib3.PoolManager:
     """`process` is only part of the key: a forked child must not share its parent's sockets."""
     options: dict[str, Any] = {"maxsize": _MAX_CONNECTIONS, "retries": False}
     if scheme == "https":  # Else each new connection would read the trust store again.
-        options["ssl_context"] = ssl.create_default_context()
+        options["ssl_context"] = _tls_context()
     pool = _through(proxy, options) if proxy else urllib3.PoolManager(**options)
     pool.pool_classes_by_scheme = {"http": _Pool, "https": _SecurePool}
     return pool
+
+
+def _tls_context() -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    has_roots = context.get_ca_certs() or ssl.get_default_verify_paths().capath
+    if not has_roots and not os.environ.get("SSL_CERT_FILE"):  # As in python.org's macOS build.
+        import certifi
+
+        context.load_verify_locations(certifi.where())
+    return context
 
 
 def _through(proxy: str, options: dict[str, Any]) -> urllib3.PoolManager:
