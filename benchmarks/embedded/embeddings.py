@@ -1,17 +1,13 @@
 """The real encoder, with each distinct text embedded once."""
 
-import hashlib
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
+from runnerup.hashing import short_hash
 from runnerup.models.local.encoder import Encoder
 from runnerup.models.local.files import fetch
-
-
-def key_of(text: str) -> str:
-    return hashlib.blake2b(text.encode(errors="replace"), digest_size=12).hexdigest()
 
 
 class RememberingEncoder(Encoder):
@@ -20,7 +16,7 @@ class RememberingEncoder(Encoder):
         self.vectors = {}
 
     def encode(self, text: str):
-        key = key_of(text)
+        key = short_hash(text, size=12)
         if key not in self.vectors:
             self.vectors[key] = super().encode(text)
         return self.vectors[key]

@@ -19,7 +19,7 @@ from pathlib import Path
 from opentelemetry.context import Context
 from opentelemetry.trace import INVALID_SPAN_CONTEXT, SpanContext
 
-from runnerup.gate import short_hash
+from runnerup.hashing import short_hash
 from runnerup.models import describe
 from runnerup.selection import Decision, Message, Outcome, Step, Tool, ToolCall
 from runnerup.settings import Settings

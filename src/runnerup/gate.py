@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 from fnmatch import fnmatchcase
 
+from runnerup.hashing import short_hash
 from runnerup.selection import Arm, Blocker, Decision, Outcome, Step
 from runnerup.settings import Settings
 
 _OPENING_CHARACTERS = 4096
-
-
-def short_hash(text: str) -> str:
-    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
 
 
 def conversation_of(step: Step, session: object = None) -> str:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from runnerup.analysis.labels import Label, match_labels, read_cases, read_labels
 from runnerup.analysis.tables import csv_bytes
-from runnerup.gate import short_hash
+from runnerup.hashing import short_hash
 from runnerup.selection import UsageError
 from tests.support.decisions import row
 

@@ -5,7 +5,7 @@ import pytest
 from runnerup.analysis.evidence import choose_units
 from runnerup.analysis.rows import Row
 from runnerup.analysis.verdict import recommend
-from runnerup.gate import short_hash
+from runnerup.hashing import short_hash
 from runnerup.settings import Settings
 from tests.support.decisions import row, simulate
 

@@ -5,7 +5,7 @@ import json
 import random
 
 from runnerup.analysis.rows import Row
-from runnerup.gate import short_hash
+from runnerup.hashing import short_hash
 from runnerup.telemetry import names
 
 TOOLS = ("search", "buy", "cancel", "orders")

@@ -11,7 +11,8 @@ from functools import cache
 from runnerup.analysis.rows import Row
 from runnerup.analysis.runs import runs_of
 from runnerup.analysis.stats import binomial_cdf, gain_upper_bound
-from runnerup.gate import restraint_on, short_hash
+from runnerup.gate import restraint_on
+from runnerup.hashing import short_hash
 from runnerup.selection import NO_TOOL, Outcome
 from runnerup.settings import Settings
 

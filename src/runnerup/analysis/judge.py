@@ -15,7 +15,7 @@ from runnerup.analysis.runs import Run
 from runnerup.analysis.words import clip
 from runnerup.formats.fields import get, items, to_json
 from runnerup.formats.messages import read_text
-from runnerup.gate import short_hash
+from runnerup.hashing import short_hash
 from runnerup.models.transport import Endpoint
 from runnerup.runtime.scope import own_work
 from runnerup.selection import DecisionError, Message, UsageError

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from runnerup.formats.fields import to_json
-from runnerup.gate import short_hash
+from runnerup.hashing import short_hash
 from runnerup.selection import Tool
 
 _MAX_REMEMBERED = 256

@@ -18,7 +18,7 @@ from typing import Any
 from runnerup.analysis.words import clip, suggest
 from runnerup.formats.fields import get, items
 from runnerup.formats.messages import read_text
-from runnerup.gate import short_hash
+from runnerup.hashing import short_hash
 from runnerup.selection import UsageError
 from runnerup.settings import PREFIX
 

@@ -12,7 +12,7 @@ from runnerup.analysis.labels import EXPECTED, Label
 from runnerup.analysis.phoenix import Phoenix
 from runnerup.analysis.words import suggest
 from runnerup.formats.fields import to_json
-from runnerup.gate import short_hash
+from runnerup.hashing import short_hash
 from runnerup.selection import UsageError
 
 MESSAGE = "message"

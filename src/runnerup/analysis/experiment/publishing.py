@@ -14,7 +14,7 @@ from runnerup.analysis.experiment.summary import Summary
 from runnerup.analysis.files import Advance
 from runnerup.analysis.grades import DIAGNOSES, diagnose
 from runnerup.analysis.phoenix import Phoenix
-from runnerup.gate import short_hash
+from runnerup.hashing import short_hash
 from runnerup.selection import UsageError
 from runnerup.telemetry import names
 

@@ -16,7 +16,7 @@ from runnerup.analysis.experiment.plan import Task
 from runnerup.analysis.files import open_private
 from runnerup.analysis.rows import Row, message_key
 from runnerup.formats.fields import to_json
-from runnerup.gate import short_hash
+from runnerup.hashing import short_hash
 from runnerup.selection import UsageError
 
 VERSION = 1

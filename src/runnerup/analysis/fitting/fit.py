@@ -12,7 +12,7 @@ from runnerup.analysis.files import Advance, no_progress
 from runnerup.analysis.fitting.examples import FEWEST_CONVERSATIONS, Example
 from runnerup.analysis.fitting.regression import Lesson, learn
 from runnerup.analysis.words import count_of
-from runnerup.gate import short_hash
+from runnerup.hashing import short_hash
 from runnerup.models.local.fitted import UNKNOWN, Head
 from runnerup.models.local.fitted_file import FittedFile
 from runnerup.models.local.model import LocalModel

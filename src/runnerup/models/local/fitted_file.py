@@ -14,6 +14,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from runnerup.hashing import short_hash
 from runnerup.selection import DecisionError, Tool
 
 VERSION = 1
@@ -61,8 +62,7 @@ class FittedFile:
 @lru_cache(maxsize=4096)
 def fingerprint(description: str) -> str:
     """Changes with the wording, but not with the layout."""
-    words = " ".join(description.split())
-    return hashlib.blake2b(words.encode(errors="replace"), digest_size=6).hexdigest()
+    return short_hash(" ".join(description.split()), size=6)
 
 
 def read_fitted(path: str) -> FittedFile:

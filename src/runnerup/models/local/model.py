@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from runnerup.gate import short_hash
+from runnerup.hashing import short_hash
 from runnerup.models.local.features import Reader, Reading
 from runnerup.models.local.files import REVISION
 from runnerup.models.local.fitted import Head
