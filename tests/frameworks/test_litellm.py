@@ -1,13 +1,14 @@
 import asyncio
 import inspect
 import pickle
+import sys
 
 import pytest
 
 import runnerup
 from tests.conformance.drivers.langchain import Query
-from tests.conformance.drivers.litellm import LiteLLMOpenAI
-from tests.support.shop import MESSAGE, TOOLS
+from tests.conformance.drivers.litellm import LiteLLMOpenAI, LiteLLMResponses
+from tests.support.shop import MESSAGE, SCHEMA, TOOLS
 from tests.support.wires import FREE
 
 ASKED = [{"role": "user", "content": MESSAGE}]
@@ -87,3 +88,106 @@ def test_what_litellm_would_do_behind_our_back_is_only_observed(driver, chat, tr
     driver.send(**driver.keywords(MESSAGE, None) | change)
 
     assert (chat.choices, traced.only()["blocked_by"]) == ([FREE], "unsupported")
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"text_format": Query},
+        {"text": {"format": {"type": "json_schema", "name": "Query", "schema": SCHEMA}}},
+    ],
+)
+def test_responses_keeps_the_tool_that_litellm_forces_for_a_schema(litellm, chat, traced, schema):
+    driver = LiteLLMResponses(chat.url)
+    driver.chat_model = "anthropic/claude-3-haiku-20240307"
+    traced.start(mode="force")
+
+    driver.send(**driver.keywords(MESSAGE, None), **schema)
+
+    assert (chat.choices, traced.only()["blocked_by"]) == (["json_tool_call"], "unsupported")
+
+
+def test_a_router_is_not_forced_where_it_opens_the_stream_itself(litellm, driver, chat, traced):
+    parameters = {"model": "gemini/gemini-2.5-flash", **driver.options}
+    router = litellm.Router([{"model_name": "shop", "litellm_params": parameters}], num_retries=0)
+    chat.refuses_forcing_with = 400
+    traced.start(mode="gate")
+
+    async def stream():
+        return [c async for c in await router.acompletion("shop", ASKED, tools=TOOLS, stream=True)]
+
+    list(router.completion("shop", ASKED, tools=TOOLS, stream=True))
+    asyncio.run(stream())
+    router.completion("shop", ASKED, tools=TOOLS)
+
+    assert chat.choices == [FREE, FREE, "buy", FREE]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("model_fallbacks", ["openai/spare"]), ("num_retries", 2)]
+)
+def test_a_refusal_cannot_set_off_or_clear_a_global(
+    litellm, driver, chat, traced, monkeypatch, name, value
+):
+    monkeypatch.setattr(litellm, name, value)
+    chat.refuses_forcing_with = 400
+    traced.start(mode="gate")
+
+    driver.call(MESSAGE, None)
+
+    assert (chat.choices, getattr(litellm, name)) == ([FREE], value)
+
+
+def test_a_call_with_retries_is_forced_only_if_litellm_can_retry(driver, chat, traced, monkeypatch):
+    keywords = driver.keywords(MESSAGE, None) | {"num_retries": 2}
+    traced.start(mode="gate")
+
+    driver.send(**keywords)
+    monkeypatch.setitem(sys.modules, "tenacity", None)
+    chat.refuses_forcing_with = 400
+    driver.send(**keywords)
+
+    assert chat.choices == ["buy", FREE]
+
+
+def test_a_model_list_gives_one_span_for_each_request(driver, chat, traced):
+    parameters = {"model": "openai/gpt-4.1", **driver.options}
+    deployments = [{"model_name": driver.chat_model, "litellm_params": parameters}]
+    keywords = driver.keywords(MESSAGE, None) | {"model_list": deployments}
+    traced.start(mode="gate")
+
+    driver.send(**keywords)
+    chat.refuses_forcing_with = 400
+    asyncio.run(driver.send_async(**keywords))
+
+    assert traced.values("outcome") == ["forced", "rejected"]
+    assert chat.choices == ["buy", "buy", FREE]
+
+
+@pytest.mark.parametrize(
+    "mock",
+    [
+        {"mock_response": "Hello"},
+        {"mock_tool_calls": [{"id": "1", "function": {"name": "search", "arguments": "{}"}}]},
+    ],
+)
+def test_a_mocked_reply_does_not_count_against_the_model(driver, chat, traced, mock):
+    traced.start(mode="gate")
+
+    for _ in range(3):
+        driver.send(**driver.keywords(MESSAGE, None), **mock)
+    driver.call(MESSAGE, None)
+
+    assert traced.values("outcome") == ["blocked"] * 3 + ["forced"]
+
+
+@pytest.mark.parametrize("prefix", ["bedrock/", ""])
+def test_no_tool_is_not_forced_on_bedrock(driver, chat, decisions, traced, prefix):
+    driver.chat_model = f"{prefix}us.anthropic.claude-haiku-4-5-20251001-v1:0"
+    driver.options |= {"aws_region_name": "us-east-1", "aws_bedrock_runtime_endpoint": chat.url}
+    decisions.answer({None: 0.95}, confidence=0.95)
+    traced.start(mode="force")
+
+    driver.call(MESSAGE, None)
+
+    assert (chat.choices, traced.only()["outcome"]) == ([FREE], "no_tool")
