@@ -109,6 +109,24 @@ def test_through_litellm_and_the_openai_sdk_each_request_has_one_span(shop, chat
     assert traced.values("called") == [("buy",), ("(none)",)]
 
 
+@pytest.mark.parametrize(
+    ("name", "value"), [("model_fallbacks", ["openai/spare"]), ("num_retries", 2)]
+)
+def test_a_refusal_cannot_set_off_or_clear_a_global_of_litellm(
+    shop, chat, traced, monkeypatch, name, value
+):
+    litellm = pytest.importorskip("litellm")
+    from agents.extensions.models.litellm_model import LitellmModel
+
+    monkeypatch.setattr(litellm, name, value)
+    chat.refuses_forcing_with = 400
+    traced.start(mode="gate")
+
+    run(shop.agent(model=LitellmModel("openai/gpt-4.1", chat.url, "test")))
+
+    assert (chat.choices, getattr(litellm, name)) == ([FREE, FREE], value)
+
+
 @pytest.mark.parametrize("reminders", [["user"], ["user", "user"], ["user", "developer"]])
 def test_a_reminder_added_to_each_request_does_not_make_the_gate_loop(
     shop, chat, traced, reminders

@@ -9,7 +9,7 @@ from runnerup.formats import responses
 from runnerup.formats.fields import get, items
 from runnerup.formats.reply import Reply
 from runnerup.formats.tools import Choice, distinct, read_tool_choice
-from runnerup.frameworks import bodies, forcing
+from runnerup.frameworks import bodies, forcing, litellm_limits
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
 from runnerup.selection import Step, Tool
 
@@ -66,20 +66,22 @@ def _read_request(call: Call) -> ChatRequest | None:
         thread_id=held["conversation_id"] or get(get_current_trace(), "group_id"),
     )
     sees_all = is_plain and not any(held.values()) and not responses.hides_history(body)
-    # Through litellm, a typed output may be a forced tool of litellm's own.
-    clashes = "tool_choice" in extra or (_is_litellm(model) and call.argument(4, "output_schema"))
+    clashes = "tool_choice" in extra or _clashes_with_litellm(call, body)
     if sees_all and not clashes and forcing.can_force(forcing.BY_NAME, request.chat_model, body):
         request.forcing = Forcing(
             lambda name: call.with_argument(
                 2, "model_settings", replace(settings, tool_choice=name or "none")
             ),
-            allows_none="bedrock" not in request.chat_model,
+            allows_none=litellm_limits.allows_none(request.chat_model, body),
         )
     return request
 
 
-def _is_litellm(model: object) -> bool:
-    return any(ancestor.__name__ == "LitellmModel" for ancestor in type(model).__mro__)
+def _clashes_with_litellm(call: Call, body: dict[str, Any]) -> bool:
+    if not any(ancestor.__name__ == "LitellmModel" for ancestor in type(call.instance).__mro__):
+        return False
+    is_typed = bool(call.argument(4, "output_schema"))  # litellm may force a tool for that.
+    return is_typed or not litellm_limits.can_force(str(call.instance.model), body)
 
 
 def _read_reply(call: Call, item: Any, reply: Reply) -> None:

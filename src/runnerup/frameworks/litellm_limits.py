@@ -1,0 +1,45 @@
+"""Where a call that goes through litellm cannot be forced, whichever framework makes it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from importlib.util import find_spec
+from typing import Any
+
+from runnerup.formats.fields import get
+
+# These act inside the call, so they would take a refusal for an outage before we saw it.
+_FALLBACKS = ("fallbacks", "context_window_fallback_dict")
+
+
+def can_force(model: str, keywords: Mapping[str, Any]) -> bool:
+    # A canned reply would count as the model ignoring the choice.
+    is_mocked = get(keywords, "mock_response", "mock_tool_calls") is not None
+    return not is_mocked and not _a_refusal_would_harm(_route(model, keywords), keywords)
+
+
+def allows_none(model: str, keywords: Mapping[str, Any]) -> bool:
+    """Bedrock has no way to say "no tool"."""
+    bare_ids = _setting("bedrock_converse_models") or ()
+    return "bedrock" not in _route(model, keywords) and model not in bare_ids
+
+
+def _a_refusal_would_harm(route: str, keywords: Mapping[str, Any]) -> bool:
+    # An error makes litellm set its global `num_retries` to `None`, and it stays so.
+    if any(map(keywords.get, _FALLBACKS)) or _setting("model_fallbacks") or _setting("num_retries"):
+        return True
+    if get(keywords.get("metadata"), "model_group"):
+        # A `Router` sends these streams' requests itself, after our call and before any chunk.
+        return bool(keywords.get("stream")) and ("gemini" in route or "vertex_ai" in route)
+    # litellm does not install what it retries with, and raises that in place of the refusal.
+    retries = keywords.get("num_retries") or keywords.get("retry_policy")
+    return bool(retries) and not find_spec("tenacity")
+
+
+def _route(model: str, keywords: Mapping[str, Any]) -> str:
+    return f"{keywords.get('custom_llm_provider') or ''} {model}"
+
+
+def _setting(name: str) -> Any:
+    return get(sys.modules.get("litellm"), name)
