@@ -1,6 +1,8 @@
 import asyncio
 import copy
+import functools
 import inspect
+import operator
 import pickle
 
 import pytest
@@ -9,6 +11,7 @@ from langchain.agents.structured_output import ToolStrategy
 from langchain_core.language_models import BaseChatModel, FakeListChatModel
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.prompts import ChatPromptTemplate
+from langchain_openai import custom_tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, create_react_agent, tools_condition
 
@@ -20,8 +23,8 @@ from tests.conformance.drivers.langchain import (
     LangChainResponses,
     Query,
 )
-from tests.support.shop import FUNCTIONS, MESSAGE, TOOLS
-from tests.support.wires import FREE
+from tests.support.shop import FUNCTIONS, MESSAGE, TOOLS, buy, search
+from tests.support.wires import FREE, OpenAIResponses
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(beta|experimental|has been moved)")
 INPUT = {"messages": [("user", MESSAGE)]}
@@ -286,3 +289,60 @@ def test_warming_a_cache_is_no_selection(chat, traced):
     LangChainAnthropic(chat.url).bound().invoke(MESSAGE, max_tokens=0)
 
     assert (chat.choices, traced.spans()) == ([FREE], [])
+
+
+@pytest.mark.parametrize("disable_streaming", [False, True])
+@pytest.mark.parametrize("way", ["invoke", "ainvoke", "stream", "astream"])
+def test_a_forced_call_finishes_as_a_free_one_does(way, disable_streaming, chat, traced):
+    bound = LangChainOpenAI(chat.url, disable_streaming=disable_streaming).bound()
+    traced.start(mode="gate")
+
+    received = WAYS[way](bound, MESSAGE)
+
+    reply = functools.reduce(operator.add, received) if "stream" in way else received
+    assert (chat.choices, reply.response_metadata["finish_reason"]) == (["buy"], "tool_calls")
+
+
+def test_a_forced_text_reply_still_finishes_with_stop(model, chat, decisions, traced):
+    decisions.answer({None: 0.9}, confidence=0.9)
+    traced.start(mode="force")
+
+    reply = model.bind_tools(TOOLS).invoke(MESSAGE)
+
+    assert (chat.choices, reply.response_metadata["finish_reason"]) == ([None], "stop")
+
+
+def test_a_wrapped_model_is_not_written_out_as_the_name(chat, traced):
+    class Wrapper(BaseChatModel):
+        model: BaseChatModel
+        _llm_type = "wrapper"
+
+        def _generate(self, messages, stop=None, run_manager=None, **kwargs):
+            return self.model._generate(messages, stop, **kwargs)
+
+    traced.start()
+    inner = LangChainOpenAI(chat.url, default_headers={"x-api-key": "secret"}).model
+
+    Wrapper(model=inner).invoke(MESSAGE, tools=TOOLS)
+
+    assert traced.only()["chat_model"] == "Wrapper"
+
+
+@pytest.mark.parametrize(("pick", "kind"), [("buy", "custom"), ("search", "function")])
+def test_a_free_form_tool_is_forced_as_one(pick, kind, chat, decisions, traced, monkeypatch):
+    monkeypatch.setattr(OpenAIResponses, "choice", lambda _, body: body["tool_choice"]["name"])
+    decisions.answer({pick: 0.9}, confidence=0.9)
+    traced.start(mode="gate")
+
+    LangChainResponses(chat.url).model.bind_tools([search, custom_tool(buy)]).invoke(MESSAGE)
+
+    assert chat.requests[0].json["tool_choice"] == {"type": kind, "name": pick}
+
+
+def test_a_choice_in_the_extra_body_outranks_ours(chat, traced):
+    traced.start(mode="gate")
+
+    for choice in ("none", "auto"):
+        LangChainOpenAI(chat.url, extra_body={"tool_choice": choice}).run()
+
+    assert (chat.choices, traced.only()["blocked_by"]) == ([None, FREE], "unsupported")

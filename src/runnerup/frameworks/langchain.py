@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from runnerup.formats.anthropic import changes_tools
-from runnerup.formats.fields import get
+from runnerup.formats.fields import get, items
 from runnerup.formats.messages import read_call, read_message, read_role, read_text
 from runnerup.formats.reply import Reply
 from runnerup.formats.tools import Choice, read_gemini_choice, read_tool_choice, read_tools
@@ -24,6 +24,8 @@ _dialect_of = forcing.by_ancestry(
     }
 )
 _ROLES = {"AIMessageChunk": "ai", "SystemMessageChunk": "system", "ToolMessageChunk": "tool"}
+_CALLS = ("tool_calls", "invalid_tool_calls", "tool_call_chunks")
+_NAMES = ("model", "model_name", "model_id", "deployment_name")
 _ENDPOINTS = ("openai_api_base", "azure_endpoint", "anthropic_api_url", "base_url", "endpoint_url")
 
 
@@ -77,7 +79,8 @@ def _request(call: Call, messages: Any, callbacks: Any, metadata: Any) -> ChatRe
     if choice is Choice.FIXED or _is_structured(call) or bodies.asks_for_no_reply(parameters):
         return None
     offer = read_tools(_tools(call))
-    chat_model = str(get(parameters, "model", "model_name", "model_id", "deployment_name") or "")
+    # A wrapper's `model` may be another model, whose text would hold its headers and prompts.
+    chat_model = next((str(n) for n in map(parameters.get, _NAMES) if isinstance(n, str)), "")
     return ChatRequest(
         Step(_messages(messages), offer.tools, tool_required=choice is Choice.SOME_TOOL),
         chat_model or type(call.instance).__name__,
@@ -92,11 +95,15 @@ def _gemini_config(parameters: Mapping[str, Any]) -> Any:
     return get(parameters.get("tool_config"), "function_calling_config", "functionCallingConfig")
 
 
+def _extra_choice(parameters: Mapping[str, Any]) -> Any:
+    return get(parameters.get("extra_body"), "tool_choice")
+
+
 def _choice(parameters: Mapping[str, Any]) -> Choice:
     if config := _gemini_config(parameters):
         return read_gemini_choice(config)
     native = get(parameters.get("toolConfig"), "toolChoice")
-    return read_tool_choice(parameters.get("tool_choice") or native)
+    return read_tool_choice(_extra_choice(parameters) or parameters.get("tool_choice") or native)
 
 
 def _forcing(
@@ -107,15 +114,22 @@ def _forcing(
         return None
     if dialect is forcing.ANTHROPIC and changes_tools(messages):
         return None
-    if parameters.get("toolConfig") or _gemini_config(parameters):
+    if parameters.get("toolConfig") or _gemini_config(parameters) or _extra_choice(parameters):
         return None  # A native configuration outranks `tool_choice`, or clashes with it.
     if "tool" not in parameters.get("supports_tool_choice_values", ["tool"]):
         return None
-    current = parameters.get("tool_choice")
-    return Forcing(
-        lambda name: call.with_keywords(tool_choice=dialect.tool_choice(name, current)),
-        allows_none=dialect.none is not None,
-    )
+
+    def apply(name: str | None) -> Call:
+        if dialect is forcing.OPENAI_CHAT and _is_free_form(call, name):
+            return call.with_keywords(tool_choice={"type": "custom", "name": name})
+        current = parameters.get("tool_choice")
+        return call.with_keywords(tool_choice=dialect.tool_choice(name, current))
+
+    return Forcing(apply, allows_none=dialect.none is not None)
+
+
+def _is_free_form(call: Call, name: str | None) -> bool:
+    return any(get(t, "type") == "custom" and get(t, "name") == name for t in items(_tools(call)))
 
 
 def _parent(callbacks: Any) -> Any:
@@ -179,11 +193,37 @@ def _read_event(call: Call, event: Any, reply: Reply) -> None:
             reply.add_call(None, whole.name, whole.arguments, whole.id)
 
 
+class _FinishMender:
+    """OpenAI ends a call forced by name with "stop", where a host may test for "tool_calls"."""
+
+    def __init__(self) -> None:
+        self._calling = False
+
+    def __call__(self, item: Any) -> None:
+        if isinstance(item, dict):
+            return  # An event, from which LangChain has already built its message.
+        if (prompts := vars(item).get("generations")) is None:
+            self._mend(item, item.response_metadata)
+            return
+        for generation in prompts[0]:
+            self._calling = False
+            message = generation.message
+            self._mend(message, message.response_metadata, generation.generation_info)
+
+    def _mend(self, message: Any, *records: Any) -> None:
+        self._calling |= any(map(vars(message).get, _CALLS))
+        for record in records:
+            if self._calling and get(record, "finish_reason") == "stop":
+                record["finish_reason"] = "tool_calls"
+
+
 def _point(method: str, shape: Shape, *readers: Any) -> PatchPoint:
     module, target = "langchain_core.language_models.chat_models", f"BaseChatModel.{method}"
     offers_tools, read_request, read_reply = readers
     private = method.startswith("_")
-    return PatchPoint(module, target, shape, offers_tools, read_request, read_reply, private)
+    return PatchPoint(
+        module, target, shape, offers_tools, read_request, read_reply, private, mender=_FinishMender
+    )
 
 
 ADAPTER = Adapter(
