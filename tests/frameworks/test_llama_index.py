@@ -5,10 +5,16 @@ import json
 import pytest
 from llama_index.core.agent.workflow import AgentWorkflow, FunctionAgent, ReActAgent
 from llama_index.core.llms import ChatMessage, CompletionResponse, CustomLLM, LLMMetadata
+from llama_index.core.program import FunctionCallingProgram
 from llama_index.core.selectors import LLMSingleSelector
 from llama_index.core.tools import ToolMetadata
 
-from tests.conformance.drivers.llama_index import LlamaIndexAnthropic, LlamaIndexOpenAI
+from tests.conformance.drivers.langchain import Query
+from tests.conformance.drivers.llama_index import (
+    LlamaIndexAnthropic,
+    LlamaIndexOpenAI,
+    LlamaIndexResponses,
+)
 from tests.support.shop import FUNCTIONS, MESSAGE
 from tests.support.wires import FREE
 
@@ -126,3 +132,45 @@ def test_a_router_selector_is_observed(traced):
     assert traced.values("options") == [("buy", "search"), ("choice_1", "choice_2")]
     assert traced.values("called") == [("search",), ("choice_2",)]
     assert traced.values("outcome") == ["blocked", "blocked"]
+
+
+def test_streamed_structured_output_is_no_selection(driver, chat, decisions, traced):
+    chat.pick = "Query"
+    decisions.answer({None: 0.9}, confidence=0.9)
+    traced.start(mode="force")
+    program = FunctionCallingProgram.from_defaults(Query, MESSAGE, llm=driver.llm)
+
+    async def read():
+        return [partial async for partial in await program.astream_call()]
+
+    assert list(program.stream_call())[-1].query == asyncio.run(read())[-1].query == "mug"
+    assert (chat.choices, traced.spans()) == ([FREE, FREE], [])
+
+
+def test_a_forced_call_finishes_as_a_free_one_does(driver, chat, traced):
+    traced.start(mode="gate")
+
+    whole, (*_, last) = driver.call(MESSAGE, None), driver.stream(MESSAGE, None)
+
+    assert chat.choices == ["buy", "buy"]
+    assert whole.raw.choices[0].finish_reason == last.raw.choices[0].finish_reason == "tool_calls"
+
+
+def test_history_that_the_server_holds_stops_forcing(chat, traced):
+    traced.start(mode="gate")
+
+    LlamaIndexResponses(chat.url, previous_response_id="resp_0").run()
+
+    assert (chat.choices, traced.only()["blocked_by"]) == ([FREE], "unsupported")
+
+
+def test_a_wrapped_model_is_not_written_out_as_the_name(driver, traced):
+    class Wrapper(Reciting):
+        model: object
+
+    llm = Wrapper(model=driver.llm, lines=["Thought: Done.\nAnswer: Yes."])
+    traced.start()
+
+    run(ReActAgent(tools=FUNCTIONS, llm=llm, streaming=False))
+
+    assert traced.only()["chat_model"] == "Wrapper"

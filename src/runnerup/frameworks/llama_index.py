@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from runnerup.formats.chat_completions import FinishMender
 from runnerup.formats.fields import arguments_of, get, items
 from runnerup.formats.messages import read_call, read_role
 from runnerup.formats.reply import Reply
@@ -57,14 +58,23 @@ def _selected(selections: Iterable[Any]) -> tuple[ToolCall, ...]:
 
 
 def _model_name(llm: Any) -> str:
-    return str(getattr(llm, "model", None) or type(llm).__name__) if llm is not None else ""
+    # A wrapper's `model` may be another model, whose text would hold its key and prompts.
+    if isinstance(name := getattr(llm, "model", None), str) and name:
+        return str(name)
+    return "" if llm is None else type(llm).__name__
+
+
+def _is_structured(call: Call) -> bool:
+    """A program offers its output class as a tool, and does not require it when it streams."""
+    modules = (get(get(tool, "fn"), "__module__") for tool in items(call.argument(0, "tools")))
+    return all(module == "llama_index.core.program.function_program" for module in modules)
 
 
 def _read_chat(call: Call) -> ChatRequest | None:
     llm = call.instance
     parameters = {**vars(llm), **(vars(llm).get("additional_kwargs") or {}), **call.kwargs}
     choice = read_tool_choice(parameters.get("tool_choice"))
-    if choice is Choice.FIXED:
+    if choice is Choice.FIXED or _is_structured(call):
         return None
     said = [*items(call.argument(2, "chat_history")), call.argument(1, "user_msg")]
     step = Step(
@@ -83,6 +93,8 @@ def _forcing(call: Call, parameters: Mapping[str, Any]) -> Forcing | None:
         return None
     if vars(llm).get("tools") or get(vars(llm).get("additional_kwargs"), "tool_choice"):
         return None  # Built-in tools, or a choice on the model, which outranks the call's.
+    if dialect is forcing.OPENAI_RESPONSES and get(llm, "_previous_response_id"):
+        return None  # The server holds history.
     current = parameters.get("tool_choice")
     if dialect is forcing.ANTHROPIC and not current:  # Our dict replaces the one with this flag.
         current = {"disable_parallel_tool_use": not call.argument(4, "allow_parallel_tool_calls")}
@@ -105,6 +117,11 @@ def _read_chunk(call: Call, chunk: Any, reply: Reply) -> None:
     # Chunks are cumulative, and their arguments are half-written JSON: take them unparsed.
     reply.replace(replace(_message(chunk.message), role="assistant"))
     reply.set_usage(chunk.additional_kwargs.get("usage") or chunk.additional_kwargs)
+
+
+def _mender() -> Callable[[Any], None]:
+    mend = FinishMender()
+    return lambda response: mend(response.raw)
 
 
 def _read_react_step(call: Call) -> ChatRequest:
@@ -174,8 +191,8 @@ ADAPTER = Adapter(
     "llama-index-core",
     (
         *(
-            PatchPoint(_LLM, f"FunctionCallingLLM.{method}", shape, *_CHAT, read_reply)
-            for method, shape, read_reply in (
+            PatchPoint(_LLM, f"FunctionCallingLLM.{method}", shape, *_CHAT, read, mender=_mender)
+            for method, shape, read in (
                 ("chat_with_tools", Shape.CALL, _read_response),
                 ("achat_with_tools", Shape.ASYNC_CALL, _read_response),
                 ("stream_chat_with_tools", Shape.OPENS_STREAM, _read_chunk),
