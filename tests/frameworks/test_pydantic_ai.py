@@ -6,11 +6,19 @@ import json
 import pytest
 
 from tests.conformance.drivers.langchain import Query
-from tests.conformance.drivers.pydantic_ai import PydanticAIAnthropic, PydanticAIChat
+from tests.conformance.drivers.pydantic_ai import (
+    PydanticAIAnthropic,
+    PydanticAIBedrock,
+    PydanticAIChat,
+    PydanticAIResponses,
+)
+from tests.support.loopback import Response
 from tests.support.shop import MESSAGE, search
 from tests.support.wires import FREE, wire_of
 
 pydantic_ai = pytest.importorskip("pydantic_ai")
+
+THINKING = {"type": "enabled", "budget_tokens": 1024}
 
 
 @pytest.fixture
@@ -112,6 +120,26 @@ def test_what_a_tool_adds_to_its_result_opens_no_new_turn(shop, chat, traced):
     assert (chat.choices, traced.values("step")) == (["buy", FREE], [0, 1])
 
 
+@pytest.mark.parametrize("steps", ["first", "all"])
+def test_a_request_to_correct_the_output_opens_no_new_turn(steps, shop, chat, traced):
+    agent = shop.agent()
+
+    @agent.output_validator
+    def ask_again(output: str) -> str:
+        chat.pick = None
+        if len(chat.requests) == 2:
+            raise pydantic_ai.ModelRetry("Be brief.")
+        return output
+
+    traced.start(mode="gate", gate_steps=steps)
+
+    history = asyncio.run(agent.run(MESSAGE)).all_messages()
+    asyncio.run(plain(agent, message_history=history))
+
+    assert chat.choices == ["buy", FREE, FREE, "buy", FREE]
+    assert traced.values("step") == [0, 1, 2, 0, 1]
+
+
 @pytest.mark.parametrize("way", [plain, streamed])
 def test_an_agent_run_by_a_tool_gets_its_own_decisions(way, shop, chat, traced):
     async def buy(query: str) -> str:
@@ -130,6 +158,8 @@ def test_an_agent_run_by_a_tool_gets_its_own_decisions(way, shop, chat, traced):
     ("driver", "options"),
     [
         (PydanticAIChat, {"profile": {"supports_forced_tool_choice": False}}),
+        (PydanticAIChat, {"profile": {"openai_supports_tool_choice_required": False}}),
+        (PydanticAIAnthropic, {"profile": {"anthropic_supports_forced_tool_choice": False}}),
         (
             PydanticAIChat,
             {
@@ -139,6 +169,12 @@ def test_an_agent_run_by_a_tool_gets_its_own_decisions(way, shop, chat, traced):
         ),
         (PydanticAIAnthropic, {"settings": {"anthropic_thinking": {"type": "adaptive"}}}),
         (PydanticAIAnthropic, {"settings": {"anthropic_previous_message_id": "auto"}}),
+        (PydanticAIAnthropic, {"settings": {"anthropic_thinking": THINKING, "thinking": False}}),
+        (
+            PydanticAIBedrock,
+            {"settings": {"bedrock_additional_model_requests_fields": {"thinking": THINKING}}},
+        ),
+        (PydanticAIResponses, {"settings": {"openai_native_tools": [{"type": "web_search"}]}}),
     ],
 )
 def test_the_models_profile_and_thinking_are_respected(driver, options, chat, traced):
@@ -148,6 +184,51 @@ def test_the_models_profile_and_thinking_are_respected(driver, options, chat, tr
     asyncio.run(plain(shop.agent(model=shop.build(chat.url, **options))))
 
     assert (chat.choices, traced.values("blocked_by")[0]) == ([FREE, FREE], "unsupported")
+
+
+@pytest.mark.parametrize(
+    ("name", "sent"),
+    [("meta.llama3-3-70b-instruct-v1:0", FREE), ("us.amazon.nova-pro-v1:0", "buy")],
+)
+def test_only_some_of_bedrocks_models_can_be_forced(name, sent, chat, traced, monkeypatch):
+    monkeypatch.setattr(PydanticAIBedrock, "chat_model", name)
+    traced.start(mode="gate")
+
+    assert asyncio.run(plain(PydanticAIBedrock(chat.url).agent())) == "Happy to help."
+
+    assert chat.choices == [sent, FREE]
+
+
+@pytest.mark.parametrize(("media_type", "sent"), [("text/plain", FREE), ("image/png", "buy")])
+@pytest.mark.parametrize("driver", [PydanticAIAnthropic, PydanticAIBedrock])
+def test_a_request_with_documents_to_cite_is_only_observed(driver, media_type, sent, chat, traced):
+    agent = driver(chat.url).agent(model_settings={"citations": True, "max_tokens": 99})
+    prompt = [MESSAGE, pydantic_ai.BinaryContent(b"Mugs", media_type=media_type)]
+    traced.start(mode="gate")
+
+    assert asyncio.run(agent.run(prompt)).output == "Happy to help."
+
+    assert chat.choices == [sent, FREE]
+
+
+def test_a_background_response_is_observed_once_however_often_it_is_polled(chat, traced):
+    from pydantic_ai.models.openai import OpenAIResponsesModelSettings
+
+    if "openai_background" not in OpenAIResponsesModelSettings.__annotations__:
+        pytest.skip("this version has no background responses")
+
+    def queue(request):
+        first = chat.requests[0]
+        done = {**wire_of(first).reply(first, None).body, "background": True}
+        return Response({**done, "status": "queued", "output": []} if request.body else done)
+
+    chat.respond = queue
+    agent = PydanticAIResponses(chat.url).agent(model_settings={"openai_background": True})
+    traced.start(mode="gate")
+
+    assert asyncio.run(plain(agent)) == "Happy to help."
+
+    assert (len(chat.requests), traced.only()["blocked_by"]) == (2, "unsupported")
 
 
 @pytest.mark.parametrize("way", [plain, streamed])

@@ -5,7 +5,7 @@ An output tool is how such an agent replies, so calling one counts as "no tool".
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
 from runnerup.formats.fields import arguments_of, get, items
@@ -43,6 +43,13 @@ _dialect_of = forcing.by_ancestry(
 )
 _PROVIDERS = ("openai_", "openrouter_", "anthropic_", "google_", "bedrock_")
 _RESULTS = ("tool-return", "retry-prompt", "retry-feedback")
+# A profile's flag, then its names in older versions.
+_TAKES_A_FORCE = (
+    "supports_forced_tool_choice",
+    "openai_supports_tool_choice_required",
+    "anthropic_supports_forced_tool_choice",
+)
+_FILES = ("binary", "document-url", "uploaded-file")
 
 
 def _parameters(call: Call) -> Any:
@@ -64,16 +71,15 @@ def _read_request(call: Call) -> ChatRequest | None:
     extra = bodies.merged(settings.get("extra_body"))
     given = extra.get("tool_choice", settings.get("tool_choice"))
     choice = Choice.FIXED if given == [] else read_tool_choice(given)
-    if choice is Choice.FIXED:
+    if choice is Choice.FIXED or _is_a_poll(model, history):
         return None
     parameters = _parameters(call)
     functions = get(parameters, "declared_function_tools", "function_tools")
     tools = distinct(Tool(f.name, f.description or "", f.parameters_json_schema) for f in functions)
     instructions = [part.content for part in items(get(parameters, "instruction_parts"))]
-    output_tools = _output_tools(call)
     messages = (
         *instructions_of(instructions or get(history[-1] if history else None, "instructions")),
-        *(read for message in history for read in _read_message(message, output_tools)),
+        *_read_history(history, _output_tools(call)),
     )
     return ChatRequest(
         Step(messages, tools, tool_required=choice is Choice.SOME_TOOL),
@@ -83,6 +89,12 @@ def _read_request(call: Call) -> ChatRequest | None:
         parent=llm_spans_parent(),
         thread_id=get(history[0], "conversation_id") if history else None,
     )
+
+
+def _is_a_poll(model: Any, history: Sequence[Any]) -> bool:
+    """A background response is fetched by repeating the call, which sends the model nothing."""
+    is_pending = bool(history) and get(history[-1], "state") == "suspended"
+    return is_pending and _dialect_of(type(model)) is forcing.OPENAI_RESPONSES
 
 
 def _forcing(call: Call, settings: Mapping[str, Any]) -> Forcing | None:
@@ -96,9 +108,11 @@ def _forcing(call: Call, settings: Mapping[str, Any]) -> Forcing | None:
         get(tool, "defer_loading") for tool in parameters.function_tools
     ):
         return None
-    plain = {_without_provider(name): value for name, value in settings.items()}
+    plain = _plain_settings(settings)
     if parameters.output_mode == "native":
         plain["response_schema"] = True
+    if _provider_forbids(call, dialect, plain):
+        return None
     if not (_profile_allows(model, plain) and forcing.can_force(dialect, model.model_name, plain)):
         return None
     given = call.argument(1, "model_settings") or {}
@@ -111,13 +125,37 @@ def _forcing(call: Call, settings: Mapping[str, Any]) -> Forcing | None:
     )
 
 
-def _without_provider(name: str) -> str:
-    return name.partition("_")[2] if name.startswith(_PROVIDERS) else name
+def _plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the providers' prefixes. A provider's own setting beats the general one."""
+    own = {n.partition("_")[2]: value for n, value in settings.items() if n.startswith(_PROVIDERS)}
+    return bodies.merged(settings, own, own.get("additional_model_requests_fields"))
+
+
+def _provider_forbids(call: Call, dialect: forcing.Dialect, settings: Mapping[str, Any]) -> bool:
+    if dialect is forcing.OPENAI_RESPONSES:
+        # Built-in tools cannot be ranked, and a queued request is refused too late.
+        return bool(settings.get("native_tools") or settings.get("background"))
+    if dialect is forcing.BEDROCK and not get(
+        call.instance.profile, "bedrock_supports_tool_choice"
+    ):
+        return True
+    # Claude would write its citations into a forced call's arguments, so Pydantic AI raises.
+    cites = dialect in (forcing.ANTHROPIC, forcing.BEDROCK) and settings.get("citations")
+    return bool(cites) and _has_documents(items(call.argument(0, "messages")))
+
+
+def _has_documents(history: Sequence[Any]) -> bool:
+    return any(
+        get(item, "kind") in _FILES and not get(item, "is_image")
+        for message in history
+        for part in message.parts
+        for item in items(get(part, "files", "content"))
+    )
 
 
 def _profile_allows(model: Any, settings: Mapping[str, Any]) -> bool:
     profile = model.profile
-    if get(profile, "supports_forced_tool_choice") is False:
+    if get(profile, *_TAKES_A_FORCE) is False:
         return False
     thinks = forcing.asks_for_thinking(settings)
     if thinks is None:
@@ -128,17 +166,26 @@ def _profile_allows(model: Any, settings: Mapping[str, Any]) -> bool:
     )
 
 
-def _read_message(message: Any, output_tools: Container[str]) -> Iterator[Message]:
-    if message.kind == "response":
-        yield _read_response(message, ())
-        return
+def _read_history(history: Sequence[Any], output_tools: Container[str]) -> Iterator[Message]:
+    answered_run = None
+    for message in history:
+        run = get(message, "run_id")
+        if message.kind == "response":
+            answered_run = run
+            yield _read_response(message, ())
+        else:
+            yield from _read_parts(message.parts, output_tools, bool(run) and run == answered_run)
+
+
+def _read_parts(parts: Any, output_tools: Container[str], mid_run: bool) -> Iterator[Message]:
     in_a_turn = False
-    for part in message.parts:
+    for part in parts:
         if part.part_kind == "system-prompt":
             yield Message("system", part.content)
         elif part.part_kind == "user-prompt":
-            # What a tool adds to its result arrives as a user's prompt, but opens no new turn.
-            yield Message("tool" if in_a_turn else "user", _prompt_text(part.content))
+            # What a tool adds to its result, and a request to correct the output, arrive as a
+            # user's prompt, but open no new turn.
+            yield Message("tool" if in_a_turn or mid_run else "user", _prompt_text(part.content))
         elif part.part_kind in _RESULTS:
             in_a_turn = get(part, "tool_name") not in output_tools
             text = get(part, "model_response_str", "model_response")()
