@@ -97,6 +97,15 @@ def test_hosted_tools_and_history_on_the_server_are_only_observed(shop, chat, tr
     assert len(set(traced.values("conversation")[2:])) == 1
 
 
+def test_a_background_response_is_only_observed(shop, chat, traced):
+    settings = agents.ModelSettings(extra_args={"background": True})
+    traced.start(mode="gate")
+
+    run(shop.agent(model_settings=settings), streamed=True)
+
+    assert (chat.choices, traced.values("blocked_by")[0]) == ([FREE, FREE], "unsupported")
+
+
 @pytest.mark.parametrize("streamed", [False, True])
 def test_through_litellm_and_the_openai_sdk_each_request_has_one_span(shop, chat, traced, streamed):
     litellm_model = pytest.importorskip("agents.extensions.models.litellm_model")
