@@ -55,6 +55,7 @@ def test_the_first_reason_that_applies_is_given():
             True,
             "unfitted",
         ),
+        (Step((*ASKED, Message("tool", "One")), TOOLS), {}, True, "unsupported"),
         (Step(ASKED, TOOLS), {"model": LOCAL}, True, None),
         (Step(SEARCHED, TOOLS), {"gate_steps": "all"}, True, None),
     ],

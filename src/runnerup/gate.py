@@ -48,7 +48,7 @@ def blocker_of(step: Step, settings: Settings, *, forcible: bool, unfitted: bool
         return Blocker.CALLER_CHOICE
     if settings.gate_steps == "first" and step.index > 0:
         return Blocker.LATER_STEP
-    if not forcible or _may_be_a_reminder(step):
+    if not forcible or _may_be_a_reminder(step) or _hides_a_call(step):
         return Blocker.UNSUPPORTED
     if unfitted and not step.is_opening:
         return Blocker.UNFITTED
@@ -62,6 +62,11 @@ def _may_be_a_reminder(step: Step) -> bool:
     """
     roles = (message.role for message in reversed(step.messages) if message.role != "system")
     return next(roles, None) == "user" and next((r for r in roles if r != "user"), None) == "tool"
+
+
+def _hides_a_call(step: Step) -> bool:
+    """Whether the turn opens with a result whose call is gone, which a gate could then repeat."""
+    return next((m.role for m in step.turn if m.role != "system"), None) == "tool"
 
 
 def standing_outcome(arm: Arm | None, blocker: Blocker | None) -> Outcome | None:

@@ -136,6 +136,16 @@ def test_a_refusal_cannot_set_off_or_clear_a_global_of_litellm(
     assert (chat.choices, getattr(litellm, name)) == ([FREE, FREE], value)
 
 
+def test_a_session_that_drops_a_repeated_call_id_does_not_make_the_gate_loop(shop, chat, traced):
+    session = agents.SQLiteSession("customer")
+    traced.start(mode="gate")
+
+    replies = [run(shop.agent(), session=session).final_output for _ in range(2)]
+    session.close()
+
+    assert (replies, chat.choices.count("buy")) == (["Happy to help."] * 2, 2)
+
+
 @pytest.mark.parametrize("reminders", [["user"], ["user", "user"], ["user", "developer"]])
 def test_a_reminder_added_to_each_request_does_not_make_the_gate_loop(
     shop, chat, traced, reminders

@@ -51,3 +51,14 @@ def test_a_history_that_changes_tools_or_refers_on_is_observed(driver, change, c
     send(driver, chat.url, change)
 
     assert (chat.choices, traced.only()["blocked_by"]) == ([FREE], "unsupported")
+
+
+@pytest.mark.parametrize(("cited", "choice"), [(True, FREE), (False, "buy")])
+def test_a_document_is_forced_over_unless_it_is_to_be_cited(cited, choice, chat, traced):
+    source = {"type": "text", "media_type": "text/plain", "data": "Mugs cost 4."}
+    document = {"type": "document", "source": source, "citations": {"enabled": cited}}
+    traced.start(mode="force")
+
+    send(Anthropic, chat.url, {"messages": [{"role": "user", "content": [document]}, *ASKED]})
+
+    assert chat.choices == [choice]

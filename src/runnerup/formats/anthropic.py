@@ -15,13 +15,20 @@ def read_conversation(body: Mapping[str, Any]) -> tuple[Message, ...]:
     return (*instructions_of(body.get("system")), *read_messages(items(body.get("messages"))))
 
 
-def changes_tools(messages: object) -> bool:
-    """Whether the conversation adds or withdraws tools, so that `tools` is not what is on offer."""
-    return any(
-        get(block, "type") in ("tool_addition", "tool_removal") or get(block, "tool_changes")
-        for message in items(messages)
-        for block in items(get(message, "content"))
-    )
+def forbids_forcing(messages: object) -> bool:
+    blocks = (block for message in items(messages) for block in items(get(message, "content")))
+    return any(_changes_tools(block) or _is_to_be_cited(block) for block in blocks)
+
+
+def _changes_tools(block: object) -> bool:
+    """Then the request's `tools` are not what is on offer."""
+    kind = get(block, "type")
+    return kind in ("tool_addition", "tool_removal") or bool(get(block, "tool_changes"))
+
+
+def _is_to_be_cited(block: object) -> bool:
+    """Then Claude may put citation markup into a forced call's arguments."""
+    return get(block, "type") == "document" and bool(get(get(block, "citations"), "enabled"))
 
 
 def read_reply(item: object, reply: Reply) -> None:

@@ -81,7 +81,7 @@ def read_body(
 
 
 def _can_force(api: Api, body: Mapping[str, Any], request: ChatRequest) -> bool:
-    if anthropic.changes_tools(body.get("messages")):
+    if anthropic.forbids_forcing(body.get("messages")):
         return False
     if api.dialect is forcing.OPENAI_RESPONSES and (
         responses.hides_history(body)

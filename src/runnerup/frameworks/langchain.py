@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from runnerup.formats.anthropic import changes_tools
+from runnerup.formats.anthropic import forbids_forcing
 from runnerup.formats.fields import get, items
 from runnerup.formats.messages import read_call, read_message, read_role, read_text
 from runnerup.formats.reply import Reply
@@ -112,7 +112,7 @@ def _forcing(
     dialect = _dialect_of(type(call.instance))
     if dialect is None or not forcing.can_force(dialect, chat_model, parameters):
         return None
-    if dialect is forcing.ANTHROPIC and changes_tools(messages):
+    if dialect is forcing.ANTHROPIC and forbids_forcing(messages):
         return None
     if parameters.get("toolConfig") or _gemini_config(parameters) or _extra_choice(parameters):
         return None  # A native configuration outranks `tool_choice`, or clashes with it.

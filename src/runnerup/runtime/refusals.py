@@ -24,7 +24,9 @@ def is_refusal(error: BaseException) -> bool:
             # OpenRouter answers 404 when none of a model's hosts takes the choice.
             return status in (400, 422) or (status == 404 and "tool_choice" in str(cause))
         cause = cause.__cause__
-    return isinstance(error, ValueError | TypeError | NotImplementedError)
+    # Pydantic AI and the Agents SDK each have a `UserError` for their checks.
+    is_a_check = any(kind.__name__ == "UserError" for kind in type(error).__mro__)
+    return is_a_check or isinstance(error, ValueError | TypeError | NotImplementedError)
 
 
 def _status(error: BaseException) -> int | None:
@@ -34,6 +36,7 @@ def _status(error: BaseException) -> int | None:
         get(error, "code"),
         get(response, "status_code"),
         get(get(response, "ResponseMetadata"), "HTTPStatusCode"),
+        get(get(error, "payload"), "status"),  # The Agents SDK's WebSocket transport.
     )
     return next((code for code in candidates if isinstance(code, int) and code >= 400), None)
 
