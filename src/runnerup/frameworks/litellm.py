@@ -13,7 +13,9 @@ from runnerup.runtime.adapter import Adapter, Call, ChatRequest, PatchPoint, Sha
 
 def _offers_tools(call: Call) -> object:
     # A `model_list` comes back as one call for each deployment, some on threads of their own.
-    return not call.kwargs.get("model_list") and call.kwargs.get("tools")
+    # Older versions mark the async ones `acompletion`, and those send nothing until awaited.
+    keywords = call.kwargs
+    return keywords.get("tools") and not (keywords.get("model_list") or keywords.get("acompletion"))
 
 
 def _read_request(api: bodies.Api, positional: tuple[str, ...], call: Call) -> ChatRequest | None:
