@@ -212,11 +212,6 @@ def test_a_request_with_documents_to_cite_is_only_observed(driver, media_type, s
 
 
 def test_a_background_response_is_observed_once_however_often_it_is_polled(chat, traced):
-    from pydantic_ai.models.openai import OpenAIResponsesModelSettings
-
-    if "openai_background" not in OpenAIResponsesModelSettings.__annotations__:
-        pytest.skip("this version has no background responses")
-
     def queue(request):
         first = chat.requests[0]
         done = {**wire_of(first).reply(first, None).body, "background": True}
