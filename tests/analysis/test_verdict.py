@@ -165,3 +165,14 @@ def test_a_pick_among_parallel_calls_is_no_win():
 def test_a_pick_already_called_in_its_turn_is_left_out():
     rows = [row("buy", "buy", conversation="c"), row("buy", "(none)", conversation="c", step=1)]
     assert advise(rows).left_out == {"already_called": 1}
+
+
+@pytest.mark.parametrize(("wins", "verdict"), [(4, "need_more_labels"), (8, "gate")])
+def test_a_running_gates_unsure_picks_do_not_dilute_the_control_groups_gain(wins, verdict):
+    control = [row("buy", "search" if n < wins else "buy", 0.9) for n in range(20)]
+    control += [row("buy", "buy", 0.4) for _ in range(20)]
+    gated = [row("buy", "buy", 0.9, outcome="forced") for _ in range(1000)]
+    gated += [row("buy", "buy", 0.4, outcome="below_threshold") for _ in range(1000)]
+    advice = advise(control + gated)
+    assert (advice.verdict, advice.trials[0].gain) == (verdict, wins / 40)
+    assert ("would force 50%" in advice.reasons[-1]) == (verdict == "gate")

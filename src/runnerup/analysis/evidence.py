@@ -30,6 +30,13 @@ class Units:
     to_label: list[Row]
     """The disagreements that count, shuffled so that the first few are a random sample."""
 
+    @property
+    def representative(self) -> list[Row]:
+        """A running gate leaves only its unsure picks free, so those are no sample of traffic."""
+        if not self.left_out[Outcome.FORCED]:
+            return self.rows
+        return [row for row in self.rows if row.outcome == Outcome.OBSERVED]
+
 
 @dataclass(frozen=True, slots=True)
 class Trial:
@@ -100,8 +107,21 @@ def _already_called(rows: Sequence[Row]) -> set[Row]:
 
 
 def run_trials(units: Units, expected: Mapping[str, str]) -> list[Trial]:
-    count, disagreements = len(units.rows), units.to_label
-    confidences = sorted(row.confidence for row in units.rows)
+    """Every unit counts toward the test, but only representative ones toward the gain's size."""
+    trials = _trials(units.rows, units.to_label, expected)
+    if len(sample := units.representative) == len(units.rows):
+        return trials
+    sampled = set(sample)
+    sizes = _trials(sample, [row for row in units.to_label if row in sampled], expected)
+    return [
+        replace(trial, gain=size.gain, gain_at_most=max(trial.gain_at_most, size.gain_at_most))
+        for trial, size in zip(trials, sizes, strict=True)
+    ]
+
+
+def _trials(rows: list[Row], disagreements: list[Row], expected: Mapping[str, str]) -> list[Trial]:
+    count = len(rows)
+    confidences = sorted(row.confidence for row in rows)
     contested = sorted(row.confidence for row in disagreements)
     answers = [(row, expected[row.span_id]) for row in disagreements if row.span_id in expected]
     trials = []

@@ -86,15 +86,15 @@ def recommend(
     )
     # A gate that was on hid the chat model's pick exactly where the decision model was confident.
     hidden = units.left_out[Outcome.FORCED]
-    all_hidden = hidden and not any(row.outcome == Outcome.OBSERVED for row in units.rows)
+    sample = units.representative
     if passing := [trial for trial in trials if trial.passes]:
-        _gate(advice, max(passing, key=lambda t: (t.wins - t.losses, t.threshold)))
+        _gate(advice, max(passing, key=lambda t: (t.wins - t.losses, t.threshold)), sample)
         advice.variables |= _settings_assumed(units, settings)
     elif not units.rows:
         _nothing_to_test(advice)
-    elif all_hidden:
+    elif not sample:
         advice.headline = "Not enough evidence yet: the gate hid the chat model's picks"
-    elif advice.units >= _FEWEST_UNITS and all(t.gain_at_most < WORTHWHILE_GAIN for t in trials):
+    elif len(sample) >= _FEWEST_UNITS and all(t.gain_at_most < WORTHWHILE_GAIN for t in trials):
         _do_not_gate(advice)
     else:
         _need_more(advice)
@@ -134,15 +134,19 @@ def _score(trial: Trial, units: int) -> list[str]:
     return sentences
 
 
-def _gate(advice: Recommendation, best: Trial) -> None:
+def _gate(advice: Recommendation, best: Trial, sample: Sequence[Row]) -> None:
     advice.verdict, advice.threshold = "gate", best.threshold
     advice.headline = f"Gate at {best.threshold:.2f}"
     advice.reasons = [
         *_score(best, advice.units),
         f"That is unlikely to be luck (p = {best.p_value:.2g}, where {LEVEL:g} passes).",
-        f"The gate would force {percent(best.forced / advice.units)} of such decisions, and get "
-        f"about {100 * (best.gain or 0):.1f} more picks right in every 100.",
     ]
+    if best.gain and best.gain > 0:
+        forced = sum(row.confidence >= best.threshold for row in sample) / len(sample)
+        advice.reasons.append(
+            f"The gate would force {percent(forced)} of such decisions, and get "
+            f"about {100 * best.gain:.1f} more picks right in every 100."
+        )
     advice.variables = {variable("mode"): "gate", variable("threshold"): f"{best.threshold:.2f}"}
 
 
