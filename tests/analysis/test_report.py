@@ -1,4 +1,5 @@
 import csv
+import gzip
 from pathlib import Path
 
 import pytest
@@ -62,6 +63,30 @@ def test_a_filled_in_file_is_never_overwritten(cli, truth):
     assert [row["span_id"] for row in fill_in("more.csv", truth)] == [
         r["span_id"] for r in rows[1:]
     ]
+
+
+@pytest.mark.parametrize(
+    "command", [["report", "--html"], ["fit", "--output"], ["experiment", "--agent=a:b", "--html"]]
+)
+def test_data_is_not_taken_for_an_output_whose_name_was_forgotten(cli, command):
+    log = write_log(Path("log"), [span()]).read_bytes()
+    for data in (
+        log,
+        gzip.compress(log),
+        "Message;Expected\nHi;buy".encode("utf-16"),
+        b'{"runnerup_experiment": 1}',
+    ):
+        Path("mine").write_bytes(data)
+        assert "would be overwritten" in cli.refusal(*command, "mine", "log")
+        assert Path("mine").read_bytes() == data
+
+
+def test_a_page_that_was_made_private_stays_private(cli):
+    command = ("report", write_log(Path("log"), [span()]), "--html", "page")
+    assert cli(*command) == 0
+    Path("page").chmod(0o600)
+    assert cli(*command) == 0
+    assert Path("page").stat().st_mode & 0o777 == 0o600
 
 
 def test_labelled_disagreements_do_not_drag_the_samples_accuracy_down(cli, truth):
@@ -138,12 +163,14 @@ def test_users_text_stays_text_in_the_terminal(cli):
         (["log", "--since", "2030-01-01"], "within --since"),
         (["log", "--labels", "gone.csv"], "gone.csv: No such file"),
         (["log", "--grades", "log"], "line 1 is not a runnerup grade"),
+        (["log", "--grades", "cut.gz"], "damaged gzip"),
         (["log", "--html", "log/report.html"], "cannot write"),
         (["."], "Is a directory"),
     ],
 )
 def test_a_mistake_is_one_line(cli, arguments, cause):
     write_log(Path("log"), [span()])
+    Path("cut.gz").write_bytes(gzip.compress(b"{}")[:-4])
     assert cause in cli.refusal("report", *arguments)
 
 

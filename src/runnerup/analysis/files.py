@@ -6,9 +6,12 @@ import codecs
 import gzip
 import io
 import os
+import re
 import secrets
+import shutil
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, cast
 
@@ -18,6 +21,8 @@ Advance = Callable[[int], None]
 """Told how much more work is done."""
 
 _GZIP = b"\x1f\x8b"
+_START_BYTES = 1 << 16
+_DATA = re.compile(r'\W*(resourceSpans|runnerup_grade|runnerup_experiment)"|.*\bexpected\b', re.I)
 
 
 def no_progress(_: int) -> None:
@@ -42,6 +47,25 @@ def open_bytes(path: str | Path, advance: Advance = no_progress) -> Iterator[io.
         if stream.peek(2).startswith(_GZIP):
             stream = cast(io.BufferedReader, gzip.GzipFile(fileobj=stream))
         yield stream
+
+
+def read_whole(path: str | Path) -> bytes:
+    try:
+        with open_bytes(path) as stream:
+            return stream.read()
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise UsageError(f"{path} is a damaged gzip file") from None
+
+
+def start_of(path: str, size: int) -> str:
+    """Empty for a file that cannot be read, and for a pipe, whose start this would eat."""
+    if not Path(path).is_file():
+        return ""
+    try:
+        with open_bytes(path) as stream:
+            return decode(stream.read(size))
+    except (EOFError, zlib.error, OSError):
+        return ""
 
 
 def wide_encoding(start: bytes) -> str | None:
@@ -81,6 +105,9 @@ def write_atomically(path: str | Path, data: str | bytes, *, private: bool = Fal
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with open_private(draft, "xb") if private else draft.open("xb") as file:
+            if target.exists() and not private:
+                with suppress(OSError):  # Some file systems have no modes.
+                    shutil.copymode(target, draft)
             file.write(encoded)
             file.flush()
             os.fsync(file.fileno())
@@ -99,3 +126,12 @@ def refuse_overwriting(outputs: list[str | None], inputs: list[str]) -> None:
         if Path(output).resolve() in taken:
             raise UsageError(f"{output} is named twice, and would be overwritten; use another name")
         taken.add(Path(output).resolve())
+
+
+def refuse_replacing_data(output: str | None) -> None:
+    """With its file name forgotten, `--html *.jsonl` takes the first log for the output."""
+    if output and _DATA.match(start_of(output, _START_BYTES).lstrip()):
+        raise UsageError(
+            f"{output} holds decisions, labels or results, and would be overwritten; "
+            "use another name"
+        )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from runnerup.analysis.files import decode, open_bytes, open_private, write_atomically
+from runnerup.analysis.files import decode, open_private, read_whole, write_atomically
 from runnerup.analysis.judge import Vote, majority
 from runnerup.formats.fields import to_json
 from runnerup.selection import UsageError
@@ -89,8 +89,7 @@ class Grade:
 
 def read_grades(path: str | Path) -> dict[str, Grade]:
     """Grades by span id. A later line replaces an earlier one, and a cut-off one is skipped."""
-    with open_bytes(path) as stream:
-        lines = decode(stream.read()).split("\n")
+    lines = decode(read_whole(path)).split("\n")
     grades = {}
     for number, line in enumerate(map(str.strip, lines), 1):
         try:

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import csv
-import gzip
 import io
 import json
 import re
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from runnerup.analysis.files import decode, open_bytes
+from runnerup.analysis.files import decode, read_whole
 from runnerup.selection import UsageError
 
 _DELIMITERS = ",;\t|"
@@ -40,11 +38,7 @@ class Entry:
 
 def read_table(path: str | Path, needs: Sequence[Sequence[str]]) -> list[Entry]:
     """The rows of a file that has, for each group in `needs`, at least one of its columns."""
-    try:
-        with open_bytes(path) as stream:
-            data = stream.read()
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise UsageError(f"{path} is a damaged gzip file") from None
+    data = read_whole(path)
     if data.startswith(_WORKBOOKS):
         raise UsageError(f"{path} is a workbook; save it as CSV")
     text = decode(data).rstrip("\x1a")

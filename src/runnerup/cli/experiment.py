@@ -92,9 +92,10 @@ def execute(arguments: argparse.Namespace) -> int:
     from runnerup.analysis.experiment.results import ResultsFile, default_path
     from runnerup.analysis.experiment.scores import score_runs
     from runnerup.analysis.experiment.summary import summarise
-    from runnerup.analysis.files import refuse_overwriting, write_atomically
+    from runnerup.analysis.files import refuse_overwriting, refuse_replacing_data, write_atomically
 
     refuse_overwriting([arguments.results, arguments.html], [arguments.cases])
+    refuse_replacing_data(arguments.html)
     judge = options.judge_of(arguments)
     crew = Crew(arguments.agent, cache(lambda warning: warn([warning])))
     cases, destination = _read_cases(arguments)

@@ -36,13 +36,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from runnerup.analysis.files import refuse_overwriting, write_atomically
+    from runnerup.analysis.files import refuse_overwriting, refuse_replacing_data, write_atomically
     from runnerup.analysis.fitting.fit import fit, work_of
     from runnerup.analysis.fitting.summary import summarise
     from runnerup.models import local
 
     given = [*arguments.sources, *arguments.labels, *filter(None, [arguments.grades])]
     refuse_overwriting([arguments.output], given)
+    refuse_replacing_data(arguments.output)
     if Path(arguments.output).is_dir():
         raise UsageError(f"--output {arguments.output!r} is a folder; name a file")
     settings = options.settings_of(arguments)

@@ -47,7 +47,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _report(arguments: argparse.Namespace) -> None:
     from runnerup.analysis.export import refuse_filled_in
-    from runnerup.analysis.files import refuse_overwriting
+    from runnerup.analysis.files import refuse_overwriting, refuse_replacing_data
     from runnerup.analysis.grades import read_grades
     from runnerup.analysis.report import build_report
 
@@ -56,6 +56,7 @@ def _report(arguments: argparse.Namespace) -> None:
         refuse_filled_in(path)
     given = [*arguments.sources, *arguments.labels, *filter(None, [arguments.grades])]
     refuse_overwriting([arguments.html, *exports], given)
+    refuse_replacing_data(arguments.html)
     settings = options.settings_of(arguments)
     grades = read_grades(arguments.grades) if arguments.grades else {}
     inputs = options.read_inputs(arguments, arguments.sources)

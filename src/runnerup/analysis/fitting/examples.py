@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
-from runnerup.analysis.files import decode, open_bytes
+from runnerup.analysis.files import start_of
 from runnerup.analysis.grades import Grade
 from runnerup.analysis.labels import EXPECTED, Label, tool_named
 from runnerup.analysis.rows import Row
@@ -46,13 +44,7 @@ class Examples:
 
 def holds_cases(source: str) -> bool:
     """Whether a SOURCE is a file of cases, not of spans."""
-    if not Path(source).is_file():  # Looking into a pipe would eat its start.
-        return False
-    try:
-        with open_bytes(source) as stream:
-            start = decode(stream.read(_START_BYTES))
-    except (EOFError, zlib.error, OSError):
-        return False  # The reader of spans says what is wrong with it.
+    start = start_of(source, _START_BYTES)
     marks = ('"messages"', '"tools"', f'"{EXPECTED}"')
     return '"resourceSpans"' not in start and any(mark in start for mark in marks)
 
