@@ -115,6 +115,9 @@ def test_the_majority_of_readable_votes_counts(cli, judge):
     [
         ('```json\n{"verdict": "Incorrect", "explanation": "a {b}"}\n```', False),
         ('<think>{"verdict": "incorrect"}</think>Correct.', True),
+        ('<think>Perhaps {"verdict": "correct"}, but', None),
+        ('{"verdict": "incorrect", "calls": [{"verdict": "correct"}]}', False),
+        ('{"verdict": "incorrect"} Or rather: {"review": {"verdict": "correct"}}', True),
         ("It was not correct.\n**Verdict:** incorrect", False),
         ("This is not correct", None),
         ('{"verdict": "correct or incorrect"}', None),

@@ -102,15 +102,19 @@ def _shown(message: Message) -> dict[str, Any]:
 
 
 def read_vote(text: str) -> Vote:
-    answer = text.rpartition("</think>")[2].strip()
-    for brace in reversed(list(re.finditer(r"\{", answer))):
+    answer = text.rpartition("</think>")[2].partition("<think>")[0].strip()
+    votes_by_end = {}
+    for brace in re.finditer(r"\{", answer):
         try:
-            found = json.JSONDecoder(strict=False).raw_decode(answer, brace.start())[0]
+            found, end = json.JSONDecoder(strict=False).raw_decode(answer, brace.start())
         except (ValueError, RecursionError):
             continue
         correct = _WORDS.get(str(get(found, "verdict", "label")).strip().lower())
         if correct is not None:
-            return Vote(correct, clip(str(found.get("explanation", "")), _EXPLANATION_CHARACTERS))
+            explanation = clip(str(found.get("explanation", "")), _EXPLANATION_CHARACTERS)
+            votes_by_end[end] = Vote(correct, explanation)
+    if votes_by_end:  # The last object, and not one nested in it.
+        return votes_by_end[max(votes_by_end)]
     if word := _LAST_WORD.search(answer):
         explanation = clip(answer[: word.start()].strip(), _EXPLANATION_CHARACTERS)
         return Vote(_WORDS[word[1].lower()], explanation)
