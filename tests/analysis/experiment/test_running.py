@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from runnerup.analysis.experiment.agent import _text_of
 from tests.analysis.experiment.script import AGENTS, write_cases
 
 UNRULY = f"{AGENTS}.unruly:answer"
@@ -46,6 +47,28 @@ def test_a_run_that_fails_counts_as_wrong_and_the_rest_go_on(experiment):
         assert saved.count(error) == 3
     assert "saw no chat call that offered tools" in experiment.stderr
     wait_until(hung_processes_are_gone)
+
+
+@pytest.mark.parametrize(
+    ("reply", "text"),
+    [
+        ("é".encode(), "é"),
+        ([], ""),
+        ([{"role": "user", "content": "Hi"}, {"role": "assistant", "content": ""}], ""),
+        ([{"type": "thinking", "thinking": "Hm"}, {"type": "text", "text": "Hello!"}], "Hello!"),
+        ([{"type": "kite"}], "[{'type': 'kite'}]"),
+    ],
+)
+def test_a_reply_that_is_no_string_is_read_for_its_text(reply, text):
+    assert _text_of(reply) == text
+
+
+def test_a_message_with_half_an_emoji_is_not_run_again(cli):
+    Path("cases").write_text(json.dumps({"message": "Hi \ud83d", "expected": ""}))
+    Path("app.py").write_text("def answer(message): ...")
+    for _ in range(2):
+        cli.json("experiment", "cases", "--agent=app:answer", "--repeats=1", "--concurrency=1")
+    assert "3 of 3 runs are already in" in cli.err
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])

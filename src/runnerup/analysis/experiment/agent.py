@@ -131,13 +131,30 @@ def _text_of(reply: object) -> str:
     """Printed as it is, a framework's empty message would pass for an answer."""
     if reply is None or isinstance(reply, str):
         return reply or ""
+    if isinstance(reply, bytes):
+        return reply.decode(errors="replace")
+    if isinstance(reply, dict | list | tuple) and not reply:
+        return ""
+    if isinstance(reply, list) and _is_message(reply[-1]):
+        return _text_of(reply[-1])
+    if isinstance(reply, list) and all(map(_is_block, reply)):
+        return read_text(reply)
     if isinstance(reply, Iterator):
         return "".join(map(_text_of, reply))
     if messages := items(get(reply, "messages")):
         return _text_of(messages[-1])
-    if hasattr(reply, "content") or get(reply, "role"):
+    if _is_message(reply):
         return read_text(get(reply, "content"))
     for name in ("final_output", "output"):
         if isinstance(text := get(reply, name), str):
             return text
     return str(reply)
+
+
+def _is_message(value: object) -> bool:
+    return hasattr(value, "content") or bool(get(value, "role"))
+
+
+def _is_block(value: object) -> bool:
+    """Whether it could be part of a message's content, as opposed to a record of the agent's."""
+    return get(value, "type") in ("text", "output_text", "thinking", "reasoning", "tool_use")

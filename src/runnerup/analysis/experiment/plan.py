@@ -36,7 +36,9 @@ class Case:
     copy: int
 
     def task(self, arm: str, repeat: int) -> Task:
-        return Task(self.label.message, self.copy, arm, repeat)
+        # As the results file spells a lone surrogate, or the saved run would not be found again.
+        message = self.label.message.encode(errors="replace").decode()
+        return Task(message, self.copy, arm, repeat)
 
 
 def cases_of(labels: Iterable[Label]) -> list[Case]:
