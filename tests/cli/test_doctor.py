@@ -1,10 +1,12 @@
 import json
 import socket
+import threading
 from importlib import metadata
 
 import pytest
 
 from runnerup.cli import main
+from runnerup.launch import checkup
 from tests.support.loopback import Response
 
 
@@ -116,3 +118,20 @@ def test_no_key_is_shown(doctor, decisions, otlp):
 
     assert ("status 401; check the API key" in shown, "s3cret" in shown) == (True, False)
     assert decisions.requests[0].path == "/v1/systemone?key=s3cret"
+
+
+RELEASED = threading.Event()
+
+
+def hanging(step):
+    RELEASED.wait(60)
+    raise ValueError
+
+
+def test_a_model_that_never_answers(doctor, monkeypatch):
+    monkeypatch.setattr(checkup, "_GRACE_SECONDS", 0)
+
+    found = doctor("--json", RUNNERUP_MODEL=f"python:{__name__}:hanging", RUNNERUP_TIMEOUT=0.01)
+    RELEASED.set()
+
+    assert "no decision came in time" in found["trial"]["error"]

@@ -27,6 +27,15 @@ OWN_OTLP = """
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 provider.add_span_processor(export.BatchSpanProcessor(OTLPSpanExporter()))
 """
+OWN_FILTER = """
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+class Filter(export.SpanExporter):
+    def __init__(self):
+        self.inner = OTLPSpanExporter()
+    def export(self, spans):
+        return self.inner.export([span for span in spans if span.name != "private"])
+provider.add_span_processor(export.BatchSpanProcessor(Filter()))
+"""
 
 pytestmark = pytest.mark.usefixtures("encoder_files")
 
@@ -91,6 +100,25 @@ def test_an_applications_own_provider_gets_every_span_once(program, otlp):
     assert [span.name for span in otlp.spans].count("tool_selection") == 1
 
 
+def test_no_exporter_is_added_behind_the_applications_filter(otlp):
+    private = "import runnerup; runnerup.flush(60); tracer.start_span('private').end()"
+
+    run_python(OWN_PROVIDER + OWN_FILTER + ONE_CALL + private, OTEL_EXPORTER_OTLP_ENDPOINT=otlp.url)
+
+    assert [span.name for span in otlp.spans] == ["tool_selection"]
+
+
+def test_relative_paths_hold_for_a_process_in_another_directory(tmp_path):
+    done = run(
+        *("runnerup", "run", "sh", "-c", "echo $RUNNERUP_LOG $RUNNERUP_MODEL"),
+        cwd=tmp_path,
+        RUNNERUP_LOG="log.jsonl",
+        RUNNERUP_MODEL="local:model.json",
+    )
+
+    assert done.stdout == f"{tmp_path}/log.jsonl local:{tmp_path}/model.json\n"
+
+
 def test_the_log_is_written_with_no_sdk_while_the_model_loads(tmp_path):
     log = tmp_path / "log.jsonl"
 
@@ -105,6 +133,12 @@ def test_input_output_and_exit_status_pass_through():
     done = run_python("import sys; print(input().upper()); sys.exit(7)", input="hello\n")
 
     assert (done.stdout, done.stderr, done.returncode) == ("HELLO\n", "", 7)
+
+
+def test_a_broken_standard_error_leaves_the_exit_status_alone():
+    broken_pipe = "import os; reader, writer = os.pipe(); os.close(reader); os.dup2(writer, 2)"
+
+    assert run_python(broken_pipe + ONE_CALL, PYTHONUNBUFFERED="").returncode == 0
 
 
 def test_a_signal_reaches_the_program():

@@ -8,6 +8,7 @@ from pathlib import Path
 from runnerup.api import instrument
 from runnerup.diagnostics import HostGuard
 from runnerup.launch import console, metrics, tracing
+from runnerup.settings import read_settings, variable
 from runnerup.telemetry.emitter import StandIns, listeners
 
 QUIET_VARIABLE = "_RUNNERUP_QUIET"
@@ -18,9 +19,18 @@ def child_environment(*, quiet: bool) -> dict[str, str]:
     paths = [str(Path(__file__).with_name("site")), os.environ.get("PYTHONPATH")]
     return {
         **os.environ,
+        **_absolute_paths(),
         "PYTHONPATH": os.pathsep.join(filter(None, paths)),
         QUIET_VARIABLE: "1" if quiet else "",
     }
+
+
+def _absolute_paths() -> dict[str, str]:
+    """The variables that hold a path, since a process below us may start in another directory."""
+    settings, _ = read_settings()
+    fitted = str(settings.model) if settings.model.kind == "local" and settings.model.name else None
+    paths = {"log": settings.log, "encoder_dir": settings.encoder_dir, "model": fitted}
+    return {variable(name): path for name, path in paths.items() if path}
 
 
 def is_disabled() -> bool:

@@ -7,6 +7,7 @@ import socket
 import time
 import traceback
 from collections.abc import Iterator
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, fields
 from importlib import metadata
 from pathlib import Path
@@ -19,10 +20,11 @@ from runnerup import models
 from runnerup.frameworks import ADAPTERS
 from runnerup.launch import is_disabled
 from runnerup.launch.destinations import destinations
-from runnerup.models.answers import checked
+from runnerup.models.answers import checked, too_slow
 from runnerup.runtime.engine import unfitted_warning
+from runnerup.runtime.pool import Pool
 from runnerup.runtime.scope import own_work
-from runnerup.selection import DecisionError, Message, Step, Tool, spell
+from runnerup.selection import Decision, DecisionError, Message, Step, Tool, spell
 from runnerup.settings import Settings, read_settings, variable, without_secrets
 from runnerup.telemetry import otlp
 
@@ -35,6 +37,7 @@ UNSEEN_CAUSES = (
     "A process that is killed or frozen loses its latest decisions; call runnerup.flush() first.",
     "Look for warnings from the logger `runnerup`, such as a framework's missing method.",
 )
+_GRACE_SECONDS = 5.0  # Past the timeout, so that a slow model's own time can be told.
 _TRIAL = Step(
     (Message("user", "What is the weather like in Paris today?"),),
     (Tool("get_weather", "Get today's weather in a city."), Tool("send_email", "Send an email.")),
@@ -111,17 +114,36 @@ def _trial(settings: Settings) -> dict[str, Any]:
     try:
         with own_work():
             model = models.load(settings)
-            start = time.monotonic()
-            decision = checked(model.decide(_TRIAL, start + settings.timeout), _TRIAL)
     except Exception as error:
         return {"error": _explained(error)}
+    start = time.monotonic()
+    answer = _ask(model, start + settings.timeout)
+    if not wait([answer], settings.timeout + _GRACE_SECONDS).done:
+        return {"error": str(too_slow())}
+    if failure := answer.exception():
+        return {"error": _explained(failure)}
+    decision = answer.result()
     seconds = round(time.monotonic() - start, 3)
     if seconds > settings.timeout:
         return {"error": f"it took {seconds} s, which is more than RUNNERUP_TIMEOUT"}
     return {"choice": spell(decision.choice), "confidence": decision.confidence, "seconds": seconds}
 
 
-def _explained(error: Exception) -> str:
+def _ask(model: models.Model, deadline: float) -> Future[Decision]:
+    """On another thread, as in the application: a user's model may never return."""
+    answer: Future[Decision] = Future()
+
+    def decide() -> None:
+        try:
+            answer.set_result(checked(model.decide(_TRIAL, deadline), _TRIAL))
+        except BaseException as error:
+            answer.set_exception(error)
+
+    Pool(1, 1).submit(decide, urgent=True)
+    return answer
+
+
+def _explained(error: BaseException) -> str:
     """Another's message may hold a key, so only the type and the place are told."""
     cause = error.__cause__ if isinstance(error, DecisionError) else error
     if cause is None:

@@ -21,8 +21,14 @@ def show(record: Record) -> None:
     with suppress(OSError, ValueError, AttributeError):  # The host may have closed or unset it.
         colour = stream.isatty() and not os.environ.get("NO_COLOR")
         unicode = "utf" in (stream.encoding or "").lower()
-        stream.write(render(record, colour=colour, unicode=unicode))
-        stream.flush()
+        text = render(record, colour=colour, unicode=unicode)
+        is_original = stream is sys.__stderr__
+        if is_original and (raw := getattr(stream.buffer, "raw", None)):
+            # Text that a full disk or a broken pipe left in the buffer would make the exit fail.
+            raw.write(text.encode(stream.encoding, "replace"))
+        else:
+            stream.write(text)
+            stream.flush()
 
 
 def render(record: Record, *, colour: bool, unicode: bool) -> str:

@@ -6,6 +6,7 @@ application's out. Ours only stands in: it serves the global tracers while no pr
 
 from __future__ import annotations
 
+import gc
 from functools import cache
 from typing import Any
 
@@ -13,7 +14,6 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from runnerup.formats.fields import get
 from runnerup.telemetry import otlp
 from runnerup.telemetry.emitter import StandIns, listeners
 
@@ -45,10 +45,23 @@ def _serve_global_tracers(stand_in: TracerProvider) -> None:
 
 def _share(processor: BatchSpanProcessor, provider: object) -> None:
     """Export an application's own provider over OTLP too, unless it already does."""
-    if not isinstance(provider, TracerProvider):
-        return
-    for existing in get(provider._active_span_processor, "_span_processors") or ():
-        ancestry = type(get(existing, "span_exporter")).__mro__
-        if any(ancestor.__name__ == "OTLPSpanExporter" for ancestor in ancestry):
-            return
-    provider.add_span_processor(processor)
+    if isinstance(provider, TracerProvider) and not _exports_otlp(provider, set()):
+        provider.add_span_processor(processor)
+
+
+def _exports_otlp(part: object, seen: set[int]) -> bool:
+    """Looks inside wrappers: one may filter or redact spans, which a second exporter would undo."""
+    if id(part) in seen:
+        return False
+    seen.add(id(part))
+    if any(ancestor.__name__ == "OTLPSpanExporter" for ancestor in type(part).__mro__):
+        return True
+    if isinstance(part, dict):
+        held = list(part.values())
+    elif isinstance(part, list | tuple):
+        held = list(part)
+    elif any(hasattr(type(part), method) for method in ("shutdown", "export", "on_end")):
+        held = gc.get_referents(part)  # Its attributes, be they in slots or in a dict.
+    else:
+        return False
+    return any(_exports_otlp(inner, seen) for inner in held)
