@@ -1,6 +1,7 @@
 """`python:module:object`."""
 
 import asyncio
+import gc
 import sys
 import threading
 
@@ -10,6 +11,7 @@ import runnerup
 from runnerup import Decision, DecisionError
 from runnerup.selection import Outcome
 from tests.conformance.drivers.langchain import LangChainOpenAI
+from tests.support.programs import logged_spans, run
 from tests.support.shop import MESSAGE, TOOLS
 
 ASKED = [{"role": "user", "content": MESSAGE}]
@@ -90,11 +92,20 @@ def raising(error):
     return model
 
 
+def raising_async(error):
+    async def model(step):
+        raise error
+
+    return model
+
+
 @pytest.mark.parametrize(
     ("model", "outcome"),
     [
         (raising(ValueError(MESSAGE)), "error"),
         (raising(SystemExit(MESSAGE)), "error"),
+        (raising(BaseException(MESSAGE)), "error"),
+        (raising_async(KeyboardInterrupt(MESSAGE)), "error"),
         (raising(DecisionError(MESSAGE, error_type=MESSAGE, outcome=Outcome.FORCED)), "error"),
         (raising(DecisionError(MESSAGE, outcome=Outcome.REFUSAL)), "refusal"),
         (lambda step: MESSAGE, "error"),
@@ -130,3 +141,50 @@ def test_the_models_own_chat_calls_get_no_decision(style, chat, traced, monkeypa
     driver.run()
 
     assert (traced.only()["choice"], len(chat.requests)) == ("search", 2)
+
+
+def test_an_interrupt_while_loading_is_a_failure_to_load(in_this_directory, tmp_path, chat, traced):
+    (tmp_path / "interrupted.py").write_text("raise KeyboardInterrupt")
+    traced.start(model="python:interrupted:model")
+
+    LangChainOpenAI(chat.url).run()
+
+    assert traced.only()["outcome"] == "error"
+
+
+def test_an_error_after_the_deadline_is_not_logged(caplog):
+    raised = threading.Event()
+
+    async def late(step):
+        try:
+            await asyncio.sleep(30)
+        finally:
+            raised.set()
+            raise ValueError(step.user_text)
+
+    async def prompt(step):
+        return Decision.from_probabilities({"buy": 1})
+
+    with runnerup.override(timeout=0.05), pytest.raises(DecisionError):
+        runnerup.decide(ASKED, TOOLS, model=late)
+    assert raised.wait(30)
+    with runnerup.override(timeout=30):
+        runnerup.decide(ASKED, TOOLS, model=prompt)  # The loop is done with the first by then.
+    gc.collect()
+
+    assert "mug" not in caplog.text
+
+
+@pytest.mark.parametrize("program", [["app.py"], ["-m", "app"]])
+def test_a_model_in_the_program_itself_does_not_run_it_again(program, tmp_path):
+    call = """
+from langchain_core.language_models import FakeListChatModel
+runnerup.instrument(model="python:app:function", log="log.jsonl", timeout=60)
+print(FakeListChatModel(responses=["Hi"]).invoke("A mug", tools=[{"name": "buy"}]).content)
+"""
+    (tmp_path / "app.py").write_text(MODULE + call)
+
+    done = run(sys.executable, *program, cwd=tmp_path)
+
+    (span,) = logged_spans(tmp_path / "log.jsonl")
+    assert (done.stdout, span["attributes"]["tool_selection.choice"]) == ("Hi\n", "buy")

@@ -9,11 +9,11 @@ import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable
-from concurrent.futures import CancelledError
 from functools import cache, reduce
 from importlib import import_module, invalidate_caches
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from runnerup.models.answers import invalid_reply, raised, too_slow
@@ -60,15 +60,19 @@ def _await(awaitable: Awaitable[Any], deadline: float) -> Any:
     async def awaited() -> Any:
         try:
             return await awaitable
-        except SystemExit as error:  # It would stop the loop.
-            raise CancelledError from error
+        except BaseException as error:
+            # Left to the loop, an exit would stop it, and a late error be logged with its message.
+            return error
 
     future = asyncio.run_coroutine_threadsafe(awaited(), _running_loop())
     try:
-        return future.result(deadline - time.monotonic())
+        result = future.result(deadline - time.monotonic())
+        if isinstance(result, BaseException):
+            raise result
     except TimeoutError:
         future.cancel()
         raise too_slow() from None
+    return result
 
 
 def _running_loop() -> asyncio.AbstractEventLoop:
@@ -108,13 +112,23 @@ def _make_importable(module: str) -> bool:
     return True
 
 
+def _as_running_program(module: str) -> ModuleType | None:
+    """`__main__`, if that is this module's file. An import would run the program a second time."""
+    spec = None if module in sys.modules else find_spec(module)
+    main = sys.modules.get("__main__")
+    # A script loses its `__file__` at its last line, and a spawned child has no loader.
+    file = getattr(main, "__file__", None) or getattr(getattr(main, "__loader__", None), "path", "")
+    is_same = file and spec and spec.origin and Path(file).resolve() == Path(spec.origin).resolve()
+    return main if is_same else None
+
+
 def load(settings: Settings) -> PythonModel:
     name = settings.model.name
     module_name, _, path = name.partition(":")
     if not _make_importable(module_name):
         raise _not_found(f"there is no module {module_name} on the path or in this directory")
     try:
-        module = import_module(module_name)
+        module = _as_running_program(module_name) or import_module(module_name)
     except _FAILURES as error:
         raise raised(error, f"importing {module_name}") from error
     try:

@@ -102,7 +102,7 @@ class Decider:
             result: Decision | DecisionError
             try:
                 result = checked(model.decide(step, deadline), step)
-            except Exception as error:
+            except BaseException as error:  # No signal comes to this thread: the model raised it.
                 result = _failure(error, "the decision model")
             if time.monotonic() > deadline:
                 self.expire(pending)
@@ -125,7 +125,7 @@ class Decider:
     def _load(self) -> models.Model | DecisionError:
         try:
             return models.load(self._settings)
-        except Exception as error:
+        except BaseException as error:
             return _failure(error, "loading the decision model")
         finally:
             self._loaded_at = time.monotonic()
@@ -153,7 +153,7 @@ def _overloaded() -> DecisionError:
     return DecisionError(busy, outcome=Outcome.OVERLOADED)
 
 
-def _failure(error: Exception, activity: str) -> DecisionError:
+def _failure(error: BaseException, activity: str) -> DecisionError:
     if isinstance(error, DecisionError):
         error.__context__ = error.__cause__ = None
         return error.with_traceback(None)  # Its frames hold the conversation.
