@@ -1,8 +1,11 @@
 import sys
+from contextvars import copy_context
 
 import pytest
 
 import runnerup
+from runnerup.runtime.scope import in_force
+from runnerup.settings import Settings
 from tests.support.programs import run
 from tests.support.shop import TOOLS
 
@@ -49,3 +52,29 @@ def test_instrument_imports_nothing_heavy():
     clients = {"urllib3", "httpx", "httpx2", "requests", "http.client", "huggingface_hub"}
     assert "runnerup" in imported
     assert not imported & (heavy | clients)
+
+
+def test_an_override_may_end_in_another_context():
+    def chunks():
+        with runnerup.override(mode="off"):
+            yield "Hello"
+
+    stream = chunks()
+
+    assert [copy_context().run(next, stream, None) for _ in range(2)] == ["Hello", None]
+
+
+@pytest.mark.parametrize(
+    ("inner", "key"),
+    [
+        ({"model": "google:other"}, None),
+        ({"model": "google:other", "api_key": "inner"}, "inner"),
+        ({"model": "openai:other"}, "outer"),
+        ({"threshold": 0.9}, "outer"),
+    ],
+)
+def test_an_overrides_key_stays_with_its_provider(inner, key):
+    with runnerup.override(model="openai:one", api_key="outer"):
+        with runnerup.override(**inner):
+            assert in_force(Settings()).api_key == key
+        assert in_force(Settings()).api_key == "outer"

@@ -74,3 +74,13 @@ def test_an_unknown_variable_gets_a_suggestion(monkeypatch):
 def test_a_bad_keyword_raises(function, keywords):
     with pytest.raises(ValueError, match=next(iter(keywords))):
         function(**keywords)
+
+
+def test_a_relative_path_with_no_working_directory_is_a_bad_variable(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("RUNNERUP_LOG", "log.jsonl")
+    monkeypatch.chdir(tmp_path)
+    tmp_path.rmdir()
+
+    runnerup.instrument()
+
+    assert "RUNNERUP_LOG='log.jsonl' is not valid" in caplog.text

@@ -6,6 +6,7 @@ import logging
 import math
 import time
 import traceback
+from contextlib import suppress
 from types import TracebackType
 
 logger = logging.getLogger("runnerup")
@@ -18,11 +19,17 @@ _quiet_until: dict[str, float] = {}
 def warn(topic: str, message: str, *, once: bool = False) -> None:
     """Log a warning, unless one on this topic was logged recently (or ever, with `once`)."""
     if _is_due(topic, math.inf if once else _REPEAT_SECONDS):
-        logger.warning("runnerup: %s", message)
+        _log(logging.WARNING, "runnerup: %s", message)
 
 
 def forget_warnings() -> None:
     _quiet_until.clear()
+
+
+def _log(level: int, template: str, *values: object) -> None:
+    # A filter of the host's may raise, as one that reads the current request does on our threads.
+    with suppress(Exception):
+        logger.log(level, template, *values, stacklevel=2)
 
 
 def _is_due(topic: str, quiet_seconds: float) -> bool:
@@ -63,7 +70,8 @@ class Guard:
     def _report(self, kind: str, trace: TracebackType | None) -> None:
         # The exception's message may quote a prompt, so only its type and place are logged.
         if _is_due(f"internal {self._activity}", _REPEAT_SECONDS):
-            logger.error(
+            _log(
+                logging.ERROR,
                 "runnerup: internal %s while %s. Your application is not affected; "
                 "please report this.\n%s",
                 kind,

@@ -16,7 +16,7 @@ from runnerup.settings import load_settings
 from runnerup.telemetry.emitter import Emitter
 from runnerup.telemetry.otlp import warn_if_exporter_missing
 
-_PATCHES = (*(patch for adapter in ADAPTERS for patch in patches_of(adapter)), *shutdown.PATCHES)
+_PATCHES = tuple(patch for adapter in ADAPTERS for patch in patches_of(adapter))
 # What OpenTelemetry's loader and distros pass to every instrumentor.
 _LOADER_KEYWORDS = (
     "skip_dep_check",
@@ -41,7 +41,7 @@ class RunnerupInstrumentor(BaseInstrumentor):
         with _lock, Guard("starting"):
             engine.active = engine.Engine(settings, Emitter(tracer_provider, meter_provider))
             self._is_instrumented_by_opentelemetry = True
-            for patch in _PATCHES:
+            for patch in (*_PATCHES, *shutdown.PATCHES):
                 patch.install()
             shutdown.drain_at_exit()
             if settings.gating:
@@ -59,3 +59,4 @@ class RunnerupInstrumentor(BaseInstrumentor):
         engine.active = None
         for patch in _PATCHES:
             patch.remove()
+        shutdown.remove_patches()

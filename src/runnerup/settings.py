@@ -184,7 +184,7 @@ def _parse(name: str, value: object, label: str) -> object:
     parse, allowed = CHECKS[name]
     try:
         return parse(value.strip() if isinstance(value, str) else value)
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, OSError):  # A relative path needs a working directory.
         raise UsageError(f"{label}={_shown(name, value)} is not valid; use {allowed}") from None
 
 

@@ -1,5 +1,6 @@
 """Hosts whose tracing, threads, event loop or framework are not as we would like."""
 
+import logging
 import threading
 
 import pytest
@@ -12,6 +13,7 @@ from runnerup import models
 from runnerup.runtime import decider, recorder
 from runnerup.runtime.patching import Patch
 from tests.conformance.drivers.langchain import LangChainOpenAI
+from tests.support.loopback import Response
 from tests.support.metrics import counts
 from tests.support.shop import MESSAGE, TOOLS
 from tests.support.wires import FREE
@@ -200,3 +202,31 @@ def test_a_load_that_drags_on_stops_holding_the_gate(driver, traced, monkeypatch
     may_load.set()
 
     assert (traced.only()["outcome"], traced.only()["choice"]) == ("loading", "buy")
+
+
+@pytest.mark.parametrize("mode", ["observe", "gate"])
+def test_a_logging_filter_that_raises(mode, driver, decisions, traced, tmp_path, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("runnerup"), "filters", [fail])
+    monkeypatch.setenv("RUNNERUP_MODLE", "misspelt")
+    decisions.handler = lambda _: Response({}, 500)
+    traced.start(mode=mode, log=tmp_path)
+
+    assert [driver.run(), driver.run()] == [UNCHANGED] * 2
+
+    assert traced.values("outcome") == ["error"] * 2
+
+
+@pytest.mark.parametrize("leave", [runnerup.uninstrument, runnerup.instrument])
+def test_a_provider_that_was_left_gets_its_decisions_before_it_shuts_down(
+    leave, driver, decisions, traced, monkeypatch
+):
+    flush = recorder.recorder.flush
+    monkeypatch.setattr(recorder.recorder, "flush", lambda t: decisions.open.set() or flush(t))
+    decisions.open.clear()
+    traced.start()
+    driver.run()
+
+    leave()
+    traced.provider.shutdown()
+
+    assert traced.only()["choice"] == "buy"

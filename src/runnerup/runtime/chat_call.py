@@ -17,6 +17,7 @@ from runnerup.runtime.recorder import recorder
 from runnerup.runtime.refusals import is_refusal
 from runnerup.selection import Decision, DecisionError, Message, Outcome, spell
 from runnerup.telemetry import names
+from runnerup.telemetry.emitter import Emitter
 from runnerup.telemetry.metrics import SkipReason
 from runnerup.telemetry.record import Record, called_in
 
@@ -139,6 +140,10 @@ class DecidedCall(ChatCall):
     def _skip(self, reason: SkipReason) -> bool:
         self._engine.emitter.metrics.skip(reason)
         return False
+
+    @property
+    def emitter(self) -> Emitter:
+        return self._engine.emitter
 
     @property
     def is_forced(self) -> bool:

@@ -12,7 +12,7 @@ from runnerup.diagnostics import Guard
 from runnerup.models.forking import Unforkable
 from runnerup.runtime import engine
 from runnerup.runtime.scope import Raised, owned
-from runnerup.telemetry.emitter import listeners
+from runnerup.telemetry.emitter import Emitter, listeners
 
 EXIT_SECONDS = 10.0
 _LAST_WRITE_SECONDS = 0.5
@@ -23,6 +23,10 @@ _BEFORE_QUEUES_CLOSE = 100  # A priority among multiprocessing's finalizers.
 
 
 class Recordable(Protocol):
+    @property
+    def emitter(self) -> Emitter:
+        """Where it will be recorded."""
+
     def abandon(self) -> None:
         """The chat call's reply will never be known."""
 
@@ -104,6 +108,10 @@ class Recorder:
 
     def expect(self, selection: Recordable) -> None:
         self._unrecorded.add(selection)
+
+    def emitters_owed(self) -> set[Emitter]:
+        """Those with a selection still to come, which an earlier `instrument()` may have made."""
+        return {selection.emitter for selection in self._unrecorded.copy()}
 
     def submit(self, selection: Recordable) -> None:
         """Takes no lock, because the garbage collector calls it when it closes a stream."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from types import MappingProxyType
@@ -21,6 +21,8 @@ expects_a_call: ContextVar[bool] = ContextVar("runnerup_expects_a_call", default
 _overrides: ContextVar[Mapping[str, Any]] = ContextVar(
     "runnerup_overrides", default=MappingProxyType({})
 )
+_keyed: ContextVar[Mapping[str, Any]] = ContextVar("runnerup_keyed", default=MappingProxyType({}))
+"""The overrides as they stood when one last gave a key, which says whose key it is."""
 
 
 class Raised:
@@ -43,24 +45,28 @@ class Raised:
 
 @contextmanager
 def overriding(values: Mapping[str, Any]) -> Iterator[None]:
-    token = _overrides.set({**_overrides.get(), **values})
+    merged = {**_overrides.get(), **values}
+    tokens = _overrides.set(merged), _keyed.set(merged if "api_key" in values else _keyed.get())
     try:
         yield
     finally:
-        _overrides.reset(token)
+        with suppress(ValueError):  # A generator was resumed or closed in another context.
+            for token in tokens:
+                token.var.reset(token)
 
 
 def in_force(settings: Settings) -> Settings:
     overrides = _overrides.get()
     if not overrides:
         return settings
-    model = settings.model
+    keyed = _keyed.get()
+    model = keyed.get("model", settings.model)
     if (
         model.is_hosted
-        and not settings.base_url
+        and not keyed.get("base_url", settings.base_url)
         and overrides.get("model", model).kind != model.kind
     ):
-        settings = replace(settings, api_key=None)  # One provider's key must not go to another.
+        overrides = {**overrides, "api_key": None}  # One provider's key must not go to another.
     return replace(settings, **overrides)
 
 

@@ -6,7 +6,6 @@ import atexit
 from typing import Any
 
 from runnerup.diagnostics import Guard
-from runnerup.runtime import engine
 from runnerup.runtime.patching import Patch
 from runnerup.runtime.recorder import recorder
 from runnerup.runtime.wrappers import Method, as_function
@@ -15,8 +14,8 @@ from runnerup.runtime.wrappers import Method, as_function
 def _draining_first(original: Any) -> Method:
     def shutdown(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         with Guard("flushing before shutdown"):
-            emitter = engine.active and engine.active.emitter
-            if emitter and (self is emitter.tracer_provider or self is emitter.meter_provider):
+            owed = recorder.emitters_owed()
+            if any(self is each.tracer_provider or self is each.meter_provider for each in owed):
                 recorder.drain()
         return as_function(original)(self, *args, **kwargs)
 
@@ -27,6 +26,13 @@ PATCHES = (
     Patch("opentelemetry.sdk.trace", "TracerProvider.shutdown", _draining_first),
     Patch("opentelemetry.sdk.metrics", "MeterProvider.shutdown", _draining_first),
 )
+
+
+def remove_patches() -> None:
+    """They stay while a decision is under way, since a shutdown often comes next."""
+    if not recorder.emitters_owed():
+        for patch in PATCHES:
+            patch.remove()
 
 
 def drain_at_exit() -> None:
