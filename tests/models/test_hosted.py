@@ -235,3 +235,13 @@ def test_one_providers_key_does_not_follow_an_override_to_another(decisions, mon
     )
 
     assert "authorization" not in decisions.requests[0].headers
+
+
+def test_a_mistyped_base_url_sends_a_model_named_later_nowhere_else(decisions, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", decisions.url)
+    monkeypatch.setenv("RUNNERUP_BASE_URL", "inside.example/v1")
+
+    with pytest.raises(runnerup.DecisionError, match="RUNNERUP_BASE_URL is not valid"):
+        runnerup.decide(CONVERSATION, TOOLS, model="openai:gpt-6-luna")
+
+    assert not decisions.requests

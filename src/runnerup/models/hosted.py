@@ -15,7 +15,7 @@ from runnerup.models.answers import invalid_reply, refusal, unit_number, unknown
 from runnerup.models.question import Limits, Question
 from runnerup.models.transport import Endpoint
 from runnerup.selection import Decision, DecisionError, Step
-from runnerup.settings import CHECKS, Settings
+from runnerup.settings import CHECKS, Settings, variable
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,6 +39,8 @@ class Api:
         return root._replace(path=root.path.rstrip("/") + self.path).geturl()
 
     def _root_from_variable(self) -> str | None:
+        # Raises if it is mistyped: the user meant their text to go there, whatever the model.
+        _variable(variable("base_url"), "base_url")
         root = _variable(self.url_variable, "base_url")
         if root and not self.url_variable_has_version and not re.search(r"/v\d\w*$", root):
             return f"{root}/v1"
