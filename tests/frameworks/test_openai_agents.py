@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from runnerup.runtime.refusals import is_refusal
 from tests.conformance.drivers.langchain import Query
 from tests.conformance.drivers.openai_agents import AgentsChat, AgentsResponses
 from tests.support.shop import MESSAGE
@@ -161,3 +162,17 @@ def test_a_reminder_added_to_each_request_does_not_make_the_gate_loop(
         run(shop.agent(), max_turns=2, run_config=agents.RunConfig(call_model_input_filter=remind))
 
     assert (chat.choices, traced.values("outcome")) == (["buy", FREE], ["forced", "blocked"])
+
+
+def test_its_own_check_is_a_refusal_and_its_other_errors_are_not():
+    assert is_refusal(agents.UserError("This model takes no tool_choice"))
+    assert not is_refusal(agents.ModelBehaviorError("No reply"))
+
+
+@pytest.mark.parametrize(("status", "refused"), [(400, True), (429, False), (500, False)])
+def test_the_status_in_a_websockets_error_is_read(status, refused):
+    from agents.models.openai_responses import ResponsesWebSocketError
+
+    event = {"type": "error", "status": status, "error": {"code": "invalid", "message": "No"}}
+
+    assert is_refusal(ResponsesWebSocketError(event)) is refused

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from runnerup.runtime.refusals import is_refusal
 from tests.conformance.drivers.langchain import Query
 from tests.conformance.drivers.pydantic_ai import (
     PydanticAIAnthropic,
@@ -249,3 +250,8 @@ def test_a_model_that_cannot_be_forced_is_observed(shop, traced):
 
     assert traced.values("called") == [("search",), ("(none)",)]
     assert traced.values("blocked_by") == ["unsupported", "later_step"]
+
+
+def test_its_own_check_is_a_refusal_and_its_other_errors_are_not():
+    assert is_refusal(pydantic_ai.UserError("This model takes no tool_choice"))
+    assert not is_refusal(pydantic_ai.UnexpectedModelBehavior("No reply"))
