@@ -87,8 +87,9 @@ SETUPS = {
             "tests/frameworks/test_pydantic_ai.py",
             # This litellm recurses without end on `model_fallbacks`, and its streams lack `with`.
             # This Pydantic AI has no background responses, and leaves `run_stream_sync` open.
+            # This Agents SDK has no WebSocket transport.
             "-k not (model_fallbacks or keeps_its_class_attributes or it_is_polled"
-            " or streamed_in_a_thread)",
+            " or streamed_in_a_thread or a_websockets_error)",
             # These two are written on LangChain, and run in the other environments.
             "--deselect=tests/conformance/test_layers.py::test_a_call_that_an_outer_layer_declines",
             "--deselect=tests/conformance/test_layers.py::test_a_call_between_two_chunks",
