@@ -32,10 +32,19 @@ def items(value: object) -> list[Any] | tuple[Any, ...]:
     return value if isinstance(value, _SEQUENCES) else ()
 
 
+def is_a(value: object, class_name: str) -> bool:
+    """`isinstance` by name, for a class whose package need not be installed."""
+    return any(ancestor.__name__ == class_name for ancestor in type(value).__mro__)
+
+
+def encodable(text: str) -> str:
+    """With "?" for each lone surrogate."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
 def to_json(value: object) -> str:
     """JSON that any exporter can encode: a lone surrogate would fail a whole batch."""
-    text = _encode(value)
-    return text if text.isascii() else text.encode(errors="replace").decode()
+    return encodable(_encode(value))
 
 
 def arguments_of(value: object) -> str:

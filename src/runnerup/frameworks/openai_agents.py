@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from runnerup.formats import responses
-from runnerup.formats.fields import get, items
+from runnerup.formats.fields import get, is_a, items
 from runnerup.formats.reply import Reply
 from runnerup.formats.tools import Choice, distinct, read_tool_choice
 from runnerup.frameworks import bodies, forcing, litellm_limits
@@ -79,7 +79,7 @@ def _read_request(call: Call) -> ChatRequest | None:
 
 
 def _clashes_with_litellm(call: Call, body: dict[str, Any]) -> bool:
-    if not any(ancestor.__name__ == "LitellmModel" for ancestor in type(call.instance).__mro__):
+    if not is_a(call.instance, "LitellmModel"):
         return False
     is_typed = bool(call.argument(4, "output_schema"))  # litellm may force a tool for that.
     return is_typed or not litellm_limits.can_force(str(call.instance.model), body)

@@ -14,6 +14,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
+from runnerup.formats.fields import is_a
 from runnerup.telemetry import otlp
 from runnerup.telemetry.emitter import StandIns, listeners
 
@@ -54,7 +55,7 @@ def _exports_otlp(part: object, seen: set[int]) -> bool:
     if id(part) in seen:
         return False
     seen.add(id(part))
-    if any(ancestor.__name__ == "OTLPSpanExporter" for ancestor in type(part).__mro__):
+    if is_a(part, "OTLPSpanExporter"):
         return True
     if isinstance(part, dict):
         held = list(part.values())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from runnerup.diagnostics import warn
-from runnerup.formats.fields import get
+from runnerup.formats.fields import get, is_a
 from runnerup.runtime.adapter import ChatRequest
 
 _PAUSE_SECONDS = 3600.0
@@ -25,8 +25,9 @@ def is_refusal(error: BaseException) -> bool:
             return status in (400, 422) or (status == 404 and "tool_choice" in str(cause))
         cause = cause.__cause__
     # Pydantic AI and the Agents SDK each have a `UserError` for their checks.
-    is_a_check = any(kind.__name__ == "UserError" for kind in type(error).__mro__)
-    return is_a_check or isinstance(error, ValueError | TypeError | NotImplementedError)
+    return is_a(error, "UserError") or isinstance(
+        error, ValueError | TypeError | NotImplementedError
+    )
 
 
 def _status(error: BaseException) -> int | None:

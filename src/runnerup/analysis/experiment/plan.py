@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from runnerup.analysis.labels import Label
+from runnerup.formats.fields import encodable
 from runnerup.selection import UsageError
 
 BASELINE = "baseline"
@@ -37,8 +38,7 @@ class Case:
 
     def task(self, arm: str, repeat: int) -> Task:
         # As the results file spells a lone surrogate, or the saved run would not be found again.
-        message = self.label.message.encode(errors="replace").decode()
-        return Task(message, self.copy, arm, repeat)
+        return Task(encodable(self.label.message), self.copy, arm, repeat)
 
 
 def cases_of(labels: Iterable[Label]) -> list[Case]:

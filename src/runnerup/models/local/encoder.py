@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from runnerup.formats.fields import encodable
 from runnerup.models.local.files import EncoderFiles, no_fork
 
 # onnxruntime reports to Microsoft unless this is set before it starts.
@@ -55,7 +56,7 @@ class Encoder:
 
     def encode(self, text: str) -> Vector:
         """A unit vector for the start of the text."""
-        readable = text[:MAX_CHARACTERS].encode(errors="replace").decode()
+        readable = encodable(text[:MAX_CHARACTERS])
         with no_fork:
             if self._threads > 1 and self._process != os.getpid():
                 self._start()
