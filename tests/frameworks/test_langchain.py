@@ -156,6 +156,7 @@ THINKING = {"thinking": {"type": "enabled", "budget_tokens": 1024}}
         (LangChainOpenAI, {"model": "qwen3", "extra_body": {"enable_thinking": True}}, {}),
         (LangChainResponses, {}, {"tools": [*TOOLS, {"type": "web_search"}]}),
         (LangChainResponses, {}, {"previous_response_id": "resp_0"}),
+        (LangChainResponses, {}, {"background": True}),
         (
             LangChainGemini,
             {"response_mime_type": "application/json"},

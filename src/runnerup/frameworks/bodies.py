@@ -85,9 +85,8 @@ def _can_force(api: Api, body: Mapping[str, Any], request: ChatRequest) -> bool:
         return False
     if api.dialect is forcing.OPENAI_RESPONSES and (
         responses.hides_history(body)
-        # Free-form tools are named in another way, and a queued request is refused too late.
+        # Free-form tools are named in another way.
         or any(get(tool, "type") == "custom" for tool in body["tools"])
-        or body.get("background")
     ):
         return False
     contents = (get(message, "content") for message in items(body.get("messages")))

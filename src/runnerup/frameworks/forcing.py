@@ -70,6 +70,8 @@ def can_force(dialect: Dialect, chat_model: str, parameters: Mapping[str, Any]) 
     """False where forcing is known to fail, or where our view of the request is incomplete."""
     if any(map(parameters.get, _HIDDEN_STATE + dialect.refuses)):
         return False
+    if parameters.get("background"):  # A queued request is refused too late for a resend.
+        return False
     if _ALWAYS_REFUSES.search(chat_model):
         return False
     if dialect in (ANTHROPIC, BEDROCK) or _REFUSES_WHILE_THINKING.search(chat_model):

@@ -66,8 +66,7 @@ def _read_request(call: Call) -> ChatRequest | None:
         thread_id=held["conversation_id"] or get(get_current_trace(), "group_id"),
     )
     sees_all = is_plain and not any(held.values()) and not responses.hides_history(body)
-    # A queued request is refused too late.
-    clashes = "tool_choice" in extra or extra.get("background") or _clashes_with_litellm(call, body)
+    clashes = "tool_choice" in extra or _clashes_with_litellm(call, body)
     if sees_all and not clashes and forcing.can_force(forcing.BY_NAME, request.chat_model, body):
         request.forcing = Forcing(
             lambda name: call.with_argument(

@@ -133,8 +133,7 @@ def _plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def _provider_forbids(call: Call, dialect: forcing.Dialect, settings: Mapping[str, Any]) -> bool:
     if dialect is forcing.OPENAI_RESPONSES:
-        # Built-in tools cannot be ranked, and a queued request is refused too late.
-        return bool(settings.get("native_tools") or settings.get("background"))
+        return bool(settings.get("native_tools"))  # Built-in tools cannot be ranked.
     if dialect is forcing.BEDROCK and not get(
         call.instance.profile, "bedrock_supports_tool_choice"
     ):
