@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runnerup import gate
+from runnerup.model_kinds import LOCAL, ModelSpec
 from runnerup.selection import Arm, Decision, Message, Step, Tool, ToolCall
-from runnerup.settings import LOCAL, ModelSpec, Settings
+from runnerup.settings import Settings
 
 TOOLS = (Tool("buy"), Tool("search"))
 ASKED = (Message("system", "Sell."), Message("user", "Mugs?"))

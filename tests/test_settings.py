@@ -1,7 +1,8 @@
 import pytest
 
 import runnerup
-from runnerup.settings import LOCAL, ModelSpec, Settings, load_settings, read_settings
+from runnerup.model_kinds import LOCAL, ModelSpec
+from runnerup.settings import Settings, load_settings, read_settings
 
 
 def test_spaces_case_and_empty_values(monkeypatch):

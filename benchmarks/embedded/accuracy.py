@@ -20,7 +20,7 @@ from runnerup.models.local.features import Reader
 from runnerup.models.local.fitted import Head
 from runnerup.models.local.model import LocalModel
 from runnerup.models.local.unfitted import shipped_parameters
-from runnerup.selection import spell
+from runnerup.selection import option_name
 
 POOLS = {"single turn": ("bfcl", "metatool", "clinc"), "agent steps": ("sgd_train", "tau_retail")}
 LABELS, DRAWS = 300, 3
@@ -79,7 +79,9 @@ def print_fitted(cases, models):
             taught, tested = [], []
             for key in random.Random(seed).sample(sorted(conversations), len(conversations)):
                 if len(taught) < LABELS:
-                    taught += [Example(c.step, key, spell(c.expected)) for c in conversations[key]]
+                    taught += [
+                        Example(c.step, key, option_name(c.expected)) for c in conversations[key]
+                    ]
                 else:
                     tested += conversations[key]
             fitted = model.with_head(Head(fit(taught[:LABELS], model, labelled=True).file))

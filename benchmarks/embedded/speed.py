@@ -25,7 +25,7 @@ from runnerup.models.local.files import fetch
 from runnerup.models.local.fitted import Head
 from runnerup.models.local.model import LocalModel
 from runnerup.models.local.unfitted import shipped_parameters
-from runnerup.selection import Step, spell
+from runnerup.selection import Step, option_name
 
 SIZES, MESSAGES, FIT_STEPS = (5, 50, 500), 150, 1000
 MEMORY = """
@@ -76,7 +76,7 @@ def main():
     model = LocalModel(Reader(encoder), shipped_parameters())
 
     talks = [case for case in cases if case.source == "sgd_train"][:FIT_STEPS]
-    examples = [Example(c.step, c.id.rpartition(":")[0], spell(c.expected)) for c in talks]
+    examples = [Example(c.step, c.id.rpartition(":")[0], option_name(c.expected)) for c in talks]
     start = time.process_time()
     fit(examples, model, labelled=True)
     print(f"Fitting {len(examples):,} steps: {time.process_time() - start:.0f} s")
@@ -87,7 +87,7 @@ def main():
         steps = [Step(next(fresh).messages, tuple(tools[:size])) for _ in range(MESSAGES)]
         print_times(f"{size} tools", steps, model, encoder)
     retail = [case for case in cases if case.source == "tau_retail"]
-    examples = [Example(case.step, case.group, spell(case.expected)) for case in retail[:100]]
+    examples = [Example(case.step, case.group, option_name(case.expected)) for case in retail[:100]]
     fitted = model.with_head(Head(fit(examples, model, labelled=True).file))
     steps = [case.step for case in retail[100:] if not case.step.turn][:MESSAGES]
     print_times("16 tools, fitted, in conversation", steps, fitted, encoder)

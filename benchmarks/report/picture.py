@@ -14,7 +14,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from runnerup.analysis.labels import read_cases
+from runnerup.analysis.labels.reading import read_cases
 
 LABELS = "examples/toy_shop/messages.csv"
 

@@ -19,6 +19,7 @@ from pathlib import Path
 from opentelemetry.context import Context
 from opentelemetry.trace import INVALID_SPAN_CONTEXT, SpanContext
 
+from runnerup.gate import Plan
 from runnerup.hashing import short_hash
 from runnerup.models import describe
 from runnerup.selection import Decision, Message, Outcome, Step, Tool, ToolCall
@@ -46,18 +47,11 @@ def shape(chance: random.Random) -> tuple[bytes, str]:
     called = expected if chance.random() < 0.8 else ranked[2]
     settings, start = Settings(), 1_780_000_000 * 10**9 + chance.randrange(10**15)
     record = Record(
-        step=step,
-        settings=settings,
-        framework="langchain",
-        chat_model="made-up",
-        conversation=UNIQUE,
-        arm=None,
-        blocked_by=None,
+        plan=Plan(step, settings, "langchain", "made-up", UNIQUE, arm=None, blocked_by=None),
         model=describe(settings.model),
         model_identity="made-up",
-        decision=Decision.from_probabilities(dict(zip(ranked, shares, strict=True))),
-        error=None,
-        outcome=Outcome.OBSERVED,
+        result=Decision.from_probabilities(dict(zip(ranked, shares, strict=True))),
+        mode_outcome=Outcome.OBSERVED,
         reply=Message("assistant", "", (ToolCall(called),) if called else ()),
         chat_input_tokens=None,
         chat_output_tokens=None,

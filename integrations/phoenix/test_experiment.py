@@ -7,7 +7,7 @@ import pytest
 from phoenix.client import Client
 
 from integrations.support.processes import eventually
-from tests.analysis.experiment import script
+from tests.experiment import script
 from tests.support.judge import JudgeServer
 from tests.support.programs import run
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from integrations.support.processes import eventually, request
-from runnerup.analysis import phoenix as reading
+from runnerup.analysis.traces import phoenix as reading
 from runnerup.cli import main
 from tests.support.judge import JudgeServer, says
 from tests.support.programs import run

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
@@ -10,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 from runnerup import models
 from runnerup.formats.steps import read_step
 from runnerup.instrumentor import RunnerupInstrumentor
-from runnerup.models.answers import checked
 from runnerup.models.python import PythonModel
 from runnerup.runtime import engine, scope
-from runnerup.runtime.recorder import EXIT_SECONDS, recorder
+from runnerup.runtime.recording.recorder import EXIT_SECONDS, recorder
 from runnerup.selection import Decision, DecisionModel
 from runnerup.settings import load_settings, parse_keywords
 
@@ -66,4 +64,4 @@ def decide(
         settings = scope.in_force(engine.active.settings if engine.active else load_settings())
     with scope.own_work():
         loaded = models.load(settings) if is_named else PythonModel(model, "the model")
-        return checked(loaded.decide(step, time.monotonic() + settings.timeout), step)
+        return models.ask(loaded, step, settings.timeout)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from runnerup.hashing import short_hash
@@ -9,6 +10,45 @@ from runnerup.selection import Arm, Blocker, Decision, Outcome, Step
 from runnerup.settings import Settings
 
 _OPENING_CHARACTERS = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """All that is known of a chat call before any model is asked. Any thread may read it."""
+
+    step: Step
+    settings: Settings
+    framework: str
+    chat_model: str
+    conversation: str
+    arm: Arm | None
+    blocked_by: Blocker | None
+
+    @property
+    def may_act(self) -> bool:
+        """Whether some pick could make the mode change this call."""
+        return self.arm is Arm.GATED and self.blocked_by is None
+
+    @property
+    def first_outcome(self) -> Outcome:
+        """The outcome unless the mode comes to act. One that is cancelled has only observed."""
+        return Outcome.BLOCKED if self.arm is Arm.GATED and self.blocked_by else Outcome.OBSERVED
+
+
+def plan_for(
+    step: Step,
+    settings: Settings,
+    *,
+    framework: str,
+    chat_model: str,
+    session: object,
+    forcible: bool,
+    unfitted: bool,
+) -> Plan:
+    conversation = conversation_of(step, session)
+    arm = arm_of(conversation, settings)
+    blocker = blocker_of(step, settings, forcible=forcible, unfitted=unfitted)
+    return Plan(step, settings, framework, chat_model, conversation, arm, blocker)
 
 
 def conversation_of(step: Step, session: object = None) -> str:
@@ -67,13 +107,6 @@ def _may_be_a_reminder(step: Step) -> bool:
 def _hides_a_call(step: Step) -> bool:
     """Whether the turn opens with a result whose call is gone, which a gate could then repeat."""
     return next((m.role for m in step.turn if m.role != "system"), None) == "tool"
-
-
-def standing_outcome(arm: Arm | None, blocker: Blocker | None) -> Outcome | None:
-    """The outcome where no pick can change it. `None` means that the gate waits for the pick."""
-    if arm is not Arm.GATED:
-        return Outcome.OBSERVED
-    return Outcome.BLOCKED if blocker else None
 
 
 def restraint_on(choice: str | None, settings: Settings) -> Outcome | None:

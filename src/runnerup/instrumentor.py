@@ -10,8 +10,9 @@ from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
 
 from runnerup.diagnostics import Guard
 from runnerup.frameworks import ADAPTERS
-from runnerup.runtime import engine, shutdown
-from runnerup.runtime.patching import patches_of
+from runnerup.runtime import engine
+from runnerup.runtime.intercept import shutdown
+from runnerup.runtime.intercept.patching import patches_of
 from runnerup.settings import load_settings
 from runnerup.telemetry.emitter import Emitter
 from runnerup.telemetry.otlp import warn_if_exporter_missing

@@ -13,7 +13,7 @@ NO_TOOL = "(none)"
 Role = Literal["system", "user", "assistant", "tool"]
 
 
-def spell(option: str | None) -> str:
+def option_name(option: str | None) -> str:
     return NO_TOOL if option is None else option
 
 

@@ -12,33 +12,18 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from runnerup.diagnostics import warn
+from runnerup.model_kinds import KINDS, LOCAL, ModelSpec
 from runnerup.selection import UsageError
 
 PREFIX = "RUNNERUP_"
 FALLBACK = ". Using its default"
-"""In a warning, what parts the mistake from how a host goes on."""
-
-
-@dataclass(frozen=True, slots=True)
-class ModelSpec:
-    """`RUNNERUP_MODEL`, split at its first colon."""
-
-    kind: str
-    name: str = ""
-
-    @property
-    def is_hosted(self) -> bool:
-        return self.kind not in ("local", "python")
-
-    def __str__(self) -> str:
-        return f"{self.kind}:{self.name}" if self.name else self.kind
-
-
-LOCAL = ModelSpec("local")
+"""In a warning, this follows the mistake. A command that stops instead cuts the text here."""
 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
+    """Each field is a `RUNNERUP_` variable. Frozen, so that every thread can share it."""
+
     mode: Literal["off", "observe", "gate", "force"] = "observe"
     threshold: float = 0.7
     model: ModelSpec = LOCAL
@@ -124,13 +109,8 @@ def _count(lowest: int) -> tuple[Callable[[object], int], str]:
 def _model(value: object) -> ModelSpec:
     kind, _, name = (part.strip() for part in _text(value).partition(":"))
     kind = kind.lower()
-    if kind == "local":
-        return ModelSpec(kind, _path(name) if name else "")
-    if kind == "python":
-        _require(re.fullmatch(r"[\w.]+:[\w.]+", name))
-    else:
-        _require(kind in ("openai", "typesafe", "google") and name)
-    return ModelSpec(kind, name)
+    _require(kind in KINDS and re.fullmatch(KINDS[kind].name_pattern, name))
+    return ModelSpec(kind, _path(name) if name and KINDS[kind].name_is_path else name)
 
 
 def _url(value: object) -> str:
@@ -156,14 +136,12 @@ def _path(value: Any) -> str:
     return os.path.abspath(os.path.expanduser(_text(os.fspath(value))))  # noqa: PTH100, PTH111
 
 
+_SPELLINGS = [kind.spelling for kind in KINDS.values()]
 _SHARE = (_number(0, 1), "a number from 0 to 1")
 CHECKS: Mapping[str, tuple[Callable[[Any], object], str]] = {
     "mode": (_word("off", "observe", "gate", "force"), "off, observe, gate or force"),
     "threshold": _SHARE,
-    "model": (
-        _model,
-        "local, local:PATH, openai:NAME, typesafe:NAME, google:NAME or python:module:object",
-    ),
+    "model": (_model, f"{', '.join(_SPELLINGS[:-1])} or {_SPELLINGS[-1]}"),
     "base_url": (_url, "an http or https address, such as http://localhost:11434/v1"),
     "api_key": (_key, "printable ASCII text"),
     "timeout": (_number(math.ulp(0), _MAX_TIMEOUT), f"seconds above 0, at most {_MAX_TIMEOUT}"),

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from runnerup.analysis import judge as judging
-from runnerup.analysis.grades import read_grades
-from runnerup.analysis.judge import read_vote
+from runnerup.analysis.grading import judge as judging
+from runnerup.analysis.grading.grades import read_grades
+from runnerup.analysis.grading.judge import read_vote
 from runnerup.runtime.scope import owned
 from tests.support.decisions import span, write_log
 from tests.support.judge import JudgeServer, says

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runnerup.analysis.labels import Label, match_labels, read_cases, read_labels
-from runnerup.analysis.tables import csv_bytes
+from runnerup.analysis.common.tables import csv_bytes
+from runnerup.analysis.labels.matching import match_labels
+from runnerup.analysis.labels.reading import Label, read_cases, read_labels
 from runnerup.hashing import short_hash
 from runnerup.selection import UsageError
 from tests.support.decisions import row

@@ -2,10 +2,10 @@
 
 import pytest
 
-from runnerup.analysis.experiment.datasets import read_dataset, upload_cases
-from runnerup.analysis.experiment.plan import cases_of
-from runnerup.analysis.labels import Label
-from runnerup.analysis.phoenix import Phoenix
+from runnerup.analysis.labels.reading import Label
+from runnerup.analysis.traces.phoenix import Phoenix
+from runnerup.experiment.datasets import read_dataset, upload_cases
+from runnerup.experiment.plan import cases_of
 from runnerup.selection import UsageError
 from tests.support.loopback import LoopbackServer, Response
 

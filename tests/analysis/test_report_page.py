@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
-from runnerup.analysis.grades import Grade
-from runnerup.analysis.judge import Vote
-from runnerup.analysis.report import build_report
-from runnerup.analysis.report_page import report_page
+from runnerup.analysis.grading.grades import Grade
+from runnerup.analysis.grading.judge import Vote
+from runnerup.analysis.report.build import build_report
+from runnerup.analysis.report.page import report_page
 from runnerup.settings import Settings
 from tests.support.decisions import row, simulate
 

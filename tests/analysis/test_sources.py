@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runnerup.analysis.runs import runs_of
-from runnerup.analysis.sources import read_sources
+from runnerup.analysis.traces.runs import runs_of
+from runnerup.analysis.traces.sources import read_sources
 from runnerup.selection import UsageError
 from tests.support.decisions import line, row, span
 

@@ -5,7 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from runnerup.analysis.stats import binomial_cdf, disagreements_needed, gain_upper_bound, quantile
+from runnerup.analysis.common.stats import (
+    binomial_cdf,
+    disagreements_needed,
+    gain_upper_bound,
+    quantile,
+)
 
 
 @given(st.integers(0, 400), st.integers(0, 400), st.sampled_from([0.5, 0.2, 0.4]))

@@ -2,9 +2,9 @@ from collections import Counter
 
 import pytest
 
-from runnerup.analysis.evidence import choose_units
-from runnerup.analysis.rows import Row
-from runnerup.analysis.verdict import recommend
+from runnerup.analysis.traces.rows import Row
+from runnerup.analysis.verdict.evidence import choose_units
+from runnerup.analysis.verdict.recommendation import recommend
 from runnerup.hashing import short_hash
 from runnerup.settings import Settings
 from tests.support.decisions import row, simulate

@@ -6,7 +6,7 @@ from importlib import metadata
 import pytest
 
 from runnerup.cli import main
-from runnerup.launch import checkup
+from runnerup.doctor import checkup
 from tests.support.loopback import Response
 
 

@@ -7,7 +7,7 @@ import re
 import pytest
 
 import runnerup
-from tests.support.shop import MESSAGE
+from tests.support.shop import MESSAGE, RESULT, SECOND_STEP
 from tests.support.wires import ARGUMENTS, FREE
 
 
@@ -64,6 +64,22 @@ def test_a_confident_pick_is_forced_and_nothing_else_changes(driver, style, chat
     assert after == before
     selection = traced.only()
     assert (selection["outcome"], selection["agreed"]) == ("forced", True)
+
+
+def test_the_step_after_a_result_is_step_1_and_is_not_forced(driver, chat, traced):
+    traced.start(mode="gate", capture_content=True)
+
+    assert driver.run(message=SECOND_STEP) == ([], "Happy to help.")
+
+    assert chat.choices == [FREE]
+    assert traced.only()["step"] == 1
+    assert traced.only()["blocked_by"] == "later_step"
+    assert traced.only()["called"] == ("(none)",)
+    asked, called, result = json.loads(traced.spans()[0].attributes["input.value"])["messages"]
+    assert asked == {"role": "user", "content": MESSAGE}
+    assert called["tool_calls"][0]["function"]["name"] == "search"
+    assert result["role"] == "tool"
+    assert RESULT in result["content"]
 
 
 def test_no_tool_is_forced_where_the_provider_can_say_it(driver, style, chat, decisions, traced):

@@ -6,7 +6,6 @@ import time
 
 import pytest
 
-from runnerup.runtime import breaker, decider
 from tests.support.loopback import Raw, Response
 from tests.support.wires import FREE
 
@@ -94,21 +93,14 @@ def test_a_refused_connection_gets_one_warning(driver, traced, caplog):
     assert "check RUNNERUP_BASE_URL" in warning
 
 
-@pytest.fixture
-def clock(monkeypatch):
-    now = [0.0]
-    monkeypatch.setattr(decider, "Breaker", lambda: breaker.Breaker(lambda: now[0]))
-    return now
-
-
-def test_the_breaker_opens_after_five_tries_once_and_recovers(driver, decisions, traced, clock):
+def test_the_breaker_opens_after_five_tries_once_and_recovers(driver, decisions, traced):
     decisions.handler = lambda request: Response({}, 500, headers={"Retry-After": "0"})
     traced.start(mode="gate")
     for _ in range(6):
         driver.run()
-    clock[0] += 11
+    traced.now += 11
     driver.run(), driver.run()
-    clock[0] += 11
+    traced.now += 11
     decisions.handler = None
     driver.run(), driver.run()
 
@@ -116,12 +108,12 @@ def test_the_breaker_opens_after_five_tries_once_and_recovers(driver, decisions,
     assert (traced.values("outcome"), len(decisions.requests)) == (expected, 8)
 
 
-def test_retry_after_is_honoured_at_once(driver, decisions, traced, clock):
+def test_retry_after_is_honoured_at_once(driver, decisions, traced):
     decisions.handler = lambda request: Response({}, 429, headers={"Retry-After": "60"})
     traced.start(mode="gate")
     driver.run()
     decisions.handler = None
-    for clock[0] in (59, 61):
+    for traced.now in (59, 61):
         driver.run()
 
     assert traced.values("outcome") == ["error", "circuit_open", "forced"]

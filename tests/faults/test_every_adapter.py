@@ -4,16 +4,23 @@ import asyncio
 import copy
 import gc
 import pickle
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
 
 import pytest
 from opentelemetry import trace
 
+from runnerup.frameworks import ADAPTERS
+from tests.conformance.drivers import DRIVERS
+from tests.conformance.drivers.base import Beside
 from tests.support.shop import MESSAGE
 from tests.support.wires import FREE
 
 UNCHANGED = (["search"], "")
+LAZY_STREAMS = ("langchain", "openai_agents", "pydantic_ai")
+"""Here no call is made, and so no span, until the first chunk is asked for."""
 
 
 async def until(condition):
@@ -80,28 +87,29 @@ def test_a_stream_that_is_never_read_does_not_hide_the_next_call(any_driver, tra
     assert traced.values("called") == [("search",)]
     del unread
     gc.collect(1)
-    assert set(traced.values("called")[1:]) <= {None}
+    assert traced.values("called")[1:] == [None] * (any_driver.framework not in LAZY_STREAMS)
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
-def test_what_could_be_copied_and_pickled_still_can(any_driver, traced):
-    def works(action, value):
-        try:
-            action(value)
-        except Exception:
-            return False
-        return True
-
-    def abilities():
-        held = list(vars(any_driver).values())
-        return [works(action, value) for value in held for action in (copy.deepcopy, pickle.dumps)]
-
-    any_driver.run()
-    before = abilities()
+@pytest.mark.parametrize(
+    "driver_class", {d.framework: d for d in DRIVERS[::-1] if not issubclass(d, Beside)}.values()
+)
+def test_a_patched_function_can_still_be_copied_and_pickled(driver_class, chat, traced):
+    """A bound method pickles as its object and its name, so the function is what we could break."""
+    with driver_class.opened(chat.url) as driver:
+        driver.run()
     traced.start(mode="gate")
-    any_driver.run()
+    (adapter,) = (adapter for adapter in ADAPTERS if adapter.name == driver.framework)
 
-    assert abilities() == before
+    patched = [
+        reduce(getattr, point.target.split("."), sys.modules[point.module])
+        for point in adapter.points
+        if point.module in sys.modules and not point.optional
+    ]
+
+    assert patched
+    for function in patched:
+        assert copy.deepcopy(function) is function
+        assert pickle.loads(pickle.dumps(function)) is function
 
 
 def test_a_hanging_decision_model(any_driver, chat, decisions, traced):

@@ -10,8 +10,8 @@ from opentelemetry.sdk.trace import SpanProcessor
 
 import runnerup
 from runnerup import models
-from runnerup.runtime import decider, recorder
-from runnerup.runtime.patching import Patch
+from runnerup.runtime.intercept.patching import Patch
+from runnerup.runtime.recording import open_record, recorder
 from tests.conformance.drivers.langchain import LangChainOpenAI
 from tests.support.loopback import Response
 from tests.support.metrics import counts
@@ -40,12 +40,15 @@ def test_a_broken_span_processor(hook, mode, called, driver, traced, caplog):
     assert "mug" not in warning
 
 
-def test_a_hung_exporter_drops_decisions_and_leaves_the_gate_working(driver, traced, monkeypatch):
+def test_a_hung_exporter_drops_decisions_and_leaves_the_gate_working(driver, traced):
     hung, released, metrics = threading.Event(), threading.Event(), InMemoryMetricReader()
     export = traced.exporter.export
     traced.exporter.export = lambda spans: hung.set() or (released.wait(30) and export(spans))
-    monkeypatch.setattr(recorder, "_MAX_BACKLOG", 1)
-    traced.start(mode="gate", meter_provider=MeterProvider([metrics], shutdown_on_exit=False))
+    traced.start(
+        {"max_backlog": 1},
+        mode="gate",
+        meter_provider=MeterProvider([metrics], shutdown_on_exit=False),
+    )
 
     results = [driver.run(), hung.wait(30) and driver.run(), driver.run()]
     with runnerup.override(mode="observe"):
@@ -59,11 +62,10 @@ def test_a_hung_exporter_drops_decisions_and_leaves_the_gate_working(driver, tra
 def test_overload_drops_decisions_and_says_so(driver, decisions, traced, monkeypatch):
     one_at_a_time = models.ModelInfo("openai", "m", concurrency=1, slow_to_load=False)
     monkeypatch.setattr(models, "describe", lambda spec: one_at_a_time)
-    monkeypatch.setattr(decider, "_MAX_WAITING", 1)
     busy, released = threading.Event(), threading.Event()
     respond = decisions.respond
     decisions.respond = lambda request: busy.set() or (released.wait(30) and respond(request))
-    traced.start()
+    traced.start({"max_waiting": 1})
 
     assert [driver.run(), busy.wait(30) and driver.run(), driver.run()] == [UNCHANGED] * 3
     released.set()
@@ -83,7 +85,7 @@ def test_no_thread_can_be_started(driver, traced, monkeypatch):
     traced.start(mode="gate")
     with monkeypatch.context() as limited:
         limited.setattr(threading.Thread, "start", refuse_ours)
-        limited.setattr(recorder.recorder, "_workers", {})
+        limited.setattr(open_record, "recorder", recorder.Recorder())
         assert driver.run() == UNCHANGED
 
     assert driver.run()[0] == ["buy"]
@@ -181,7 +183,7 @@ def test_a_model_that_failed_to_load_is_tried_again_with_nobody_waiting(
     traced.start(mode="gate")
     driver.run()
     monkeypatch.setattr(models, "load", lambda settings: may_load.wait(30) and load(settings))
-    monkeypatch.setattr(decider, "_RELOAD_SECONDS", 0)
+    traced.now += 61
 
     assert driver.run() == UNCHANGED
     may_load.set()
@@ -195,8 +197,7 @@ def test_a_load_that_drags_on_stops_holding_the_gate(driver, traced, monkeypatch
     slow = models.ModelInfo("openai", "m", concurrency=1, slow_to_load=True)
     monkeypatch.setattr(models, "describe", lambda spec: slow)
     monkeypatch.setattr(models, "load", lambda settings: may_load.wait(30) and load(settings))
-    monkeypatch.setattr(decider, "_USUAL_LOAD_SECONDS", -3600)
-    traced.start(mode="gate", timeout=3600)
+    traced.start({"usual_load_seconds": -3600}, mode="gate", timeout=3600)
 
     assert driver.run() == UNCHANGED
     may_load.set()

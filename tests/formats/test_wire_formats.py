@@ -94,6 +94,6 @@ def test_only_a_choice_that_stopped_after_a_call_is_mended():
         {"index": 2, "message": calling, "finish_reason": "length"},
     ]
 
-    chat_completions.FinishMender()({"choices": choices})
+    chat_completions.FinishReasonFixer()({"choices": choices})
 
     assert [choice["finish_reason"] for choice in choices] == ["tool_calls", "stop", "length"]

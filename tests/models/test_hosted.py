@@ -5,8 +5,9 @@ import json
 import pytest
 
 import runnerup
-from runnerup.models import google, openai, typesafe
-from runnerup.settings import ModelSpec, Settings
+from runnerup.model_kinds import ModelSpec
+from runnerup.models.hosted import google, openai, typesafe
+from runnerup.settings import Settings
 from tests.support.loopback import Response
 from tests.support.servers import DecisionServer
 from tests.support.shop import MESSAGE, TOOLS
@@ -141,13 +142,13 @@ def test_a_providers_key_goes_only_to_the_providers_address(
 
 @pytest.mark.parametrize("module", [openai, typesafe, google])
 def test_a_missing_or_broken_key_is_named_and_not_shown(module, monkeypatch):
-    variable = module.API.key_variables[0]
+    variable = module.API.provider.key_variables[0]
     with pytest.raises(runnerup.DecisionError, match=f"set {variable}"):
-        module.API.key(Settings())
+        module.load(Settings())
 
     monkeypatch.setenv(variable, "se\ncret")
     with pytest.raises(runnerup.DecisionError, match=f"^{variable} is not valid; use [\\w ]*$"):
-        module.API.key(Settings())
+        module.load(Settings())
 
 
 @pytest.mark.parametrize(
@@ -186,7 +187,7 @@ def test_a_huge_request_is_cut_to_the_providers_limits(provider, decide, decisio
 def test_calls_share_one_connection_until_it_has_been_idle_too_long(decide, decisions, monkeypatch):
     decide("openai")
     decide("typesafe")
-    monkeypatch.setattr("runnerup.models.connections._LONGEST_IDLE_SECONDS", 0)
+    monkeypatch.setattr("runnerup.http.connections._LONGEST_IDLE_SECONDS", 0)
     decide("openai")
 
     first, second, third = (request.client_port for request in decisions.requests)

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runnerup.formats.fields import to_json
-from runnerup.models import openai
-from runnerup.models.question import Limits, Question
-from runnerup.models.transcript import transcript
+from runnerup.models.hosted import openai
+from runnerup.models.hosted.question import Limits, Question
+from runnerup.models.hosted.transcript import transcript
 from runnerup.selection import Message, Step, Tool, ToolCall
 
 

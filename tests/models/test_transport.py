@@ -7,15 +7,17 @@ from email.utils import formatdate
 import pytest
 
 from runnerup import DecisionError
-from runnerup.models import connections
-from runnerup.models.transport import Endpoint, retry_after
+from runnerup.http import connections
+from runnerup.http.client import Endpoint, retry_after
+from runnerup.models.hosted.errors import as_decision_errors
 from tests.support.loopback import Raw, Response
 from tests.support.programs import run
 from tests.support.servers import DecisionServer, Tunnel
 
 
 def post(server, seconds=20):
-    return Endpoint(server.url, {}).post({}, time.monotonic() + seconds)
+    with as_decision_errors():
+        return Endpoint(server.url, {}).post({}, time.monotonic() + seconds)
 
 
 @pytest.mark.parametrize(

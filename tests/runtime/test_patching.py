@@ -3,7 +3,7 @@ from types import ModuleType
 
 import pytest
 
-from runnerup.runtime.patching import Patch
+from runnerup.runtime.intercept.patching import Patch
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import itertools
 import json
 import random
 
-from runnerup.analysis.rows import Row
+from runnerup.analysis.traces.rows import Row
 from runnerup.hashing import short_hash
 from runnerup.telemetry import names
 

@@ -26,3 +26,20 @@ TOOLS = [
     for f in FUNCTIONS
 ]
 MESSAGE = "I'll take the blue mug, please"
+RESULT = "Found: mug"
+SECOND_STEP = [
+    {"role": "user", "content": MESSAGE},
+    {
+        "role": "assistant",
+        "content": "",
+        "tool_calls": [
+            {
+                "id": "call_0",
+                "type": "function",
+                "function": {"name": "search", "arguments": '{"query": "mug"}'},
+            }
+        ],
+    },
+    {"role": "tool", "content": RESULT, "tool_call_id": "call_0"},
+]
+"""In place of a message, it has a driver send this history in its framework's own form."""

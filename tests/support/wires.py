@@ -190,7 +190,8 @@ class Gemini:
         raise ValueError("bad toolConfig")
 
     def has_result(self, body):
-        return "functionResponse" in body["contents"][-1]["parts"][-1]
+        last = body["contents"][-1]["parts"][-1]
+        return "functionResponse" in last or "function_response" in last
 
     def reply(self, request, tool):
         def chunk(parts, **end):

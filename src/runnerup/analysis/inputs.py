@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from runnerup.analysis.annotations import read_annotations
-from runnerup.analysis.files import Advance
-from runnerup.analysis.grades import Grade
-from runnerup.analysis.labels import match_labels, read_labels
-from runnerup.analysis.rows import Row
-from runnerup.analysis.sources import Reading, read_sources, size_of
-
-Progress = Callable[[str, float | None], AbstractContextManager[Advance]]
+from runnerup.analysis.common.files import Progress
+from runnerup.analysis.common.text import Decoder
+from runnerup.analysis.grading.annotations import read_annotations
+from runnerup.analysis.grading.grades import Grade
+from runnerup.analysis.labels.matching import match_labels
+from runnerup.analysis.labels.reading import read_labels
+from runnerup.analysis.traces.rows import Row
+from runnerup.analysis.traces.sources import Reading, read_sources, size_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,10 +32,14 @@ class Inputs:
 
 
 def read_inputs(
-    sources: Sequence[str], label_files: Sequence[str], progress: Progress, **selection: Any
+    sources: Sequence[str],
+    label_files: Sequence[str],
+    decoder: Decoder,
+    progress: Progress,
+    **selection: Any,
 ) -> Inputs:
     """`selection` is for `read_sources`. A label in a file outranks an annotation in Phoenix."""
-    files = {path: read_labels(path) for path in label_files}
+    files = {path: read_labels(path, decoder) for path in label_files}
     blank = [f"Nothing is filled in under `expected` in {p}." for p in files if not files[p]]
     with progress("Reading", size_of(sources)) as advance:
         reading = read_sources(sources, advance=advance, **selection)

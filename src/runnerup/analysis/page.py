@@ -9,8 +9,8 @@ from typing import Any
 
 import jinja2
 
-from runnerup.analysis.verdict import LEFT_OUT
-from runnerup.analysis.words import clip, count_of, percent, share_of
+from runnerup.analysis.common.words import clip, count_of, percent, share_of
+from runnerup.analysis.verdict.recommendation import LEFT_OUT
 from runnerup.version import __version__
 
 

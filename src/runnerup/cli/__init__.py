@@ -1,6 +1,7 @@
-"""The `runnerup` command: one module a subcommand, which parses and prints and nothing else.
+"""The `runnerup` command: one module per subcommand, which parses and prints and nothing else.
 
-Each module has `SUMMARY`, `EXAMPLE`, `add_arguments(parser)` and `execute(arguments) -> int`.
+Each has `EXAMPLE`, `add_arguments(parser)` and `execute(arguments) -> int`. Only the chosen one
+is imported.
 """
 
 from __future__ import annotations
@@ -16,7 +17,14 @@ from runnerup.formats.fields import printable
 from runnerup.selection import DecisionError, UsageError
 from runnerup.version import __version__
 
-_COMMANDS = ("run", "doctor", "report", "grade", "experiment", "fit")
+_COMMANDS = {
+    "run": "run a program instrumented, and show its decisions",
+    "doctor": "check the setup, and explain why there may be no decisions",
+    "report": "say what happened, and whether to gate",
+    "grade": "grade runs with a code check and an LLM judge",
+    "experiment": "compare an agent as shipped, always forced and gated",
+    "fit": "fit the embedded model to one agent",
+}
 _USAGE_ERROR, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
 
@@ -25,7 +33,7 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see `{self.prog} --help`)")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(chosen: str) -> argparse.ArgumentParser:
     parser = _Parser(
         prog="runnerup",
         description="See the tool that your agent almost called.",
@@ -33,24 +41,22 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"runnerup {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in _COMMANDS:
-        module = import_module(f"{__name__}.{name}")
+    for name, summary in _COMMANDS.items():
         command = commands.add_parser(
-            name,
-            help=module.SUMMARY,
-            description=module.__doc__,
-            epilog=f"example:\n  {module.EXAMPLE}",
-            formatter_class=argparse.RawDescriptionHelpFormatter,
+            name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter
         )
-        module.add_arguments(command)
-        command.set_defaults(execute=module.execute)
+        if name == chosen:
+            module = import_module(f"{__name__}.{name}")
+            command.description, command.epilog = module.__doc__, f"example:\n  {module.EXAMPLE}"
+            module.add_arguments(command)
+            command.set_defaults(execute=module.execute)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
         given = sys.argv[1:] if argv is None else argv
-        arguments = _parser().parse_args(given or ["--help"])
+        arguments = _parser(given[0] if given else "").parse_args(given or ["--help"])
         status: int = arguments.execute(arguments)
         sys.stdout.flush()
     except BrokenPipeError:

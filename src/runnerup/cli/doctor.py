@@ -4,22 +4,16 @@ Run it with the application's own environment variables. It asks the decision mo
 question, and shows no key. The exit status is 1 if it finds a problem.
 """
 
-from __future__ import annotations
-
 import argparse
 import sys
 from collections.abc import Mapping
 from contextlib import redirect_stdout
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 from runnerup.cli.options import add_json
 from runnerup.cli.terminal import print_json, say
+from runnerup.doctor.checkup import UNSEEN_CAUSES, Checkup, Framework, check_up
 
-if TYPE_CHECKING:
-    from runnerup.launch.checkup import Checkup, Framework
-
-SUMMARY = "check the setup, and explain why there may be no decisions"
 EXAMPLE = "RUNNERUP_LOG=decisions.jsonl runnerup doctor"
 
 
@@ -28,8 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from runnerup.launch.checkup import UNSEEN_CAUSES, check_up
-
     with redirect_stdout(sys.stderr):  # A user's model may print.
         checkup = check_up()
     if arguments.json:

@@ -5,25 +5,33 @@ A SOURCE holds decisions recorded with RUNNERUP_CAPTURE_CONTENT=log, or cases: J
 the chat model's own picks. Use the result with RUNNERUP_MODEL=local:FILE.
 """
 
-from __future__ import annotations
-
 import argparse
 import os
 import shlex
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from runnerup.analysis.common.files import (
+    refuse_overwriting,
+    refuse_replacing_data,
+    write_atomically,
+)
+from runnerup.analysis.common.words import count_of, percent
+from runnerup.analysis.fitting.examples import (
+    Examples,
+    add_decisions,
+    holds_cases,
+    read_case_file,
+)
+from runnerup.analysis.fitting.fit import fit, work_of
+from runnerup.analysis.fitting.summary import Summary, summarise
+from runnerup.analysis.grading.grades import read_grades
 from runnerup.cli import options
 from runnerup.cli.terminal import print_json, print_table, print_verdict, progress, say, warn
+from runnerup.model_kinds import LOCAL, ModelSpec
+from runnerup.models import local
 from runnerup.selection import UsageError
-from runnerup.settings import LOCAL, ModelSpec
 
-if TYPE_CHECKING:
-    from runnerup.analysis.fitting.examples import Examples
-    from runnerup.analysis.fitting.summary import Summary
-
-SUMMARY = "fit the embedded model to one agent"
 EXAMPLE = "runnerup fit decisions.jsonl --labels labels.csv --output agent.json"
 
 
@@ -36,11 +44,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from runnerup.analysis.files import refuse_overwriting, refuse_replacing_data, write_atomically
-    from runnerup.analysis.fitting.fit import fit, work_of
-    from runnerup.analysis.fitting.summary import summarise
-    from runnerup.models import local
-
     given = [*arguments.sources, *arguments.labels, *filter(None, [arguments.grades])]
     refuse_overwriting([arguments.output], given)
     refuse_replacing_data(arguments.output)
@@ -63,16 +66,9 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _read_examples(arguments: argparse.Namespace) -> Examples:
-    from runnerup.analysis.fitting.examples import (
-        Examples,
-        add_decisions,
-        holds_cases,
-        read_case_file,
-    )
-    from runnerup.analysis.grades import read_grades
-
+    decoder = options.decoder_of(arguments)
     case_files = dict.fromkeys(filter(holds_cases, arguments.sources))
-    examples = Examples([case for path in case_files for case in read_case_file(path)])
+    examples = Examples([case for path in case_files for case in read_case_file(path, decoder)])
     has_rulings = arguments.labels or arguments.grades
     if traces := [source for source in arguments.sources if source not in case_files]:
         grades = read_grades(arguments.grades) if arguments.grades else {}
@@ -88,8 +84,6 @@ def _read_examples(arguments: argparse.Namespace) -> Examples:
 
 
 def _show(summary: Summary, output: str, model: ModelSpec) -> None:
-    from runnerup.analysis.words import count_of, percent
-
     steps = count_of(summary.after.steps, "labelled step" if summary.labelled else "step")
     say(f"Wrote {output}, from {steps} in {count_of(summary.conversations, 'conversation')}.")
     measure = "Accuracy" if summary.labelled else "Same as chat model"

@@ -5,20 +5,21 @@ The judge needs captured content. It reads each run three times, and the majorit
 Run the same command again to resume: no vote is paid for twice.
 """
 
-from __future__ import annotations
-
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from runnerup.analysis.common.files import refuse_overwriting
+from runnerup.analysis.common.words import count_of
+from runnerup.analysis.grading.annotations import PhoenixGrades
+from runnerup.analysis.grading.grades import DIAGNOSES, GradeFile
+from runnerup.analysis.grading.planning import Store, plan_grading, save_code_checks, tally
+from runnerup.analysis.grading.voting import collect_votes
+from runnerup.analysis.traces.runs import runs_of
+from runnerup.analysis.traces.sources import PHOENIX
 from runnerup.cli import options
-from runnerup.cli.judging import collect_votes
-from runnerup.cli.terminal import print_json, print_table, say, warn
+from runnerup.cli.terminal import FRONTEND, print_json, print_table, say, warn
 from runnerup.selection import UsageError
 
-if TYPE_CHECKING:
-    from runnerup.analysis.grading import Store
-
-SUMMARY = "grade runs with a code check and an LLM judge"
 EXAMPLE = "runnerup grade decisions.jsonl --labels labels.csv --judge gpt-4.1-mini"
 _DEFAULT_OUTPUT = "grades.jsonl"
 
@@ -45,13 +46,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from runnerup.analysis.annotations import PhoenixGrades
-    from runnerup.analysis.files import refuse_overwriting
-    from runnerup.analysis.grades import GradeFile
-    from runnerup.analysis.grading import plan_grading, save_code_checks, tally
-    from runnerup.analysis.runs import runs_of
-    from runnerup.analysis.sources import PHOENIX
-
     to_phoenix = all(source.startswith(PHOENIX) for source in arguments.sources)
     path = arguments.output or (None if to_phoenix else _DEFAULT_OUTPUT)
     refuse_overwriting([path], arguments.sources + arguments.labels)
@@ -68,7 +62,9 @@ def execute(arguments: argparse.Namespace) -> int:
     try:
         save_code_checks(plan, store)
         failed = (
-            collect_votes(plan, judge, store, arguments.concurrency, warnings) if judge else False
+            collect_votes(plan, judge, store, arguments.concurrency, FRONTEND, warnings)
+            if judge
+            else False
         )
     finally:
         store.close()
@@ -83,9 +79,6 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _show(result: dict[str, Any], path: str | None) -> None:
-    from runnerup.analysis.grades import DIAGNOSES
-    from runnerup.analysis.words import count_of
-
     say(f"Read {count_of(result['runs'], 'run')}. Grades are in {path or 'Phoenix'}.", "bold")
     graders = {"Code check": result["code"], "Judge": result["judge"]}
     print_table(

@@ -7,13 +7,14 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
-from runnerup.cli.terminal import progress, warn
+from runnerup.analysis.common.text import Decoder
+from runnerup.cli.terminal import FRONTEND, progress, warn
 from runnerup.selection import UsageError
 from runnerup.settings import Settings, read_settings
 
 if TYPE_CHECKING:
+    from runnerup.analysis.grading.judge import Judge
     from runnerup.analysis.inputs import Inputs
-    from runnerup.analysis.judge import Judge
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -36,11 +37,30 @@ def add_sources(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="CSV or JSON lines: expected, and span_id, trace_id or message; may be repeated",
     )
+    add_encoding(parser)
     parser.add_argument(
         "--since", type=_time, metavar="TIME", help="such as 24h, 7d or 2026-03-01T09:00 (UTC)"
     )
     parser.add_argument("--until", type=_time, metavar="TIME", help="the same, for the end")
     parser.add_argument("--setup", metavar="HASH", help="only decisions whose setup starts so")
+
+
+def add_encoding(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--encoding", type=_encoding, help="of the label or case files, such as cp1251 or shift_jis"
+    )
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{name!r} is not a text encoding") from None
+    return name
+
+
+def decoder_of(arguments: argparse.Namespace) -> Decoder:
+    return Decoder(arguments.encoding, FRONTEND.warn)
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
@@ -69,7 +89,7 @@ def add_judge(parser: argparse.ArgumentParser) -> None:
 
 
 def judge_of(arguments: argparse.Namespace) -> Judge | None:
-    from runnerup.analysis.judge import Judge
+    from runnerup.analysis.grading.judge import Judge
 
     if arguments.judge_url and not arguments.judge:
         raise UsageError("--judge-url needs --judge MODEL")
@@ -111,6 +131,7 @@ def read_inputs(
     return inputs.read_inputs(
         sources,
         arguments.labels,
+        decoder_of(arguments),
         progress,
         content=content,
         since=arguments.since,

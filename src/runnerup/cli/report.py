@@ -4,20 +4,24 @@ With no labels it shows where the two models disagree. Export those decisions, f
 right tool for a few dozen, and give the file back with --labels to get a threshold.
 """
 
-from __future__ import annotations
-
 import argparse
-from typing import TYPE_CHECKING
 
-from runnerup.analysis.words import clip, count_of, percent
+from runnerup.analysis.common.files import (
+    refuse_overwriting,
+    refuse_replacing_data,
+    write_atomically,
+)
+from runnerup.analysis.common.words import clip, count_of, percent
+from runnerup.analysis.grading.grades import DIAGNOSES, read_grades
+from runnerup.analysis.report import export
+from runnerup.analysis.report.build import Report, build_report
+from runnerup.analysis.report.export import refuse_filled_in
+from runnerup.analysis.report.page import report_page
+from runnerup.analysis.report.summary import Summary
+from runnerup.analysis.traces.sources import garbage_collection_paused
 from runnerup.cli import options
 from runnerup.cli.terminal import print_json, print_table, print_verdict, say, warn
 
-if TYPE_CHECKING:
-    from runnerup.analysis.report import Report
-    from runnerup.analysis.summary import Summary
-
-SUMMARY = "say what happened, and whether to gate"
 EXAMPLE = "runnerup report decisions.jsonl --labels labels.csv --html report.html"
 _SHOWN = 3
 _NAMES_WIDTH = 120
@@ -38,19 +42,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from runnerup.analysis.sources import collector_paused
-
-    with collector_paused():
+    with garbage_collection_paused():
         _report(arguments)
     return 0
 
 
 def _report(arguments: argparse.Namespace) -> None:
-    from runnerup.analysis.export import refuse_filled_in
-    from runnerup.analysis.files import refuse_overwriting, refuse_replacing_data
-    from runnerup.analysis.grades import read_grades
-    from runnerup.analysis.report import build_report
-
     exports = [arguments.export_labels, arguments.export_sample]
     for path in filter(None, exports):
         refuse_filled_in(path)
@@ -74,9 +71,6 @@ def _report(arguments: argparse.Namespace) -> None:
 
 
 def _write_files(report: Report, arguments: argparse.Namespace) -> list[str]:
-    from runnerup.analysis import export
-    from runnerup.analysis.files import write_atomically
-
     written = []
     for path, choose in (
         (arguments.export_labels, export.disagreements),
@@ -93,8 +87,6 @@ def _write_files(report: Report, arguments: argparse.Namespace) -> list[str]:
             if any(row.message_key is None for row in rows):
                 written.append("For the messages, record with RUNNERUP_CAPTURE_CONTENT=log.")
     if arguments.html:
-        from runnerup.analysis.report_page import report_page
-
         write_atomically(arguments.html, report_page(report))
         written.append(f"Wrote the full report to {arguments.html}.")
     return written
@@ -182,8 +174,6 @@ def _show_examples(summary: Summary) -> None:
 
 
 def _show_grades(report: Report) -> None:
-    from runnerup.analysis.grades import DIAGNOSES
-
     print_table(
         ["Arm", "Conversations", "Forced", "Steps a run", "First tool right", "Judged right"],
         (

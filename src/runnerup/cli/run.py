@@ -4,8 +4,6 @@ RUNNERUP_LOG=FILE also saves the decisions, and OTEL_EXPORTER_OTLP_ENDPOINT expo
 The program keeps its own input, output, signals and exit status.
 """
 
-from __future__ import annotations
-
 import argparse
 import os
 import shutil
@@ -14,11 +12,10 @@ import subprocess
 import sys
 
 from runnerup import launch
-from runnerup.models.local.files import fetch
+from runnerup.models.local import fetch_files
 from runnerup.selection import DecisionError, UsageError
 from runnerup.settings import read_settings
 
-SUMMARY = "run a program instrumented, and show its decisions"
 EXAMPLE = "RUNNERUP_LOG=decisions.jsonl runnerup run python app.py"
 
 
@@ -51,8 +48,8 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _fetch_embedded_model() -> None:
     settings, _ = read_settings()  # The program itself warns of bad variables.
-    if settings.model.kind == "local" and settings.mode != "off" and not launch.is_disabled():
+    if settings.mode != "off" and not launch.is_disabled():
         try:
-            fetch(settings.encoder_dir)
+            fetch_files(settings)
         except DecisionError as error:
             print(f"runnerup: {error}. The program runs all the same.", file=sys.stderr)

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from runnerup.analysis.common.frontend import Frontend
 from runnerup.formats.fields import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from runnerup.analysis.verdict import Recommendation
+    from runnerup.analysis.verdict.recommendation import Recommendation
 
 _VERDICT_STYLES = {
     "gate": "bold green",
@@ -89,3 +90,6 @@ def progress(description: str, total: float | None) -> Iterator[Callable[[int], 
     ) as bar:
         task = bar.add_task(description, total=total)
         yield lambda done: bar.advance(task, done)
+
+
+FRONTEND = Frontend(lambda line: say(line, stderr=True), lambda line: warn([line]), progress)

@@ -39,7 +39,7 @@ def _read_delta(delta: object, reply: Reply) -> None:
         reply.add_call(get(piece, "index") or 0, name, arguments, get(piece, "id"))
 
 
-class FinishMender:
+class FinishReasonFixer:
     """A call forced by name ends with "stop", where the host's loop waits for "tool_calls"."""
 
     def __init__(self) -> None:

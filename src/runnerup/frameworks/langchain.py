@@ -10,8 +10,10 @@ from runnerup.formats.fields import get, items
 from runnerup.formats.messages import read_call, read_message, read_role, read_text
 from runnerup.formats.reply import Reply
 from runnerup.formats.tools import Choice, read_gemini_choice, read_tool_choice, read_tools
-from runnerup.frameworks import bodies, forcing
+from runnerup.frameworks.common import bodies, forcing
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
+from runnerup.runtime.delivery.results import Delivery
+from runnerup.runtime.delivery.streams import Chunks
 from runnerup.selection import Message, Step
 
 _dialect_of = forcing.by_ancestry(
@@ -193,7 +195,7 @@ def _read_event(call: Call, event: Any, reply: Reply) -> None:
             reply.add_call(None, whole.name, whole.arguments, whole.id)
 
 
-class _FinishMender:
+class _FinishReasonFixer:
     """OpenAI ends a call forced by name with "stop", where a host may test for "tool_calls"."""
 
     def __init__(self) -> None:
@@ -203,26 +205,33 @@ class _FinishMender:
         if isinstance(item, dict):
             return  # An event, from which LangChain has already built its message.
         if (prompts := vars(item).get("generations")) is None:
-            self._mend(item, item.response_metadata)
+            self._fix(item, item.response_metadata)
             return
         for generation in prompts[0]:
             self._calling = False
             message = generation.message
-            self._mend(message, message.response_metadata, generation.generation_info)
+            self._fix(message, message.response_metadata, generation.generation_info)
 
-    def _mend(self, message: Any, *records: Any) -> None:
+    def _fix(self, message: Any, *records: Any) -> None:
         self._calling |= any(map(vars(message).get, _CALLS))
         for record in records:
             if self._calling and get(record, "finish_reason") == "stop":
                 record["finish_reason"] = "tool_calls"
 
 
-def _point(method: str, shape: Shape, *readers: Any) -> PatchPoint:
-    module, target = "langchain_core.language_models.chat_models", f"BaseChatModel.{method}"
-    offers_tools, read_request, read_reply = readers
-    private = method.startswith("_")
+def _point(
+    method: str, shape: Shape, offers_tools: Any, read_request: Any, read_reply: Any
+) -> PatchPoint:
     return PatchPoint(
-        module, target, shape, offers_tools, read_request, read_reply, private, mender=_FinishMender
+        "langchain_core.language_models.chat_models",
+        f"BaseChatModel.{method}",
+        shape,
+        offers_tools,
+        read_request,
+        read_reply,
+        Delivery if read_reply is _read_result else Chunks,
+        optional=method.startswith("_"),
+        finish_reason_fixer=_FinishReasonFixer,
     )
 
 
@@ -230,15 +239,15 @@ ADAPTER = Adapter(
     "langchain",
     "langchain-core",
     (
-        _point("generate", Shape.CALL, _generate_offers_tools, _read_generate, _read_result),
-        _point("agenerate", Shape.ASYNC_CALL, _generate_offers_tools, _read_generate, _read_result),
+        _point("generate", Shape.FUNCTION, _generate_offers_tools, _read_generate, _read_result),
+        _point("agenerate", Shape.COROUTINE, _generate_offers_tools, _read_generate, _read_result),
         _point("stream", Shape.GENERATOR, _tools, _read_stream, _read_chunk),
         _point("astream", Shape.ASYNC_GENERATOR, _tools, _read_stream, _read_chunk),
         _point("_iter_v2_events", Shape.GENERATOR, _tools, _read_started_run, _read_event),
         _point("_aiter_v2_events", Shape.ASYNC_GENERATOR, _tools, _read_started_run, _read_event),
-        _point("_generate_with_cache", Shape.CALL, _tools, _read_one_of_several, _read_result),
+        _point("_generate_with_cache", Shape.FUNCTION, _tools, _read_one_of_several, _read_result),
         _point(
-            "_agenerate_with_cache", Shape.ASYNC_CALL, _tools, _read_one_of_several, _read_result
+            "_agenerate_with_cache", Shape.COROUTINE, _tools, _read_one_of_several, _read_result
         ),
     ),
 )

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-from runnerup.formats.chat_completions import FinishMender
+from runnerup.formats.chat_completions import FinishReasonFixer
 from runnerup.formats.fields import get
-from runnerup.frameworks import bodies, litellm_limits
+from runnerup.frameworks.common import bodies, litellm_limits
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, PatchPoint, Shape
+from runnerup.runtime.delivery.proxies import whole_or_stream
 
 
 def _offers_tools(call: Call) -> object:
@@ -49,12 +50,10 @@ def _points(name: str, api: bodies.Api, *positional: str) -> tuple[PatchPoint, .
             _offers_tools,
             partial(_read_request, api, positional),
             lambda call, item, reply: api.read_reply(item, reply),
-            mender=FinishMender,
+            whole_or_stream,
+            finish_reason_fixer=FinishReasonFixer,
         )
-        for function, shape in (
-            (name, Shape.CALL_OR_STREAM),
-            (f"a{name}", Shape.ASYNC_CALL_OR_STREAM),
-        )
+        for function, shape in ((name, Shape.FUNCTION), (f"a{name}", Shape.COROUTINE))
     )
 
 

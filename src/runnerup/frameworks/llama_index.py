@@ -7,13 +7,15 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from runnerup.formats.chat_completions import FinishMender
+from runnerup.formats.chat_completions import FinishReasonFixer
 from runnerup.formats.fields import arguments_of, get, items
 from runnerup.formats.messages import read_call, read_role
 from runnerup.formats.reply import Reply
 from runnerup.formats.tools import Choice, distinct, read_tool_choice
-from runnerup.frameworks import forcing
+from runnerup.frameworks.common import forcing
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
+from runnerup.runtime.delivery.results import Delivery
+from runnerup.runtime.delivery.streams import Chunks
 from runnerup.selection import Message, Step, Tool, ToolCall
 
 _dialect_of = forcing.by_ancestry(
@@ -119,9 +121,9 @@ def _read_chunk(call: Call, chunk: Any, reply: Reply) -> None:
     reply.set_usage(chunk.additional_kwargs.get("usage") or chunk.additional_kwargs)
 
 
-def _mender() -> Callable[[Any], None]:
-    mend = FinishMender()
-    return lambda response: mend(response.raw)
+def _fixer() -> Callable[[Any], None]:
+    fix = FinishReasonFixer()
+    return lambda response: fix(response.raw)
 
 
 def _read_react_step(call: Call) -> ChatRequest:
@@ -183,7 +185,6 @@ def _has(position: int, name: str) -> Any:
 
 _LLM = "llama_index.core.llms.function_calling"
 _SELECTOR = "llama_index.core.base.base_selector"
-_CHAT = (_has(0, "tools"), _read_chat)
 _SELECT = (_has(0, "choices"), _read_selector, _read_selection)
 
 ADAPTER = Adapter(
@@ -191,25 +192,34 @@ ADAPTER = Adapter(
     "llama-index-core",
     (
         *(
-            PatchPoint(_LLM, f"FunctionCallingLLM.{method}", shape, *_CHAT, read, mender=_mender)
-            for method, shape, read in (
-                ("chat_with_tools", Shape.CALL, _read_response),
-                ("achat_with_tools", Shape.ASYNC_CALL, _read_response),
-                ("stream_chat_with_tools", Shape.OPENS_STREAM, _read_chunk),
-                ("astream_chat_with_tools", Shape.ASYNC_OPENS_STREAM, _read_chunk),
+            PatchPoint(
+                _LLM,
+                f"FunctionCallingLLM.{method}",
+                shape,
+                _has(0, "tools"),
+                _read_chat,
+                read_reply,
+                delivery,
+                finish_reason_fixer=_fixer,
+            )
+            for method, shape, read_reply, delivery in (
+                ("chat_with_tools", Shape.FUNCTION, _read_response, Delivery),
+                ("achat_with_tools", Shape.COROUTINE, _read_response, Delivery),
+                ("stream_chat_with_tools", Shape.FUNCTION, _read_chunk, Chunks),
+                ("astream_chat_with_tools", Shape.COROUTINE, _read_chunk, Chunks),
             )
         ),
         PatchPoint(
             "llama_index.core.agent.workflow.react_agent",
             "ReActAgent.take_step",
-            Shape.ASYNC_CALL,
+            Shape.COROUTINE,
             _has(2, "tools"),
             _read_react_step,
             _read_react_output,
             prepare=_react_reasoning,
         ),
-        PatchPoint(_SELECTOR, "BaseSelector.select", Shape.CALL, *_SELECT),
-        PatchPoint(_SELECTOR, "BaseSelector.aselect", Shape.ASYNC_CALL, *_SELECT),
+        PatchPoint(_SELECTOR, "BaseSelector.select", Shape.FUNCTION, *_SELECT),
+        PatchPoint(_SELECTOR, "BaseSelector.aselect", Shape.COROUTINE, *_SELECT),
     ),
     expects_a_call=(
         (_LLM, "FunctionCallingLLM.predict_and_call"),

@@ -9,8 +9,10 @@ from runnerup.formats import responses
 from runnerup.formats.fields import get, is_a, items
 from runnerup.formats.reply import Reply
 from runnerup.formats.tools import Choice, distinct, read_tool_choice
-from runnerup.frameworks import bodies, forcing, litellm_limits
+from runnerup.frameworks.common import bodies, forcing, litellm_limits
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
+from runnerup.runtime.delivery.results import Delivery
+from runnerup.runtime.delivery.streams import Chunks
 from runnerup.selection import Step, Tool
 
 _MODELS = {
@@ -88,15 +90,16 @@ def _read_reply(call: Call, item: Any, reply: Reply) -> None:
     responses.read_reply(item, reply)  # Every model's reply is put into the Responses format.
 
 
+_READERS = (_offers_tools, _read_request, _read_reply)
 ADAPTER = Adapter(
     "openai_agents",
     "openai-agents",
     tuple(
-        PatchPoint(module, f"{model}.{method}", shape, _offers_tools, _read_request, _read_reply)
+        PatchPoint(module, f"{model}.{method}", shape, *_READERS, delivery)
         for module, model in _MODELS.items()
-        for method, shape in (
-            ("get_response", Shape.ASYNC_CALL),
-            ("stream_response", Shape.ASYNC_GENERATOR),
+        for method, shape, delivery in (
+            ("get_response", Shape.COROUTINE, Delivery),
+            ("stream_response", Shape.ASYNC_GENERATOR, Chunks),
         )
     ),
 )

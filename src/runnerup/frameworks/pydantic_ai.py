@@ -12,9 +12,10 @@ from runnerup.formats.fields import arguments_of, get, items
 from runnerup.formats.messages import instructions_of
 from runnerup.formats.reply import Reply
 from runnerup.formats.tools import Choice, distinct, read_tool_choice
-from runnerup.frameworks import bodies, forcing
-from runnerup.frameworks.parents import llm_spans_parent
+from runnerup.frameworks.common import bodies, forcing
+from runnerup.frameworks.common.parents import llm_spans_parent
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
+from runnerup.runtime.delivery.results import Delivery, Entered
 from runnerup.selection import Message, Step, Tool, ToolCall
 
 _MODELS = (
@@ -232,11 +233,12 @@ ADAPTER = Adapter(
             _offers_tools,
             _read_request,
             read_reply,
+            delivery,
         )
         for module, model in (name.split(".") for name in _MODELS)
-        for method, shape, read_reply in (
-            ("request", Shape.ASYNC_CALL, _read_result),
-            ("request_stream", Shape.ASYNC_CONTEXT, _read_stream),
+        for method, shape, read_reply, delivery in (
+            ("request", Shape.COROUTINE, _read_result, Delivery),
+            ("request_stream", Shape.ASYNC_CONTEXT, _read_stream, Entered),
         )
     ),
 )

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from runnerup.formats.chat_completions import FinishMender
+from runnerup.formats.chat_completions import FinishReasonFixer
 from runnerup.formats.reply import Reply
-from runnerup.frameworks import bodies
+from runnerup.frameworks.common import bodies, sdk_results
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, PatchPoint, Shape
 
 _APIS = {
@@ -53,10 +53,12 @@ def _read_reply(call: Call, item: Any, reply: Reply) -> None:
 
 
 def _adapter(name: str, module: str, client: str, async_client: str) -> Adapter:
-    readers = (_offers_tools, _read_request, _read_reply)
-    shapes = {client: Shape.SDK_REQUEST, async_client: Shape.ASYNC_SDK_REQUEST}
+    readers = (_offers_tools, _read_request, _read_reply, sdk_results.delivery_of)
+    shapes = {client: Shape.FUNCTION, async_client: Shape.COROUTINE}
     points = (
-        PatchPoint(module, f"{owner}.request", shape, *readers, mender=FinishMender)
+        PatchPoint(
+            module, f"{owner}.request", shape, *readers, finish_reason_fixer=FinishReasonFixer
+        )
         for owner, shape in shapes.items()
     )
     return Adapter(name, name, tuple(points))

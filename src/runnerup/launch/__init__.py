@@ -9,7 +9,7 @@ from runnerup.api import instrument
 from runnerup.diagnostics import HostGuard
 from runnerup.launch import console, metrics, tracing
 from runnerup.settings import read_settings, variable
-from runnerup.telemetry.emitter import StandIns, listeners
+from runnerup.telemetry.emitter import FallbackProviders, listeners
 
 QUIET_VARIABLE = "_RUNNERUP_QUIET"
 
@@ -28,7 +28,7 @@ def child_environment(*, quiet: bool) -> dict[str, str]:
 def _absolute_paths() -> dict[str, str]:
     """The variables that hold a path, since a process below us may start in another directory."""
     settings, _ = read_settings()
-    fitted = str(settings.model) if settings.model.kind == "local" and settings.model.name else None
+    fitted = str(settings.model) if settings.model.path else None
     paths = {"log": settings.log, "encoder_dir": settings.encoder_dir, "model": fitted}
     return {variable(name): path for name, path in paths.items() if path}
 
@@ -44,7 +44,7 @@ def start() -> None:
     with HostGuard("the OTLP exporter"):
         tracing.set_up()
     with HostGuard("the meter provider"):
-        StandIns.meter_provider = metrics.provider()
+        FallbackProviders.meter_provider = metrics.provider()
     if not os.environ.get(QUIET_VARIABLE):
         listeners.append(console.show)
     instrument()

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 
 from runnerup.formats.fields import printable
-from runnerup.selection import Outcome, spell
+from runnerup.selection import Outcome, option_name
 from runnerup.telemetry.record import Record
 
 _OPTIONS_SHOWN = 3
@@ -38,8 +38,8 @@ def render(record: Record, *, colour: bool, unicode: bool) -> str:
     decision = record.decision
     outcome = record.outcome.value
     if record.outcome is Outcome.BLOCKED:
-        outcome += f" ({record.blocked_by})"
-    facts = [f"step {record.step.index}"]
+        outcome += f" ({record.plan.blocked_by})"
+    facts = [f"step {record.plan.step.index}"]
     if decision:
         facts.append(f"confidence {decision.confidence:.2f}")
     called = ", ".join(map(_shown, record.called or ["?"]))
@@ -51,7 +51,7 @@ def render(record: Record, *, colour: bool, unicode: bool) -> str:
         for option, probability in list(decision.probabilities.items())[:_OPTIONS_SHOWN]:
             filled = round(probability * _BAR_WIDTH)
             bar = full * filled + paint(empty * (_BAR_WIDTH - filled), _DIM)
-            lines.append(f"  {bar} {probability:.2f}  {_shown(spell(option))}")
+            lines.append(f"  {bar} {probability:.2f}  {_shown(option_name(option))}")
     return "\n".join(lines) + "\n"
 
 

@@ -16,7 +16,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from runnerup.formats.fields import is_a
 from runnerup.telemetry import otlp
-from runnerup.telemetry.emitter import StandIns, listeners
+from runnerup.telemetry.emitter import FallbackProviders, listeners
 
 
 def set_up() -> None:
@@ -26,7 +26,7 @@ def set_up() -> None:
         stand_in.add_span_processor(processor)
         share = cache(lambda provider: _share(processor, provider))
         listeners.append(lambda _: share(trace.get_tracer_provider()))
-    StandIns.tracer_provider = stand_in
+    FallbackProviders.tracer_provider = stand_in
     _serve_global_tracers(stand_in)
 
 

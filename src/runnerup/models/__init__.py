@@ -1,19 +1,21 @@
-"""Decision models: one module each, imported only when that model is loaded."""
+"""Decision models: one module per kind, as `model_kinds` lists them."""
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
+from runnerup.model_kinds import KINDS, ModelSpec
+from runnerup.models.answers import checked
 from runnerup.selection import Decision, Step
-from runnerup.settings import ModelSpec, Settings
-
-SEE_DOCTOR = "; `runnerup doctor` shows where"
+from runnerup.settings import Settings
 
 
 class Model(Protocol):
+    """A loaded decision model. Several threads call it at once, up to its kind's concurrency."""
+
     identity: str
     """Changes with anything that changes the answers: the model, its parameters, the wording."""
 
@@ -33,15 +35,26 @@ class ModelInfo:
 
 
 def describe(spec: ModelSpec) -> ModelInfo:
-    if spec.kind == "local":
-        name = f"local:{Path(spec.name).name}" if spec.name else "local"
-        return ModelInfo("runnerup", name, concurrency=1, slow_to_load=True)
-    if spec.kind == "python":
-        return ModelInfo("python", spec.name, concurrency=32, slow_to_load=True)
-    return ModelInfo(spec.kind, spec.name, concurrency=256, slow_to_load=False)
+    kind = KINDS[spec.kind]
+    return ModelInfo(
+        kind.system or spec.kind, spec.shown_name, kind.concurrency, not kind.is_hosted
+    )
+
+
+def _module_of(settings: Settings) -> Any:
+    return import_module(f"{__name__}.{KINDS[settings.model.kind].module}")
 
 
 def load(settings: Settings) -> Model:
     """Load the model that the settings name. This may download, so it may be slow."""
-    model: Model = import_module(f"{__name__}.{settings.model.kind}").load(settings)
+    model: Model = _module_of(settings).load(settings)
     return model
+
+
+def destination(settings: Settings) -> str:
+    return str(_module_of(settings).destination(settings))
+
+
+def ask(model: Model, step: Step, timeout: float) -> Decision:
+    """A decision that is safe to act on, or `DecisionError`."""
+    return checked(model.decide(step, time.monotonic() + timeout), step)

@@ -7,9 +7,9 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
-from runnerup.models import SEE_DOCTOR
 from runnerup.selection import Decision, DecisionError, Outcome, Step
 
+SEE_DOCTOR = "; `runnerup doctor` shows where"
 _ROUNDING = 1e-6
 _MODEL_NAME = re.compile(r"[\w.:/@+~-]{1,128}", re.ASCII)
 
@@ -28,7 +28,7 @@ def refusal() -> DecisionError:
 
 
 def raised(error: BaseException, activity: str) -> DecisionError:
-    """Another's message may quote the conversation, so only the type is kept."""
+    """A foreign exception's message may quote the conversation, so only the type is kept."""
     kind = type(error).__name__
     return DecisionError(f"{activity} raised {kind}{SEE_DOCTOR}", error_type=kind)
 

@@ -5,17 +5,13 @@ from __future__ import annotations
 import asyncio
 import inspect
 import os
-import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable
-from functools import cache, reduce
-from importlib import import_module, invalidate_caches
-from importlib.util import find_spec
-from pathlib import Path
-from types import ModuleType
+from functools import cache
 from typing import Any
 
+from runnerup.importing import NotFound, import_object
 from runnerup.models.answers import invalid_reply, raised, too_slow
 from runnerup.selection import Decision, DecisionError, Outcome, Step
 from runnerup.settings import Settings
@@ -76,7 +72,7 @@ def _await(awaitable: Awaitable[Any], deadline: float) -> Any:
 
 
 def _running_loop() -> asyncio.AbstractEventLoop:
-    """One loop a process, because an async client cannot move from loop to loop."""
+    """One loop per process, because an async client cannot move from loop to loop."""
     process = os.getpid()
     if process not in _loops:
         loop = asyncio.new_event_loop()
@@ -99,40 +95,16 @@ def _not_found(problem: str) -> DecisionError:
     return DecisionError(f"{problem}; check RUNNERUP_MODEL", error_type="model_not_found")
 
 
-def _make_importable(module: str) -> bool:
-    """Look in the working directory too, which a console script leaves off the path."""
-    package = module.partition(".")[0]
-    if package in sys.modules or find_spec(package):
-        return True
-    here = Path.cwd()
-    if not ((here / package).is_dir() or (here / f"{package}.py").is_file()):
-        return False
-    sys.path.append(str(here))  # Last, so that it hides nothing that the host imports.
-    invalidate_caches()
-    return True
-
-
-def _as_running_program(module: str) -> ModuleType | None:
-    """`__main__`, if that is this module's file. An import would run the program a second time."""
-    spec = None if module in sys.modules else find_spec(module)
-    main = sys.modules.get("__main__")
-    # A script loses its `__file__` at its last line, and a spawned child has no loader.
-    file = getattr(main, "__file__", None) or getattr(getattr(main, "__loader__", None), "path", "")
-    is_same = file and spec and spec.origin and Path(file).resolve() == Path(spec.origin).resolve()
-    return main if is_same else None
-
-
 def load(settings: Settings) -> PythonModel:
-    name = settings.model.name
-    module_name, _, path = name.partition(":")
-    if not _make_importable(module_name):
-        raise _not_found(f"there is no module {module_name} on the path or in this directory")
+    module_name, _, path = settings.model.name.partition(":")
     try:
-        module = _as_running_program(module_name) or import_module(module_name)
+        target = import_object(module_name, path)
+    except NotFound as missing:
+        raise _not_found(str(missing)) from None
     except _FAILURES as error:
         raise raised(error, f"importing {module_name}") from error
-    try:
-        target = reduce(getattr, path.split("."), module)
-    except AttributeError:
-        raise _not_found(f"{module_name} has no {path}") from None
-    return PythonModel(target, name)
+    return PythonModel(target, settings.model.name)
+
+
+def destination(settings: Settings) -> str:
+    return f"the conversation and the tool definitions, to your own {settings.model.name}"

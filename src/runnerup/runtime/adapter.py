@@ -10,7 +10,10 @@ from typing import Any
 from opentelemetry.trace import Span
 
 from runnerup.formats.reply import Reply
+from runnerup.runtime.delivery.results import Delivery
 from runnerup.selection import Step
+
+Method = Callable[..., Any]
 
 
 @dataclass(slots=True)
@@ -49,6 +52,8 @@ class Forcing:
 
 @dataclass(slots=True)
 class ChatRequest:
+    """A call as its adapter reads it."""
+
     step: Step
     chat_model: str = ""
     endpoint: str = ""
@@ -61,27 +66,20 @@ class ChatRequest:
 
 
 class Shape(Enum):
-    CALL = auto()
-    """Returns the reply."""
-    ASYNC_CALL = auto()
+    """How a patched method is called. Its wrapper must be of the same kind."""
+
+    FUNCTION = auto()
+    COROUTINE = auto()
     GENERATOR = auto()
-    """A generator function: nothing happens before the first chunk is asked for."""
     ASYNC_GENERATOR = auto()
-    OPENS_STREAM = auto()
-    """Does some work, then returns a generator."""
-    ASYNC_OPENS_STREAM = auto()
-    CALL_OR_STREAM = auto()
-    """Returns the reply, or an iterator whose class and attributes the host may rely on."""
-    ASYNC_CALL_OR_STREAM = auto()
-    SDK_REQUEST = auto()
-    """A generated API client's `request`: returns the reply, a `Stream` or a raw response."""
-    ASYNC_SDK_REQUEST = auto()
     ASYNC_CONTEXT = auto()
     """Returns an async context manager. What entering it gives is read on the way out."""
 
 
 @dataclass(frozen=True, slots=True)
 class PatchPoint:
+    """One method to patch, and how to read its calls. Its functions run on the caller's thread."""
+
     module: str
     target: str
     """`Class.method` or `function` in that module."""
@@ -92,16 +90,28 @@ class PatchPoint:
     """`None` where the caller has fixed the tool. No layer below takes the call then."""
     read_reply: Callable[[Call, Any, Reply], None]
     """Reads the result, or each chunk, into the reply."""
+    delivery: Callable[[Any], Delivery] = Delivery
+    """Wraps what the method returns. The default takes it for a whole reply."""
     optional: bool = False
     """Only some versions of the framework have it, so its absence is no news."""
     prepare: Callable[[Call], Awaitable[Any]] | None = None
     """Fetches what `read_request` needs but would have to await, into `Call.prepared`."""
-    mender: Callable[[], Callable[[Any], None]] | None = None
+    finish_reason_fixer: Callable[[], Callable[[Any], None]] | None = None
     """Makes, for one forced call, what removes the marks of forcing from its result or chunks."""
+
+    @property
+    def is_async(self) -> bool:
+        return self.shape not in (Shape.FUNCTION, Shape.GENERATOR)
+
+    def invoke(self, original: Method, call: Call) -> Any:
+        args = (call.instance, *call.args) if "." in self.target else call.args
+        return original(*args, **call.kwargs)
 
 
 @dataclass(frozen=True, slots=True)
 class Adapter:
+    """All that runnerup knows of one framework or SDK."""
+
     name: str
     distribution: str
     points: tuple[PatchPoint, ...]

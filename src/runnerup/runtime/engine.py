@@ -6,7 +6,8 @@ import os
 
 from runnerup.diagnostics import warn
 from runnerup.models.local import why_unfitted
-from runnerup.runtime.decider import Decider
+from runnerup.runtime.deciding.decider import Decider
+from runnerup.runtime.limits import Limits
 from runnerup.runtime.refusals import Refusals
 from runnerup.selection import Tool
 from runnerup.settings import Settings
@@ -16,10 +17,13 @@ _MAX_DECIDERS = 64
 
 
 class Engine:
-    def __init__(self, settings: Settings, emitter: Emitter) -> None:
+    """The settings, decision models and learned refusals, shared by every calling thread."""
+
+    def __init__(self, settings: Settings, emitter: Emitter, limits: Limits | None = None) -> None:
+        self.limits = limits or Limits()
         self.settings = settings
         self.emitter = emitter
-        self.refusals = Refusals()
+        self.refusals = Refusals(self.limits.clock)
         self._deciders: dict[object, Decider] = {}
 
     def decider(self, settings: Settings) -> Decider:
@@ -28,7 +32,7 @@ class Engine:
             return decider
         if len(self._deciders) >= _MAX_DECIDERS:
             self._deciders.clear()
-        return self._deciders.setdefault(key, Decider(settings))
+        return self._deciders.setdefault(key, Decider(settings, self.limits))
 
 
 active: Engine | None = None

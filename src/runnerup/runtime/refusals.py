@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import time
+from collections.abc import Callable
 
 from runnerup.diagnostics import warn
 from runnerup.formats.fields import get, is_a
@@ -43,13 +43,16 @@ def _status(error: BaseException) -> int | None:
 
 
 class Refusals:
-    def __init__(self) -> None:
+    """The chat models that are not to be forced for a while. Shared by every calling thread."""
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
         self._paused_until: dict[tuple[str, str], float] = {}
         self._ignored: dict[tuple[str, str], int] = {}
 
     def allows(self, request: ChatRequest) -> bool:
         until = self._paused_until.get(_key(request))
-        return until is None or time.monotonic() >= until
+        return until is None or self._clock() >= until
 
     def refused(self, request: ChatRequest) -> None:
         self._pause(request)
@@ -78,7 +81,7 @@ class Refusals:
     def _pause(self, request: ChatRequest) -> None:
         if len(self._paused_until) >= _MAX_REMEMBERED:
             self._paused_until.clear()
-        self._paused_until[_key(request)] = time.monotonic() + _PAUSE_SECONDS
+        self._paused_until[_key(request)] = self._clock() + _PAUSE_SECONDS
 
 
 def _key(request: ChatRequest) -> tuple[str, str]:

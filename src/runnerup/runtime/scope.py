@@ -21,11 +21,14 @@ expects_a_call: ContextVar[bool] = ContextVar("runnerup_expects_a_call", default
 _overrides: ContextVar[Mapping[str, Any]] = ContextVar(
     "runnerup_overrides", default=MappingProxyType({})
 )
-_keyed: ContextVar[Mapping[str, Any]] = ContextVar("runnerup_keyed", default=MappingProxyType({}))
-"""The overrides as they stood when one last gave a key, which says whose key it is."""
+_overrides_at_key: ContextVar[Mapping[str, Any]] = ContextVar(
+    "runnerup_overrides_at_key", default=MappingProxyType({})
+)
+"""The overrides in force when `api_key` was last overridden. The key belongs to the provider that
+they name; without them, an inner override of the model would send it to another provider."""
 
 
-class Raised:
+class set_flag:  # Named as a function, like `contextlib.suppress`.
     """Sets a flag for a block. Never hold one across a `yield`: the consumer would see it."""
 
     __slots__ = ("_flag", "_token")
@@ -46,7 +49,10 @@ class Raised:
 @contextmanager
 def overriding(values: Mapping[str, Any]) -> Iterator[None]:
     merged = {**_overrides.get(), **values}
-    tokens = _overrides.set(merged), _keyed.set(merged if "api_key" in values else _keyed.get())
+    tokens = (
+        _overrides.set(merged),
+        _overrides_at_key.set(merged if "api_key" in values else _overrides_at_key.get()),
+    )
     try:
         yield
     finally:
@@ -59,7 +65,7 @@ def in_force(settings: Settings) -> Settings:
     overrides = _overrides.get()
     if not overrides:
         return settings
-    keyed = _keyed.get()
+    keyed = _overrides_at_key.get()
     model = keyed.get("model", settings.model)
     if (
         model.is_hosted
@@ -84,7 +90,7 @@ def own_work() -> Iterator[None]:
     """Around our decision and judge calls: neither we nor any other instrumentor traces them."""
     token = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
     try:
-        with Raised(owned):
+        with set_flag(owned):
             yield
     finally:
         context.detach(token)

@@ -6,7 +6,7 @@ from typing import Any
 
 from opentelemetry.context import Context, get_value
 
-from runnerup.selection import Decision, spell
+from runnerup.selection import Decision, option_name
 from runnerup.telemetry import names
 from runnerup.telemetry.record import Record
 from runnerup.telemetry.setup_hash import setup_hash
@@ -16,6 +16,7 @@ _FROM_CONTEXT = (names.SESSION_ID, names.USER_ID, names.METADATA, names.TAGS)
 
 
 def span_attributes(record: Record, context: Context) -> dict[str, Any]:
+    plan = record.plan
     attributes = {
         names.SPAN_KIND: names.DECISION_KIND,
         names.SYSTEM: record.model.system,
@@ -25,36 +26,36 @@ def span_attributes(record: Record, context: Context) -> dict[str, Any]:
         names.CALLED: record.called,
         names.AGREED: record.agreed,
         names.OUTCOME: record.outcome.value,
-        names.BLOCKED_BY: record.blocked_by and record.blocked_by.value,
-        names.ARM: record.arm and record.arm.value,
-        names.CONVERSATION: record.conversation,
-        names.MODE: record.settings.mode,
-        names.THRESHOLD: record.settings.threshold_in_force,
-        names.STEP: record.step.index,
-        names.FRAMEWORK: record.framework,
-        names.CHAT_MODEL: record.chat_model or None,
-        names.SETUP: setup_hash(record.model_identity, record.step.tools),
+        names.BLOCKED_BY: plan.blocked_by and plan.blocked_by.value,
+        names.ARM: plan.arm and plan.arm.value,
+        names.CONVERSATION: plan.conversation,
+        names.MODE: plan.settings.mode,
+        names.THRESHOLD: plan.settings.threshold_in_force,
+        names.STEP: plan.step.index,
+        names.FRAMEWORK: plan.framework,
+        names.CHAT_MODEL: plan.chat_model or None,
+        names.SETUP: setup_hash(record.model_identity, plan.step.tools),
         names.ERROR_TYPE: record.error.error_type if record.error else None,
         **{name: get_value(name, context) for name in _FROM_CONTEXT},
     }
     if record.decision:
         attributes |= _decision_attributes(record.decision, record.model.name)
-        left_out = len(record.step.options) - len(record.decision.probabilities)
+        left_out = len(plan.step.options) - len(record.decision.probabilities)
         attributes[names.LEFT_OUT] = left_out or None
     return {name: value for name, value in attributes.items() if value is not None}
 
 
 def _decision_attributes(decision: Decision, requested_model: str) -> dict[str, Any]:
     probabilities = list(decision.probabilities.values())
-    others = [spell(option) for option in decision.probabilities if option != decision.choice]
+    others = [option_name(option) for option in decision.probabilities if option != decision.choice]
     return {
         names.MODEL_NAME: decision.model_name or requested_model,
         names.RESPONSE_MODEL_NAME: decision.model_name,
         names.INPUT_TOKENS: decision.input_tokens,
         names.OUTPUT_TOKENS: decision.output_tokens,
-        names.OPTIONS: [spell(option) for option in decision.probabilities],
+        names.OPTIONS: [option_name(option) for option in decision.probabilities],
         names.PROBABILITIES: probabilities,
-        names.CHOICE: spell(decision.choice),
+        names.CHOICE: option_name(decision.choice),
         names.RUNNER_UP: others[0] if others else None,
         names.CONFIDENCE: decision.confidence,
         names.MARGIN: probabilities[0] - probabilities[1] if others else None,

@@ -9,7 +9,8 @@ from typing import Any
 from runnerup.formats.fields import clip_middle, to_json
 from runnerup.formats.messages import write_message
 from runnerup.formats.tools import write_tool
-from runnerup.selection import Message, spell
+from runnerup.formats.trimming import newest_within, request_and_instructions
+from runnerup.selection import Message, option_name
 from runnerup.telemetry import names
 from runnerup.telemetry.record import Record
 
@@ -61,9 +62,9 @@ def content_attributes(record: Record, masks: Masks, *, with_text: bool) -> dict
 
 
 def _input(record: Record, masks: Masks, with_text: bool) -> dict[str, Any]:
-    step = record.step
+    step = record.plan.step
     if not with_text or masks.messages:
-        return {"options": [spell(option) for option in step.options]}
+        return {"options": [option_name(option) for option in step.options]}
     return {
         "messages": [write_message(message) for message in _capped(step.messages)],
         "tools": [] if masks.tools else [write_tool(tool) for tool in step.tools],
@@ -78,25 +79,24 @@ def _capped(messages: tuple[Message, ...]) -> list[Message]:
         else message
         for message in messages
     ]
-    left = _CONVERSATION_CHARACTERS
-    for position in range(len(clipped) - 1, -1, -1):
-        message = clipped[position]
-        left -= len(message.content) + sum(len(call.arguments) for call in message.tool_calls)
-        if left < 0 and message.role != "tool":  # A result is never kept without its call.
-            earlier = clipped[:position]
-            instructions = [m for m in earlier if m.role == "system"][:1]
-            is_asked_later = any(m.role == "user" for m in clipped[position:])
-            asked = [] if is_asked_later else [m for m in earlier if m.role == "user"][-1:]
-            return [*instructions, *asked, *clipped[position:]]
-    return clipped
+    sizes = [len(m.content) + sum(len(call.arguments) for call in m.tool_calls) for m in clipped]
+    roles = [message.role for message in clipped]
+    fitting = newest_within(_CONVERSATION_CHARACTERS, len(clipped), sizes.__getitem__, ())
+    start = max(len(clipped) - len(fitting) - 1, 0)
+    while start and roles[start] == "tool":  # A result is never kept without its call.
+        start -= 1
+    kept = {*request_and_instructions(roles), *range(start, len(clipped))}
+    return [clipped[position] for position in sorted(kept)]
 
 
 def _output(record: Record, *, with_reply: bool) -> dict[str, Any]:
     output: dict[str, Any] = {}
     if decision := record.decision:
-        output["choice"] = spell(decision.choice)
+        output["choice"] = option_name(decision.choice)
         output["confidence"] = round(decision.confidence, 4)
-        output["probabilities"] = {spell(o): round(p, 4) for o, p in decision.probabilities.items()}
+        output["probabilities"] = {
+            option_name(o): round(p, 4) for o, p in decision.probabilities.items()
+        }
     if with_reply and record.reply:
         output["reply"] = write_message(record.reply)
     return output

@@ -23,8 +23,8 @@ listeners: list[Callable[[Record], None]] = []
 """How commands see decisions. Each is called on the recorder's thread, before the span ends."""
 
 
-class StandIns:
-    """What `runnerup run` has set up. They are not global, which would lock the host's own out."""
+class FallbackProviders:
+    """Set up by `runnerup run`. Made global, they would lock out the application's own."""
 
     tracer_provider: TracerProvider | None = None
     meter_provider: metrics.MeterProvider | None = None
@@ -37,11 +37,13 @@ _AT_START = {names.SPAN_KIND: names.DECISION_KIND}
 
 
 class Emitter:
+    """Starts spans on the caller's thread, and emits records on the recorder's."""
+
     def __init__(
         self, tracer_provider: TracerProvider | None, meter_provider: metrics.MeterProvider | None
     ) -> None:
         self._tracer_provider = tracer_provider
-        self._meter_provider = meter_provider or StandIns.meter_provider
+        self._meter_provider = meter_provider or FallbackProviders.meter_provider
         self._tracer = trace.get_tracer(names.SCOPE, __version__, tracer_provider)
         self._masks = Masks.from_environment()
         self.metrics = Metrics(self._meter_provider)
@@ -63,12 +65,16 @@ class Emitter:
         return None
 
     def force_flush(self) -> None:
-        for provider in (self.tracer_provider, StandIns.tracer_provider, self.meter_provider):
+        for provider in (
+            self.tracer_provider,
+            FallbackProviders.tracer_provider,
+            self.meter_provider,
+        ):
             if flush := getattr(provider, "force_flush", None):
                 with HostGuard("flushing a provider"):
                     flush(_FLUSH_MILLISECONDS)
 
-    def has_audience(self, settings: Settings) -> bool:
+    def has_other_destination(self, settings: Settings) -> bool:
         """Whether a decision would be seen anywhere, given that its span is not recorded."""
         has_meters = not type(self.meter_provider).__module__.startswith("opentelemetry.metrics")
         return bool(settings.log or listeners or has_meters)
@@ -83,7 +89,7 @@ class Emitter:
         with Guard("writing the log"):
             self._log(record, attributes, span, context)
         if span.is_recording():
-            with_text = record.settings.capture_content == "true"
+            with_text = record.plan.settings.capture_content == "true"
             content = content_attributes(record, self._masks, with_text=with_text)
             span.set_attributes(attributes | content)
             if record.error:
@@ -96,9 +102,9 @@ class Emitter:
     def _log(
         self, record: Record, attributes: dict[str, Any], span: Span, context: Context
     ) -> None:
-        if not record.settings.log:
+        if not record.plan.settings.log:
             return
-        with_text = record.settings.capture_content != "false"
+        with_text = record.plan.settings.capture_content != "false"
         resource = getattr(span, "resource", None)
         line = log_file.log_line(
             record,
@@ -107,7 +113,7 @@ class Emitter:
             trace.get_current_span(context).get_span_context(),
             resource.attributes if resource else self._default_resource,
         )
-        log_file.append(record.settings.log, line)
+        log_file.append(record.plan.settings.log, line)
 
     @cached_property
     def _default_resource(self) -> Mapping[str, Any]:

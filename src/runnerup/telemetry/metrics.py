@@ -49,8 +49,8 @@ class Metrics:
         self._skipped.add(1, {"reason": reason})
 
     def count(self, record: Record) -> None:
-        framework = {"framework": record.framework}
-        labels = {**framework, "mode": record.settings.mode, "outcome": record.outcome.value}
+        framework = {"framework": record.plan.framework}
+        labels = {**framework, "mode": record.plan.settings.mode, "outcome": record.outcome.value}
         self._decisions.add(1, {**labels, "agreed": _AGREED[record.agreed]})
         if record.outcome not in _NEVER_ASKED:
             self._duration.record(record.seconds, framework)

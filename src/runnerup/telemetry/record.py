@@ -4,41 +4,39 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from runnerup.gate import Plan
 from runnerup.models import ModelInfo
-from runnerup.selection import (
-    NO_TOOL,
-    Arm,
-    Blocker,
-    Decision,
-    DecisionError,
-    Message,
-    Outcome,
-    Step,
-    spell,
-)
-from runnerup.settings import Settings
+from runnerup.selection import NO_TOOL, Decision, DecisionError, Message, Outcome, option_name
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Record:
-    step: Step
-    settings: Settings
-    framework: str
-    chat_model: str
-    conversation: str
-    arm: Arm | None
-    blocked_by: Blocker | None
+    """Made on the recorder's thread, and read there by everything that it is emitted to."""
+
+    plan: Plan
     model: ModelInfo
     model_identity: str
-    decision: Decision | None
-    error: DecisionError | None
-    outcome: Outcome
+    result: Decision | DecisionError
+    mode_outcome: Outcome
+    """What the mode did. A failed decision's own outcome outranks it."""
     reply: Message | None
     """The chat model's message; `None` after an error or an abandoned stream."""
     chat_input_tokens: int | None
     chat_output_tokens: int | None
     start_ns: int
     end_ns: int
+
+    @property
+    def decision(self) -> Decision | None:
+        return self.result if isinstance(self.result, Decision) else None
+
+    @property
+    def error(self) -> DecisionError | None:
+        return self.result if isinstance(self.result, DecisionError) else None
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.error.outcome if self.error else self.mode_outcome
 
     @property
     def seconds(self) -> float:
@@ -52,7 +50,7 @@ class Record:
     def agreed(self) -> bool | None:
         if self.decision is None or self.reply is None:
             return None
-        return spell(self.decision.choice) in called_in(self.reply)
+        return option_name(self.decision.choice) in called_in(self.reply)
 
 
 def called_in(reply: Message) -> list[str]:

@@ -10,8 +10,8 @@ from langchain_openai import ChatOpenAI
 
 import runnerup
 from runnerup.analysis.fitting.descent import minimize
-from runnerup.analysis.grades import Grade
-from runnerup.analysis.judge import Vote
+from runnerup.analysis.grading.grades import Grade
+from runnerup.analysis.grading.judge import Vote
 from tests.support import kennel
 from tests.support.kennel import PETS, REQUESTS, TOOLS, talk, write_cases
 from tests.support.programs import logged_spans

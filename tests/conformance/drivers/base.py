@@ -13,7 +13,8 @@ class Driver:
     """Makes one chat call that offers the shop's tools, through a real provider client.
 
     A subclass takes the chat server's URL, and defines `call`, `call_async`, `stream` and
-    `stream_async`, each of a message and a choice (`None`, "required" or a tool's name);
+    `stream_async`, each of a message (text, or `SECOND_STEP`) and a
+    choice (`None`, "required" or a tool's name);
     `summarise`, which turns the result or the chunks into the called names and the text; and
     `structured`, which asks for structured output.
     """

@@ -1,6 +1,6 @@
 from tests.conformance.drivers.base import Driver
 from tests.conformance.drivers.langchain import Query
-from tests.support.shop import FUNCTIONS, MESSAGE
+from tests.support.shop import FUNCTIONS, MESSAGE, RESULT, SECOND_STEP
 
 
 class LlamaIndex(Driver):
@@ -18,22 +18,38 @@ class LlamaIndex(Driver):
             return {"tool_required": True}
         return {"tool_choice": self.spell_choice(choice)} if choice else {}
 
+    def said(self, message):
+        """The arguments `user_msg` and `chat_history`."""
+        from llama_index.core.base.llms.types import ChatMessage, ToolCallBlock
+
+        if message is not SECOND_STEP:
+            return message, None
+        call = ToolCallBlock(
+            tool_call_id="call_0", tool_name="search", tool_kwargs={"query": "mug"}
+        )
+        return None, [
+            ChatMessage(role="user", content=MESSAGE),
+            ChatMessage(role="assistant", blocks=[call]),
+            ChatMessage(role="tool", content=RESULT, additional_kwargs={"tool_call_id": "call_0"}),
+        ]
+
+    def named(self, message, choice):
+        said = dict(zip(("user_msg", "chat_history"), self.said(message), strict=True))
+        return said | self.keywords(choice)
+
     def call(self, message, choice):
-        return self.llm.chat_with_tools(self.tools, message, **self.keywords(choice))
+        return self.llm.chat_with_tools(self.tools, *self.said(message), **self.keywords(choice))
 
     async def call_async(self, message, choice):
-        return await self.llm.achat_with_tools(
-            self.tools, user_msg=message, **self.keywords(choice)
-        )
+        return await self.llm.achat_with_tools(self.tools, **self.named(message, choice))
 
     def stream(self, message, choice):
-        return self.llm.stream_chat_with_tools(self.tools, message, **self.keywords(choice))
+        keywords = self.keywords(choice)
+        return self.llm.stream_chat_with_tools(self.tools, *self.said(message), **keywords)
 
     async def stream_async(self, message, choice):
-        keywords = self.keywords(choice)
-        return await self.llm.astream_chat_with_tools(
-            tools=self.tools, user_msg=message, **keywords
-        )
+        keywords = self.named(message, choice)
+        return await self.llm.astream_chat_with_tools(tools=self.tools, **keywords)
 
     def summarise(self, received):
         calls = self.llm.get_tool_calls_from_response(received[-1], error_on_no_tool_call=False)

@@ -3,7 +3,7 @@ from contextlib import contextmanager
 
 from tests.conformance.drivers.base import AsyncOnly, Beside
 from tests.conformance.drivers.langchain import Query
-from tests.conformance.drivers.sdks import summarise_responses
+from tests.conformance.drivers.sdks import as_items, summarise_responses
 from tests.support.shop import FUNCTIONS, MESSAGE
 
 
@@ -26,7 +26,7 @@ class Agents(AsyncOnly):
 
         arguments = (ModelSettings(tool_choice=choice), self.tools, None, [], ModelTracing.ENABLED)
         held = {"previous_response_id": None, "conversation_id": None, "prompt": None}
-        return method(None, message, *arguments, **held)
+        return method(None, as_items(message), *arguments, **held)
 
     async def call_async(self, message, choice):
         return await self.send(self.model.get_response, message, choice)

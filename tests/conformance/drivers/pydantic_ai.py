@@ -5,7 +5,19 @@ import pytest
 
 from tests.conformance.drivers.base import AsyncOnly, Beside
 from tests.conformance.drivers.langchain import Query
-from tests.support.shop import FUNCTIONS, MESSAGE, SCHEMA
+from tests.support.shop import FUNCTIONS, MESSAGE, RESULT, SCHEMA, SECOND_STEP
+
+
+def history_of(message):
+    from pydantic_ai import ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart
+
+    if message is not SECOND_STEP:
+        return [ModelRequest.user_text_prompt(message)]
+    return [
+        ModelRequest.user_text_prompt(MESSAGE),
+        ModelResponse([ToolCallPart("search", {"query": "mug"}, "call_0")]),
+        ModelRequest([ToolReturnPart("search", RESULT, "call_0")]),
+    ]
 
 
 class PydanticAI(AsyncOnly):
@@ -18,7 +30,7 @@ class PydanticAI(AsyncOnly):
         self.model = self.build(url)
 
     def keywords(self, message, choice):
-        from pydantic_ai import ModelRequest, ToolDefinition
+        from pydantic_ai import ToolDefinition
         from pydantic_ai.models import ModelRequestParameters
 
         tools = [
@@ -28,7 +40,7 @@ class PydanticAI(AsyncOnly):
         spelled = choice if choice == "required" else [choice]
         return {
             "model": self.model,
-            "messages": [ModelRequest.user_text_prompt(message)],
+            "messages": history_of(message),
             "model_settings": {"tool_choice": spelled} if choice else None,
             "model_request_parameters": ModelRequestParameters(function_tools=tools),
             "instrument": self.instrument,

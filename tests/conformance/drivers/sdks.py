@@ -2,13 +2,36 @@ import json
 
 from tests.conformance.drivers.base import Beside, Driver
 from tests.conformance.drivers.langchain import Query
-from tests.support.shop import MESSAGE, TOOLS
+from tests.support.shop import MESSAGE, RESULT, SECOND_STEP, TOOLS
 
 FLAT_TOOLS = [{"type": "function", **tool["function"]} for tool in TOOLS]
 ANTHROPIC_TOOLS = [
     {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
     for tool in FLAT_TOOLS
 ]
+
+
+def as_items(message):
+    if message is not SECOND_STEP:
+        return message
+    call = {"type": "function_call", "call_id": "call_0", **message[1]["tool_calls"][0]["function"]}
+    return [
+        message[0],
+        call,
+        {"type": "function_call_output", "call_id": "call_0", "output": RESULT},
+    ]
+
+
+def as_blocks(message):
+    if message is not SECOND_STEP:
+        return [{"role": "user", "content": message}]
+    call = {"type": "tool_use", "id": "call_0", "name": "search", "input": {"query": "mug"}}
+    result = {"type": "tool_result", "tool_use_id": "call_0", "content": RESULT}
+    return [
+        message[0],
+        {"role": "assistant", "content": [call]},
+        {"role": "user", "content": [result]},
+    ]
 
 
 class Client(Driver):
@@ -32,7 +55,9 @@ class ChatFormat(Client):
         named = {"type": "function", "function": {"name": choice}}
         return {
             "model": self.chat_model,
-            "messages": [{"role": "user", "content": message}],
+            "messages": message
+            if message is SECOND_STEP
+            else [{"role": "user", "content": message}],
             "tools": TOOLS,
             **({"tool_choice": choice if choice == "required" else named} if choice else {}),
         }
@@ -63,7 +88,7 @@ class ResponsesFormat(Client):
         named = {"type": "function", "name": choice}
         return {
             "model": self.chat_model,
-            "input": message,
+            "input": as_items(message),
             "tools": FLAT_TOOLS,
             **({"tool_choice": choice if choice == "required" else named} if choice else {}),
         }
@@ -124,7 +149,7 @@ class Anthropic(Client):
         return {
             "model": self.chat_model,
             "max_tokens": 2048,
-            "messages": [{"role": "user", "content": message}],
+            "messages": as_blocks(message),
             "tools": ANTHROPIC_TOOLS,
             **({"tool_choice": spelled} if choice else {}),
         }

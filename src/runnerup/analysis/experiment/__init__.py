@@ -1,1 +1,1 @@
-"""The same messages through an agent as shipped, always forced, and gated."""
+"""The results file that an experiment leaves behind. `runnerup.experiment` runs one."""

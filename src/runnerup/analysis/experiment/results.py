@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal, Self, TypedDict
+from typing import Any, Literal, NamedTuple, Self, TypedDict
 
-from runnerup.analysis.experiment.plan import Task
-from runnerup.analysis.files import open_private
-from runnerup.analysis.rows import Row, message_key
-from runnerup.formats.fields import to_json
+from runnerup.analysis.common import journal
+from runnerup.analysis.common.files import open_private
+from runnerup.analysis.traces.rows import Row, message_key
 from runnerup.hashing import short_hash
 from runnerup.selection import UsageError
 
@@ -24,6 +22,16 @@ _MARK = "runnerup_experiment"
 
 Conditions = Mapping[str, Any]
 """What must stay the same for runs to belong to one experiment."""
+
+
+class Task(NamedTuple):
+    """What names a run. It holds no label, so a label can be corrected without running again."""
+
+    message: str
+    copy: int
+    """Tells apart the cases that have the same message, from 0."""
+    arm: str
+    repeat: int
 
 
 class Selection(TypedDict):
@@ -84,7 +92,7 @@ def default_path(conditions: Conditions) -> Path:
 
 
 class ResultsFile:
-    """A line of conditions, then a line a run. Only one process at a time can hold it."""
+    """A line of conditions, then a line per run. Only one process at a time can hold it."""
 
     def __init__(self, path: Path, conditions: Conditions, *, restart: bool = False) -> None:
         self.path = path
@@ -107,7 +115,7 @@ class ResultsFile:
         self._file.close()
 
     def save(self, result: Result) -> None:
-        self._append(result.as_json())
+        journal.append(self._file, [result.as_json()])
         self.results[result.task] = result
 
     def _open(self) -> None:
@@ -122,11 +130,6 @@ class ResultsFile:
                     self._file.close()
                     raise UsageError(f"another experiment is writing to {self.path}") from None
 
-    def _append(self, value: object) -> None:
-        self._file.write(f"{to_json(value)}\n".encode())
-        self._file.flush()
-        os.fsync(self._file.fileno())
-
     def _read(self, conditions: Conditions, restart: bool) -> None:
         self._file.seek(0)
         if header := self._file.readline():
@@ -139,7 +142,7 @@ class ResultsFile:
             names = (Path(f"{self.path}.{number}") for number in count(1))
             self.set_aside = self.path.rename(next(name for name in names if not name.exists()))
             self._open()
-        self._append({_MARK: VERSION, "conditions": conditions})
+        journal.append(self._file, [{_MARK: VERSION, "conditions": conditions}])
 
     def _conditions_in(self, header: bytes) -> Conditions:
         try:
@@ -166,18 +169,14 @@ class ResultsFile:
             )
 
     def _read_runs(self) -> None:
+        text = "\n" + self._file.read().decode(errors="replace")  # Keeps the header's line number.
+        what = "a run; delete that line to run it again"
+        runs = list(journal.read_lines(text, Result.from_json, "message", self.path, what))
+        self.results = {run.task: run for run in reversed(runs)}
         self._file.seek(0)
-        for number, line in enumerate(self._file.readlines(), 1):
-            try:
-                if number > 1 and line.strip():
-                    result = Result.from_json(json.loads(line))
-                    self.results.setdefault(result.task, result)
-            except (ValueError, LookupError, TypeError):
-                if line.endswith(b"\n"):
-                    raise UsageError(
-                        f"{self.path} line {number} is not a run; delete that line to run it again"
-                    ) from None
-                self._file.truncate(self._file.tell() - len(line))  # The writer was killed.
+        lines = self._file.readlines()
+        if not lines[-1].endswith(b"\n"):
+            if sum(bool(line.strip()) for line in lines[1:]) > len(runs):  # The writer was killed.
+                self._file.truncate(self._file.tell() - len(lines[-1]))
             else:
-                if not line.endswith(b"\n"):
-                    self._file.write(b"\n")
+                self._file.write(b"\n")

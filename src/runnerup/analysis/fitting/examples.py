@@ -6,16 +6,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from runnerup.analysis.files import start_of
-from runnerup.analysis.grades import Grade
-from runnerup.analysis.labels import EXPECTED, Label, tool_named
-from runnerup.analysis.rows import Row
-from runnerup.analysis.runs import runs_of
-from runnerup.analysis.tables import Entry, read_table
-from runnerup.analysis.words import count_of
+from runnerup.analysis.common.files import start_of
+from runnerup.analysis.common.tables import Entry, read_table
+from runnerup.analysis.common.text import Decoder
+from runnerup.analysis.common.words import count_of
+from runnerup.analysis.grading.grades import Grade
+from runnerup.analysis.labels.matching import tool_named
+from runnerup.analysis.labels.reading import EXPECTED, Label
+from runnerup.analysis.traces.rows import Row
+from runnerup.analysis.traces.runs import runs_of
 from runnerup.formats.steps import read_step
 from runnerup.gate import conversation_of
-from runnerup.selection import NO_TOOL, Step, UsageError, spell
+from runnerup.selection import NO_TOOL, Step, UsageError, option_name
 
 FEWEST_CONVERSATIONS = 5
 _START_BYTES = 4096
@@ -49,8 +51,8 @@ def holds_cases(source: str) -> bool:
     return '"resourceSpans"' not in start and any(mark in start for mark in marks)
 
 
-def read_case_file(path: str) -> list[Example]:
-    entries = read_table(path, [["messages"], ["tools"], [EXPECTED]])
+def read_case_file(path: str, decoder: Decoder) -> list[Example]:
+    entries = read_table(path, [["messages"], ["tools"], [EXPECTED]], decoder)
     examples = list(map(_from_case, entries))
     groups = [entry.text("group") for entry in entries]
     # A file cut from a larger set may be all one group, which leaves nothing to hold out.
@@ -125,7 +127,7 @@ def _graded(rows: Sequence[Row], grades: Mapping[str, Grade]) -> tuple[dict[str,
 
 
 def _is_option(tool: str, step: Step) -> bool:
-    return tool in map(spell, step.options)
+    return tool in map(option_name, step.options)
 
 
 def _only_disagreements(recorded: Sequence[Example]) -> bool:

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runnerup.analysis.files import Advance, no_progress
+from runnerup.analysis.common.files import Advance, no_progress
+from runnerup.analysis.common.words import count_of
 from runnerup.analysis.fitting.examples import FEWEST_CONVERSATIONS, Example
-from runnerup.analysis.fitting.regression import Lesson, learn
-from runnerup.analysis.words import count_of
+from runnerup.analysis.fitting.regression import TrainingExample, learn
 from runnerup.hashing import short_hash
 from runnerup.models.local.fitted import UNKNOWN, Head
 from runnerup.models.local.fitted_file import FittedFile
 from runnerup.models.local.model import LocalModel
 from runnerup.models.local.unfitted import unfitted_probabilities
 from runnerup.models.local.words import Array
-from runnerup.selection import Decision, UsageError, spell
+from runnerup.selection import Decision, UsageError, option_name
 
 FOLDS = 5
 _SHARPNESS = np.geomspace(0.2, 1.5, 24)
@@ -54,13 +54,13 @@ def fit(
     advance: Advance = no_progress,
 ) -> Fit:
     _require_enough(examples)
-    readings, lessons = [], {}
+    readings, samples = [], {}
     for number, example in enumerate(examples):
         readings.append(reading := model.reader.read(example.step))
         if example.expected:
-            answer = list(map(spell, example.step.options)).index(example.expected)
+            answer = list(map(option_name, example.step.options)).index(example.expected)
             unfitted = unfitted_probabilities(reading, model.parameters)
-            lessons[number] = Lesson(example.step, reading, unfitted, answer)
+            samples[number] = TrainingExample(example.step, reading, unfitted, answer)
         advance(_READING_SHARE)
     before = [model.decide_on(e.step, r) for e, r in zip(examples, readings, strict=True)]
 
@@ -68,10 +68,10 @@ def fit(
     learned, scored = {}, {}
     for fold, held_out in enumerate(folds):
         tested = {texts[number] for number in held_out}
-        if rest := [lesson for number, lesson in lessons.items() if texts[number] not in tested]:
+        if rest := [sample for number, sample in samples.items() if texts[number] not in tested]:
             learned[fold] = learn(rest, labelled=labelled)
             scored[fold] = _scores(
-                learned[fold].head(), [lessons[n] for n in held_out if n in lessons]
+                learned[fold].head(), [samples[n] for n in held_out if n in samples]
             )
         advance(_stride(examples))
 
@@ -83,7 +83,7 @@ def fit(
             after[number] = fitted.decide_on(examples[number].step, readings[number])
 
     sharpness = _sharpness([each for found in scored.values() for each in found])
-    head = learn(list(lessons.values()), labelled=labelled).head(sharpness)
+    head = learn(list(samples.values()), labelled=labelled).head(sharpness)
     advance(_stride(examples))
     return Fit(head.file, before, after)
 
@@ -120,13 +120,13 @@ def _text_key(example: Example) -> int:
     return hash(tuple(" ".join(text.casefold().split()) for text in said))
 
 
-def _scores(head: Head, lessons: Sequence[Lesson]) -> list[_Scored]:
+def _scores(head: Head, samples: Sequence[TrainingExample]) -> list[_Scored]:
     scored = []
-    for lesson in lessons:
-        columns = head.columns_of(lesson.step.tools, lesson.step.tool_required)
-        if columns[lesson.answer] != UNKNOWN and lesson.reading.phase in head.file.phases:
-            position = int((columns[: lesson.answer] != UNKNOWN).sum())
-            scored.append((head.scores(lesson.reading, lesson.unfitted, columns), position))
+    for sample in samples:
+        columns = head.columns_of(sample.step.tools, sample.step.tool_required)
+        if columns[sample.answer] != UNKNOWN and sample.reading.phase in head.file.phases:
+            position = int((columns[: sample.answer] != UNKNOWN).sum())
+            scored.append((head.scores(sample.reading, sample.unfitted, columns), position))
     return scored
 
 

@@ -34,7 +34,7 @@ _ITERATIONS, _TOLERANCE = 60, 1e-4
 
 
 @dataclass(frozen=True, slots=True)
-class Lesson:
+class TrainingExample:
     step: Step
     reading: Reading
     unfitted: Array
@@ -52,23 +52,23 @@ class Weights:
         return Head.of(self.blank, self.shared * sharpness, self.own * sharpness)
 
 
-def learn(lessons: Sequence[Lesson], *, labelled: bool) -> Weights:
-    blank = _blank_file(lessons, labelled)
+def learn(samples: Sequence[TrainingExample], *, labelled: bool) -> Weights:
+    blank = _blank_file(samples, labelled)
     layout = Head.of(blank)
     situations, inputs, columns, right = [], [], [], []
-    for lesson in lessons:
-        found = layout.columns_of(lesson.step.tools, lesson.step.tool_required)
-        if found[lesson.answer] == UNKNOWN:
+    for sample in samples:
+        found = layout.columns_of(sample.step.tools, sample.step.tool_required)
+        if found[sample.answer] == UNKNOWN:
             continue
         known = found != UNKNOWN
         by_phase = np.zeros((known.sum(), *SHARED_SHAPE), np.float32)
-        by_phase[:, phase_of(lesson.reading)] = option_inputs(lesson.reading, lesson.unfitted)[
+        by_phase[:, phase_of(sample.reading)] = option_inputs(sample.reading, sample.unfitted)[
             known
         ]
-        situations.append(situation(lesson.reading, layout.columns))
+        situations.append(situation(sample.reading, layout.columns))
         inputs.append(by_phase.reshape(len(by_phase), -1))
         columns.append(found[known])
-        right.append(np.flatnonzero(known) == lesson.answer)
+        right.append(np.flatnonzero(known) == sample.answer)
     sizes = np.array([len(each) for each in columns])
     shared, own = _regress(
         np.stack(situations),
@@ -81,20 +81,20 @@ def learn(lessons: Sequence[Lesson], *, labelled: bool) -> Weights:
     return Weights(blank, shared, own)
 
 
-def _blank_file(lessons: Sequence[Lesson], labelled: bool) -> FittedFile:
+def _blank_file(samples: Sequence[TrainingExample], labelled: bool) -> FittedFile:
     """A tool that was never the answer keeps its unfitted score, unless that often misleads."""
-    answers = Counter(lesson.step.options[lesson.answer] for lesson in lessons)
-    picks = Counter(lesson.step.options[lesson.unfitted.argmax()] for lesson in lessons)
-    often = max(_FEWEST_FALSE_PICKS, _FALSE_PICK_SHARE * len(lessons))
+    answers = Counter(sample.step.options[sample.answer] for sample in samples)
+    picks = Counter(sample.step.options[sample.unfitted.argmax()] for sample in samples)
+    often = max(_FEWEST_FALSE_PICKS, _FALSE_PICK_SHARE * len(samples))
     answers.update(name for name, count in picks.items() if count >= often)
     del answers[None]
     learned = {name for name, _ in answers.most_common(_MOST_TOOLS)}
     wordings: dict[str, Counter[str]] = defaultdict(Counter)
-    for tool in (tool for lesson in lessons for tool in lesson.step.tools if tool.name in learned):
+    for tool in (tool for sample in samples for tool in sample.step.tools if tool.name in learned):
         wordings[tool.name][fingerprint(tool.description)] += 1
-    phases = Counter(lesson.reading.phase for lesson in lessons)
-    foreign = sum(lesson.reading.is_foreign for lesson in lessons)
-    notable = _NOTABLE_SHARE * len(lessons)
+    phases = Counter(sample.reading.phase for sample in samples)
+    foreign = sum(sample.reading.is_foreign for sample in samples)
+    notable = _NOTABLE_SHARE * len(samples)
     return FittedFile(
         labelled=labelled,
         tools={

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runnerup.analysis.summary import band_of
+from runnerup.analysis.common.stats import calibration_error
 from runnerup.selection import Decision
 from runnerup.settings import Settings
 
@@ -25,14 +25,15 @@ class Scores:
 
 def score(decisions: Sequence[Decision], expected: Sequence[str | None]) -> Scores:
     right = np.array([d.choice == tool for d, tool in zip(decisions, expected, strict=True)])
-    top = np.array([d.probabilities[d.choice] for d in decisions])
+    top = [d.probabilities[d.choice] for d in decisions]
     threshold = Settings().threshold
     forced = np.array([d.choice is not None and d.confidence >= threshold for d in decisions])
-    gaps = np.bincount([band_of(share) for share in top], top - right)
     return Scores(
         steps=len(decisions),
         accuracy=float(right.mean()),
-        calibration_error=float(np.abs(gaps).sum() / len(decisions)),
+        calibration_error=calibration_error(
+            zip(top, right.tolist(), [1.0] * len(top), strict=True)
+        ),
         forced=float(forced.mean()),
         wrongly_forced=float((forced & ~right).mean()),
     )

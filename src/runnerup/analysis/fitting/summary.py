@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from runnerup.analysis.common.words import clip, count_of
 from runnerup.analysis.fitting.examples import Example, Examples
 from runnerup.analysis.fitting.fit import Fit
 from runnerup.analysis.fitting.scores import Scores, score
-from runnerup.analysis.rows import Row
-from runnerup.analysis.verdict import Recommendation, recommend
-from runnerup.analysis.words import clip, count_of
-from runnerup.selection import NO_TOOL, Blocker, Decision, Outcome, spell
+from runnerup.analysis.traces.rows import Row
+from runnerup.analysis.verdict.recommendation import Recommendation, recommend
+from runnerup.selection import NO_TOOL, Blocker, Decision, Outcome, option_name
 from runnerup.settings import Settings, variable
 
 _PHASE_NAMES = {
@@ -108,7 +108,7 @@ def _recommendation(
 def _as_if_fitted(row: Row, decision: Decision) -> Row:
     return replace(
         row,
-        choice=spell(decision.choice),
+        choice=option_name(decision.choice),
         confidence=decision.confidence,
         blocked_by=None if row.blocked_by == Blocker.UNFITTED else row.blocked_by,
         # That restraint was on the old pick; the new one is checked against the run.

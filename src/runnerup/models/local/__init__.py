@@ -7,10 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from runnerup.model_kinds import LOCAL, ModelSpec
 from runnerup.models.local.files import fetch, no_fork
 from runnerup.models.local.fitted_file import FittedFile, damaged, read_fitted
 from runnerup.selection import DecisionError, Tool
-from runnerup.settings import ModelSpec, Settings
+from runnerup.settings import Settings
 
 if TYPE_CHECKING:
     from runnerup.models.local.model import LocalModel
@@ -27,9 +28,19 @@ def load(settings: Settings) -> LocalModel:
     return model
 
 
+def destination(settings: Settings) -> str:
+    return "nothing leaves the process"
+
+
+def fetch_files(settings: Settings) -> None:
+    """Download what these settings need, if they name the embedded model."""
+    if settings.model.kind == LOCAL.kind:
+        fetch(settings.encoder_dir)
+
+
 def why_unfitted(spec: ModelSpec, tools: Sequence[Tool]) -> str | None:
     """Why the gate must not trust this model in mid-conversation. `None` where it may."""
-    if spec.kind != "local":
+    if spec.kind != LOCAL.kind:
         return None
     if not spec.name:
         return "the embedded model is not fitted to this agent"

@@ -6,7 +6,7 @@ import hashlib
 from pathlib import Path
 from typing import NamedTuple
 
-from runnerup.models.forking import Unforkable
+from runnerup.forking import ForkGuard
 from runnerup.selection import DecisionError
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
@@ -16,7 +16,7 @@ _SHA256 = {
     "tokenizer.json": "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
 }
 
-no_fork = Unforkable(patience=5)
+no_fork = ForkGuard(timeout=5)
 """Around imports and calls into onnxruntime, whose locks a forked child could never take."""
 
 

@@ -1,0 +1,1 @@
+"""Grading runs with a code check and a judge."""

@@ -1,0 +1,99 @@
+"""The code check, and which of the judge's votes are still needed."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+from runnerup.analysis.grading.grades import DIAGNOSES, Grade, code_check
+from runnerup.analysis.grading.judge import VOTES, Judge, transcript_of
+from runnerup.analysis.traces.rows import shuffle_key
+from runnerup.analysis.traces.runs import Run
+from runnerup.selection import UsageError
+
+CAPTURE_HINT = (
+    "record with RUNNERUP_CAPTURE_CONTENT=log (for a log file) or true (for spans), "
+    "and without OPENINFERENCE_HIDE_*"
+)
+
+
+class Store(Protocol):
+    grades: dict[str, Grade]
+
+    def save(self, grades: Iterable[Grade]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(slots=True)
+class Plan:
+    grades: list[Grade] = field(default_factory=list)
+    """One for each run that has, or is about to have, a grade."""
+    to_judge: list[tuple[Grade, str]] = field(default_factory=list)
+    """With the transcript, where votes are missing."""
+    without_content: int = 0
+
+    @property
+    def votes(self) -> int:
+        return sum(VOTES - len(grade.votes) for grade, _ in self.to_judge)
+
+
+def plan_grading(
+    runs: Sequence[Run],
+    expected: Mapping[str, str],
+    earlier: Mapping[str, Grade],
+    judge: Judge | None,
+    limit: int | None = None,
+) -> Plan:
+    """Do the code check, and keep the earlier votes that still hold."""
+    plan = Plan()
+    judged = 0
+    # In a fixed random order, so that a limit or an interruption leaves a fair sample.
+    for run in sorted(runs, key=lambda run: shuffle_key(run[0], "judge")):
+        first = run[0]
+        grade = earlier.get(first.span_id) or Grade(span_id=first.span_id, trace_id=first.trace_id)
+        tool = expected.get(first.span_id, grade.expected)
+        called = first.called[0] if first.called else None
+        grade = replace(grade, expected=tool, called=called, code=code_check(first.called, tool))
+        transcript = None
+        if judge and judged != limit:
+            transcript = transcript_of(run)
+            plan.without_content += transcript is None
+            if transcript:
+                judged += 1
+                fingerprint = judge.fingerprint(transcript)
+                votes = list(grade.votes) if grade.fingerprint == fingerprint else []
+                grade = replace(
+                    grade, judge_model=judge.model, fingerprint=fingerprint, votes=votes
+                )
+                if len(votes) < VOTES:
+                    plan.to_judge.append((grade, transcript))
+        if transcript or grade.votes or grade.code is not None:
+            plan.grades.append(grade)
+    if judge and not judged:
+        raise UsageError(f"the judge needs each run's text, which is missing; {CAPTURE_HINT}")
+    return plan
+
+
+def save_code_checks(plan: Plan, store: Store) -> None:
+    """Another judge's votes are replaced only once this one has answered."""
+    for grade in plan.grades:
+        stored = store.grades.get(grade.span_id)
+        if stored and not grade.votes:
+            grade = replace(stored, expected=grade.expected, called=grade.called, code=grade.code)
+        if grade != stored and (grade.votes or grade.code is not None):
+            store.save([grade])
+
+
+def tally(grades: list[Grade]) -> dict[str, Any]:
+    code = Counter(grade.code for grade in grades)
+    judge = Counter(grade.judge for grade in grades if grade.votes)
+    kinds = Counter(grade.diagnosis for grade in grades)
+    return {
+        "code": {"correct": code[True], "incorrect": code[False]},
+        "judge": {"correct": judge[True], "incorrect": judge[False], "undecided": judge[None]},
+        "unreadable_votes": sum(vote.correct is None for grade in grades for vote in grade.votes),
+        "diagnoses": {kind: kinds[kind] for kind in DIAGNOSES},
+    }

@@ -1,0 +1,1 @@
+"""Label and case files, and which decision each label belongs to."""

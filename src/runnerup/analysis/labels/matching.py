@@ -1,0 +1,157 @@
+"""Which decision each label belongs to."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from runnerup.analysis.common.words import clip, count_of, suggest
+from runnerup.analysis.labels.reading import KEYS, Label
+from runnerup.analysis.traces.rows import Row, message_key
+from runnerup.gate import conversation_of
+from runnerup.selection import NO_TOOL, Message, Step, UsageError
+
+_NO_TOOL_WORDS = (NO_TOOL, "none", "no tool", "no_tool", "(no tool)")
+_NUMBER = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?")
+_WELL_FORMED = re.compile(r"\w{16}|\w{32}")
+_PROBLEMS_SHOWN = 3
+
+
+@dataclass(slots=True)
+class Matched:
+    expected: dict[str, str] = field(default_factory=dict)
+    """The right tool's exact name, or `(none)`, by span id."""
+    unmatched: list[Label] = field(default_factory=list)
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self.unmatched:
+            return []
+        first = self.unmatched[0]
+        warning = f"No decision matches {count_of(len(self.unmatched), 'label')}"
+        warning += f", such as {first.place}."
+        if not (first.span_id or first.trace_id):
+            warning += " Matching by message may need RUNNERUP_CAPTURE_CONTENT=log."
+        return [warning]
+
+
+def tool_named(label: Label, tools: Collection[str]) -> str:
+    """The tool that a label means, or `(none)`. Raises `UsageError` with a suggestion."""
+    if label.expected in tools:
+        return label.expected
+    folded = label.expected.casefold()
+    if len(alike := [tool for tool in tools if tool.casefold() == folded]) == 1:
+        return alike[0]
+    if folded in _NO_TOOL_WORDS:
+        return NO_TOOL
+    hint = suggest(label.expected, {*tools, NO_TOOL})
+    raise UsageError(f"{label.place}: no tool is named {clip(label.expected, 60)!r}; {hint}")
+
+
+def match_labels(labels: Iterable[Label], rows: Sequence[Row]) -> Matched:
+    """Match to rows that are oldest first. A span id outranks a trace id, and that a message."""
+    labels = sorted(labels, key=lambda label: (not label.span_id, not label.trace_id))
+    matched = Matched()
+    if not labels:
+        return matched
+    index = _Index(labels, rows)
+    tools = set[str]().union(*{row.offered for row in rows}, *{row.called for row in rows})
+    given: dict[str, Label] = {}
+    problems = []
+    for label in labels:
+        try:
+            found = index.find(label)
+            if not found:
+                matched.unmatched.append(label)
+                continue
+            tool = tool_named(label, tools)
+            for row in found:
+                earlier = given.setdefault(row.span_id, label)
+                kept = matched.expected.setdefault(row.span_id, tool)
+                if kept != tool and _key_of(earlier) == _key_of(label):
+                    raise UsageError(
+                        f"{label.place} says {tool} where {earlier.place} says {kept}; keep one"
+                    )
+        except UsageError as problem:
+            problems.append(str(problem))
+    if problems:
+        more = len(problems) - _PROBLEMS_SHOWN
+        ending = f" | and {more:,} more" if more > 0 else ""
+        raise UsageError(" | ".join(problems[:_PROBLEMS_SHOWN]) + ending)
+    return matched
+
+
+def _key_of(label: Label) -> str:
+    return next((key for key in KEYS if getattr(label, key)), "")
+
+
+def _conversation_opened_by(message: str) -> str:
+    return conversation_of(Step((Message("user", message),), ()))
+
+
+class _Index:
+    """Only the rows that some label names, since there may be a million others."""
+
+    def __init__(self, labels: Sequence[Label], rows: Sequence[Row]) -> None:
+        self._rows = rows
+        self._numeric: dict[str, list[str]] = {}
+        spans = {label.span_id for label in labels}
+        traces = {label.trace_id for label in labels}
+        messages = {label.message for label in labels if _key_of(label) == "message"}
+        keys, openings = (
+            set(map(message_key, messages)),
+            set(map(_conversation_opened_by, messages)),
+        )
+        self._found: dict[tuple[str, object], list[Row]] = defaultdict(list)
+        for row in rows:
+            if row.span_id in spans:
+                self._found["span_id", row.span_id].append(row)
+            if row.step > 0:
+                continue
+            if row.trace_id in traces:
+                self._found["trace_id", row.trace_id].append(row)
+            if row.message_key in keys:
+                self._found["message", row.message_key].append(row)
+            elif row.message_key is None and row.conversation in openings:
+                self._found["opening", row.conversation].append(row)
+
+    def find(self, label: Label) -> list[Row]:
+        key = _key_of(label)
+        if key == "message":
+            # With no text, a conversation's hash still gives its opening message away. Its later
+            # turns share that hash, but only a replay also gets the same probabilities.
+            turns = self._found["opening", _conversation_opened_by(label.message)]
+            replays = [row for row in turns if row.probabilities == turns[0].probabilities]
+            return self._found[key, message_key(label.message)] + replays
+        found = self._found[key, getattr(label, key)]
+        if not found:
+            self._refuse_mangled(label, key)
+        key_of_message = message_key(label.message)
+        return ([row for row in found if row.message_key == key_of_message] or found)[:1]
+
+    def _refuse_mangled(self, label: Label, key: str) -> None:
+        written = getattr(label, key)
+        if not _NUMBER.fullmatch(written):
+            return
+        if key not in self._numeric:
+            known = {getattr(row, key) for row in self._rows}
+            self._numeric[key] = sorted(filter(_NUMBER.fullmatch, known))
+        close = [known for known in self._numeric[key] if _may_become(known, written)]
+        if written not in self._numeric[key] and (close or not _WELL_FORMED.fullmatch(written)):
+            hint = f"did you mean {close[0]}? " if len(close) == 1 else ""
+            raise UsageError(
+                f"{label.place}: a spreadsheet seems to have turned the {key} into the number "
+                f"{written}; {hint}Format that column as text, and copy the id in again"
+            )
+
+
+def _may_become(identifier: str, number: str) -> bool:
+    """Whether a spreadsheet that read the id as a number could have saved it as this one."""
+    if _WELL_FORMED.fullmatch(number):  # It keeps 15 digits, and pads with zeros.
+        return number[0] != "0" and number == identifier[:15].ljust(len(identifier), "0")
+    mantissa, exponent, _ = number.replace(",", ".").partition("e")
+    tolerance = 10.0 ** -len(mantissa.partition(".")[2]) if exponent else 1e-14
+    return math.isclose(float(identifier), float(number.replace(",", ".")), rel_tol=tolerance)

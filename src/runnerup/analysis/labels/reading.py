@@ -1,0 +1,59 @@
+"""Reading label and case files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from runnerup.analysis.common.tables import read_table
+from runnerup.analysis.common.text import Decoder
+from runnerup.selection import UsageError
+
+EXPECTED = "expected"
+KEYS = ("span_id", "trace_id", "message")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Label:
+    expected: str
+    """As it was typed; see `tool_named`. Empty for a case that is not labelled."""
+    span_id: str = ""
+    trace_id: str = ""
+    message: str = ""
+    place: str = "a label"
+
+
+def read_labels(path: str | Path, decoder: Decoder | None = None) -> list[Label]:
+    """The rows that are labelled."""
+    labels = [label for label in _read(path, KEYS, decoder) if label.expected]
+    for label in labels:
+        if not (label.span_id or label.trace_id or label.message):
+            raise UsageError(f"{label.place} has a label but no span_id, trace_id or message")
+    return labels
+
+
+def read_cases(path: str | Path, decoder: Decoder | None = None) -> list[Label]:
+    """Every row with a message, labelled or not."""
+    cases = [case for case in _read(path, ["message"], decoder) if case.message or case.expected]
+    for case in cases:
+        if not case.message:
+            raise UsageError(f"{case.place} has a label but no message")
+    if not cases:
+        raise UsageError(f"{path} has no cases")
+    return cases
+
+
+def _read(path: str | Path, keys: Sequence[str], decoder: Decoder | None) -> list[Label]:
+    return [
+        Label(
+            expected=entry.text(EXPECTED),
+            span_id=_identifier(entry.text("span_id")),
+            trace_id=_identifier(entry.text("trace_id")),
+            message=entry.text("message"),
+            place=entry.place,
+        )
+        for entry in read_table(path, [[EXPECTED], keys], decoder)
+    ]
+
+
+def _identifier(text: str) -> str:
+    return text.lower().strip("'=\" ").removeprefix("0x")

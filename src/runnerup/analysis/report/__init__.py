@@ -1,0 +1,1 @@
+"""What `runnerup report` works out, shows and exports."""

@@ -1,0 +1,134 @@
+"""Everything that `runnerup report` says, gathered once for the terminal, JSON and HTML."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any
+
+from runnerup.analysis.common.stats import band_of
+from runnerup.analysis.common.words import count_of
+from runnerup.analysis.grading.grades import DIAGNOSES, Grade, code_check
+from runnerup.analysis.report.accuracy import Accuracy, measure, sample_of
+from runnerup.analysis.report.rollout import ArmSummary, compare_arms
+from runnerup.analysis.report.summary import Band, Summary, summarise
+from runnerup.analysis.traces.rows import Row
+from runnerup.analysis.verdict.evidence import Units, choose_units
+from runnerup.analysis.verdict.recommendation import Recommendation, recommend
+from runnerup.settings import Settings
+
+VERSION = 1
+_SETUPS_NAMED = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    recommendation: Recommendation
+    warnings: list[str]
+    summary: Summary
+    accuracy: Accuracy | None
+    arms: dict[str, ArmSummary]
+    judge_failure_by_band: list[Band]
+    diagnoses: dict[str, list[Row]]
+    rows: Sequence[Row]
+    units: Units
+    expected: Mapping[str, str]
+    grades: Mapping[str, Grade]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "version": VERSION,
+            "recommendation": self.recommendation.as_json(),
+            "warnings": self.warnings,
+            **_plain(self.summary),
+            "labels": len(self.expected),
+            "accuracy": _plain(self.accuracy),
+            "arms": _plain(self.arms),
+            "judge_failure_by_band": _plain(self.judge_failure_by_band),
+            "diagnoses": {
+                kind: {"count": len(rows), "span_ids": [row.span_id for row in rows]}
+                for kind, rows in self.diagnoses.items()
+            },
+        }
+
+
+def build_report(
+    rows: Sequence[Row],
+    expected: Mapping[str, str],
+    grades: Mapping[str, Grade],
+    settings: Settings,
+    warnings: Sequence[str] = (),
+) -> Report:
+    graded = [row for row in rows if row.span_id in grades] if grades else []
+    # A grade remembers its label, but one given now wins, and the code check follows it.
+    remembered = {row.span_id: tool for row in graded if (tool := grades[row.span_id].expected)}
+    expected = {**remembered, **expected} if remembered else expected
+    if len(graded) < len(grades):
+        warnings = [
+            *warnings,
+            f"No decision matches {count_of(len(grades) - len(graded), 'grade')}.",
+        ]
+    grades = {
+        row.span_id: replace(
+            grades[row.span_id], code=code_check(row.called, expected.get(row.span_id))
+        )
+        for row in graded
+    }
+    summary = summarise(rows)
+    units = choose_units(rows, settings)
+    sample = sample_of(rows, expected, units)
+    failures = Counter(
+        (band_of(row.confidence), not verdict)
+        for row in graded
+        if row.choice and (verdict := grades[row.span_id].judge) is not None
+    )
+    diagnoses: dict[str, list[Row]] = {kind: [] for kind in DIAGNOSES}
+    for row in graded:
+        if kind := grades[row.span_id].diagnosis:
+            diagnoses[kind].append(row)
+    return Report(
+        recommendation=recommend(rows, expected, settings, units),
+        warnings=[*_mixture_warnings(summary), *warnings],
+        summary=summary,
+        accuracy=measure(sample) if sample else None,
+        arms=compare_arms(rows, sample, grades),
+        judge_failure_by_band=Band.all_from(failures),
+        diagnoses=diagnoses if any(diagnoses.values()) else {},
+        rows=rows,
+        units=units,
+        expected=expected,
+        grades=grades,
+    )
+
+
+def _mixture_warnings(summary: Summary) -> list[str]:
+    warnings = []
+    if len(summary.setups) > 1:
+        commonest = ", ".join(
+            f"{setup.setup} ({setup.model}, {count_of(setup.decisions, 'decision')})"
+            for setup in summary.setups[:_SETUPS_NAMED]
+        )
+        warnings.append(
+            f"These decisions mix {len(summary.setups):,} setups, and a threshold holds for only "
+            f"one. Select one with --setup: {commonest}."
+        )
+    if len(summary.chat_models) > 1:
+        warnings.append(
+            f"These decisions mix {len(summary.chat_models):,} chat models "
+            f"({', '.join(list(summary.chat_models)[:_SETUPS_NAMED])}). "
+            "Forcing may help one and hurt another."
+        )
+    return warnings
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Row):
+        kept = ("span_id", "trace_id", "choice", "confidence", "margin", "called", "message")
+        probabilities = dict(zip(value.options, value.probabilities, strict=True))
+        return {**{name: getattr(value, name) for name in kept}, "probabilities": probabilities}
+    if is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list) else value

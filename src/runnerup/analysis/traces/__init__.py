@@ -1,0 +1,1 @@
+"""Reading recorded spans, from files and from Phoenix, into rows."""

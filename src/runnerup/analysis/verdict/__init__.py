@@ -1,0 +1,1 @@
+"""Whether forcing picks would beat the chat model, and at what threshold."""

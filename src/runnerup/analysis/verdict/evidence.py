@@ -1,0 +1,150 @@
+"""Which decisions can say whether forcing helps, and what they say at each threshold."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from runnerup.analysis.common.stats import binomial_cdf, gain_upper_bound
+from runnerup.analysis.traces.rows import Row, shuffle_key
+from runnerup.analysis.traces.runs import runs_of
+from runnerup.gate import restraint_on
+from runnerup.selection import NO_TOOL, Outcome
+from runnerup.settings import Settings
+
+THRESHOLDS = tuple(round(0.5 + 0.05 * step, 2) for step in range(10))
+LEVEL = 0.05 / len(THRESHOLDS)
+_FEWEST_IN_A_SAMPLE = 20
+NO_DECISION, NO_CALL, REPEAT = "no_decision", "call_unknown", "repeat"
+
+
+@dataclass(frozen=True, slots=True)
+class Units:
+    rows: list[Row]
+    """One per conversation and message, chosen without looking at any label."""
+    left_out: Counter[str]
+    to_label: list[Row]
+    """The disagreements that count, shuffled so that the first few are a random sample."""
+
+    @property
+    def representative(self) -> list[Row]:
+        """While the gate is on, the chat model's own choice shows only where confidence was low.
+
+        Those decisions are no fair sample of traffic, so they are left out of this one.
+        """
+        if not self.left_out[Outcome.FORCED]:
+            return self.rows
+        return [row for row in self.rows if row.outcome == Outcome.OBSERVED]
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """The paired test at one threshold."""
+
+    threshold: float
+    forced: int
+    disagreements: int
+    labelled: int
+    wins: int
+    losses: int
+    p_value: float
+    passes: bool
+    gain: float | None
+    """Right picks gained for each unit; `None` while no disagreement here is labelled."""
+    gain_at_most: float
+
+
+def choose_units(rows: Sequence[Row], settings: Settings) -> Units:
+    gating = replace(settings, mode="gate")
+    restraint = cache(lambda choice: restraint_on(None if choice == NO_TOOL else choice, gating))
+    repeated_picks = _already_called(rows)
+    left_out: Counter[str] = Counter()
+    by_conversation: dict[object, Row] = {}
+    for row in rows:
+        if row.choice is None:
+            left_out[NO_DECISION] += 1
+        elif reason := row.blocked_by or restraint(row.choice):
+            left_out[str(reason)] += 1
+        elif row.outcome == Outcome.ALREADY_CALLED or row in repeated_picks:
+            left_out[Outcome.ALREADY_CALLED.value] += 1
+        elif not row.is_free:
+            left_out[Outcome.FORCED.value if row.outcome == Outcome.FORCED else NO_CALL] += 1
+        else:
+            _draw(by_conversation, row.conversation, row)
+    drawn = list(by_conversation.values())
+    by_conversation.clear()
+    by_message: dict[object, Row] = {}
+    for row in drawn:
+        _draw(by_message, row if row.message_key is None else row.message_key, row)
+    if repeats := len(rows) - left_out.total() - len(by_message):
+        left_out[REPEAT] = repeats
+    chosen = list(by_message.values())
+    disagreements = [row for row in chosen if row.confidence >= THRESHOLDS[0] and not row.agreed]
+    return Units(chosen, left_out, sorted(disagreements, key=lambda row: shuffle_key(row, "label")))
+
+
+def _draw(chosen: dict[object, Row], unit: object, row: Row) -> None:
+    holder = chosen.setdefault(unit, row)
+    if holder is not row and shuffle_key(row) < shuffle_key(holder):
+        chosen[unit] = row
+
+
+def _already_called(rows: Sequence[Row]) -> set[Row]:
+    """An observing gate does not record this restraint, so it is worked out from the run."""
+    affected = {row.conversation for row in rows if row.step and not row.blocked_by}
+    return {
+        row
+        for run in runs_of(row for row in rows if row.conversation in affected)
+        for position, row in enumerate(run)
+        if any(row.choice in earlier.called for earlier in run[:position])
+    }
+
+
+def run_trials(units: Units, expected: Mapping[str, str]) -> list[Trial]:
+    """Every unit counts toward the test, but only representative ones toward the gain's size."""
+    trials = _trials(units.rows, units.to_label, expected)
+    if len(sample := units.representative) == len(units.rows):
+        return trials
+    sampled = set(sample)
+    sizes = _trials(sample, [row for row in units.to_label if row in sampled], expected)
+    return [
+        replace(trial, gain=size.gain, gain_at_most=max(trial.gain_at_most, size.gain_at_most))
+        for trial, size in zip(trials, sizes, strict=True)
+    ]
+
+
+def _trials(rows: list[Row], disagreements: list[Row], expected: Mapping[str, str]) -> list[Trial]:
+    count = len(rows)
+    confidences = sorted(row.confidence for row in rows)
+    contested = sorted(row.confidence for row in disagreements)
+    answers = [(row, expected[row.span_id]) for row in disagreements if row.span_id in expected]
+    trials = []
+    for threshold in THRESHOLDS:
+        above = len(contested) - bisect_left(contested, threshold)
+        labelled = [(row, tool) for row, tool in answers if row.confidence >= threshold]
+        wins = sum(row.choice == tool for row, tool in labelled)
+        losses = sum(tool in row.called for row, tool in labelled)
+        # Labels on a share of the disagreements are worth as much as that share of the units.
+        worth = count * len(labelled) / above if above else count
+        at_most = gain_upper_bound(wins + above - len(labelled), losses, count)  # If the rest won.
+        if len(answers) >= _FEWEST_IN_A_SAMPLE:
+            at_most = min(at_most, gain_upper_bound(wins, losses, worth))
+        p_value = binomial_cdf(losses, wins + losses)
+        trials.append(
+            Trial(
+                threshold=threshold,
+                forced=count - bisect_left(confidences, threshold),
+                disagreements=above,
+                labelled=len(labelled),
+                wins=wins,
+                losses=losses,
+                p_value=p_value,
+                passes=p_value <= LEVEL,
+                gain=(wins - losses) / worth if worth else None,
+                gain_at_most=at_most,
+            )
+        )
+    return trials

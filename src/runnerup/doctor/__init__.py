@@ -1,0 +1,1 @@
+"""What `runnerup doctor` checks."""

@@ -1,0 +1,91 @@
+"""Cases as a Phoenix dataset, in both directions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from runnerup.analysis.common.words import suggest
+from runnerup.analysis.labels.reading import EXPECTED, Label
+from runnerup.analysis.traces.phoenix import Phoenix
+from runnerup.experiment.plan import Case, cases_of
+from runnerup.formats.fields import to_json
+from runnerup.hashing import short_hash
+from runnerup.selection import UsageError
+
+MESSAGE = "message"
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset:
+    id: str
+    version: str
+    cases: list[Case]
+    example_ids: list[str]
+    """Parallel to the cases."""
+
+
+def read_dataset(phoenix: Phoenix, name: str) -> Dataset:
+    with phoenix.calling():
+        try:
+            found = phoenix.client.datasets.get_dataset(dataset={"name": name}, timeout=60)
+        except ValueError:
+            names = [dataset["name"] for dataset in phoenix.client.datasets.list()]
+            hint = f"; {suggest(name, names)}" if names else ""
+            raise UsageError(
+                f"Phoenix at {phoenix.url} has no dataset named {name!r}{hint}"
+            ) from None
+    return _dataset_of(found)
+
+
+def upload_cases(phoenix: Phoenix, path: str, cases: Sequence[Case]) -> Dataset:
+    """The name ends in a hash of the cases, so that no other dataset is ever written over."""
+    inputs = [{MESSAGE: case.label.message} for case in cases]
+    outputs = [{EXPECTED: case.label.expected} for case in cases]
+    name = f"{Path(path).name.partition('.')[0]}-{short_hash(to_json([inputs, outputs]))[:8]}"
+    with phoenix.calling():
+        try:
+            found = phoenix.client.datasets.get_dataset(dataset={"name": name}, timeout=60)
+        except ValueError:
+            found = phoenix.client.datasets.create_dataset(
+                name=name, inputs=inputs, outputs=outputs, timeout=60
+            )
+    dataset = _dataset_of(found)
+    if _contents(dataset.cases) != _contents(cases):
+        raise UsageError(
+            f"the dataset {name} was edited in Phoenix; give phoenix:{name} as the cases, "
+            "or rename it there"
+        )
+    return dataset
+
+
+def _contents(cases: Sequence[Case]) -> list[tuple[str, str]]:
+    return sorted((case.label.message, case.label.expected) for case in cases)
+
+
+def _dataset_of(found: Any) -> Dataset:
+    labels = []
+    for number, example in enumerate(found.examples, 1):
+        place = f"example {number} of the dataset {found.name}"
+        message = _field(example["input"], MESSAGE)
+        expected = _field(example["output"], EXPECTED)
+        if not message:
+            raise UsageError(f"{place} needs text under {MESSAGE!r} in its input")
+        if expected is None:
+            raise UsageError(f"{place} needs a tool's name under {EXPECTED!r} in its output")
+        labels.append(Label(message=message, expected=expected, place=place))
+    if not labels:
+        raise UsageError(f"the dataset {found.name} has no examples")
+    ids = [example.get("node_id") or example["id"] for example in found.examples]
+    return Dataset(found.id, found.version_id, cases_of(labels), ids)
+
+
+def _field(values: Mapping[str, Any], name: str) -> str | None:
+    """The text under this name, or under the only name that there is; `None` if unclear."""
+    named = [value for key, value in values.items() if key.strip().lower() == name]
+    candidates = named or list(values.values()) or [None]
+    if len(candidates) > 1 or not isinstance(candidates[0], str | None):
+        return None
+    return (candidates[0] or "").strip()

@@ -1,0 +1,59 @@
+"""The cases, the arms, and the order in which they are run."""
+
+from __future__ import annotations
+
+import random
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from runnerup.analysis.experiment.results import Task
+from runnerup.analysis.labels.reading import Label
+from runnerup.formats.fields import encodable
+from runnerup.selection import UsageError
+
+BASELINE = "baseline"
+MODES: Mapping[str, Literal["observe", "force", "gate"]] = {
+    BASELINE: "observe",
+    "force": "force",
+    "gate": "gate",
+}
+ARMS = tuple(MODES)
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    label: Label
+    copy: int
+
+    def task(self, arm: str, repeat: int) -> Task:
+        # As the results file spells a lone surrogate, or the saved run would not be found again.
+        return Task(encodable(self.label.message), self.copy, arm, repeat)
+
+
+def cases_of(labels: Iterable[Label]) -> list[Case]:
+    cases = []
+    copies: Counter[str] = Counter()
+    first_labels: dict[str, Label] = {}
+    for label in labels:
+        first = first_labels.setdefault(label.message, label) if label.expected else label
+        if first.expected.casefold() != label.expected.casefold():
+            raise UsageError(
+                f"{label.place} says {label.expected} where {first.place} says {first.expected} "
+                "for the same message; keep one"
+            )
+        cases.append(Case(label, copies[label.message]))
+        copies[label.message] += 1
+    return cases
+
+
+def schedule(cases: Sequence[Case], repeats: int) -> list[Task]:
+    """A message's arms run back to back in a random order, so that drift favours none."""
+    shuffler = random.Random(0)
+    return [
+        case.task(arm, repeat)
+        for repeat in range(repeats)
+        for case in cases
+        for arm in shuffler.sample(ARMS, len(ARMS))
+    ]

@@ -1,0 +1,109 @@
+"""Each run beside its case: what it called, and how it did."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from runnerup.analysis.experiment.results import Result, Task
+from runnerup.analysis.grading.grades import Grade, code_check
+from runnerup.analysis.labels.matching import tool_named
+from runnerup.analysis.traces.rows import Row
+from runnerup.experiment.plan import ARMS, Case
+from runnerup.experiment.replies import is_empty, is_unfinished
+from runnerup.experiment.usage import Usage, chat_usage, decision_usage
+from runnerup.selection import NO_TOOL, UsageError
+
+
+@dataclass(slots=True, kw_only=True)
+class Score:
+    result: Result
+    rows: list[Row]
+    expected: str | None
+    chat: Usage
+    decision: Usage
+    grade: Grade | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.result.status != "ok"
+
+    @property
+    def opening(self) -> Row | None:
+        """The first decision whose chat call was answered."""
+        return next((row for row in self.rows if row.called), None)
+
+    @property
+    def calls(self) -> list[str]:
+        return [tool for row in self.rows for tool in row.called if tool != NO_TOOL]
+
+    @property
+    def first_tool(self) -> str:
+        return next(iter(self.calls), NO_TOOL)
+
+    @property
+    def right(self) -> bool | None:
+        """`None` where the case has no label."""
+        matches = code_check([self.first_tool], self.expected)
+        return matches and not self.failed
+
+    @property
+    def judged_right(self) -> bool | None:
+        return False if self.failed else self.grade.judge if self.grade else None
+
+    @property
+    def empty(self) -> bool:
+        return not self.failed and is_empty(self.result.reply)
+
+    @property
+    def unfinished(self) -> bool:
+        return is_unfinished(self.result.reply)
+
+    @property
+    def ending(self) -> str:
+        """In one word; empty for a proper reply."""
+        if self.failed:
+            return self.result.status
+        return "empty" if self.empty else "unfinished" if self.unfinished else ""
+
+
+def score_runs(
+    cases: Sequence[Case], repeats: int, results: Mapping[Task, Result], *, content: bool
+) -> list[Score]:
+    """Raises `UsageError` for a label that names none of the agent's tools."""
+    runs = [
+        (case, result, result.rows(content=content))
+        for case in cases
+        for arm in ARMS
+        for result in (results[case.task(arm, repeat)] for repeat in range(repeats))
+    ]
+    tools = {tool for *_, rows in runs for row in rows for tool in (*row.offered, *row.called)}
+    # Without a decision that lists every option, a tool that nobody called is not a mistake.
+    knows_tools = any(row.offered for *_, rows in runs for row in rows)
+    return [
+        Score(
+            result=result,
+            rows=rows,
+            expected=_expected(case, tools, knows_tools),
+            chat=chat_usage(result.selections),
+            decision=decision_usage(result.selections),
+        )
+        for case, result, rows in runs
+    ]
+
+
+def _expected(case: Case, tools: set[str], knows_tools: bool) -> str | None:
+    if not case.label.expected:
+        return None
+    try:
+        return tool_named(case.label, tools)
+    except UsageError as error:
+        if not knows_tools:
+            return case.label.expected
+        raise UsageError(f"{error} (the runs are saved: correct it and run this again)") from None
+
+
+def add_grades(scores: Iterable[Score], grades: Iterable[Grade]) -> None:
+    by_span = {grade.span_id: grade for grade in grades}
+    for score in scores:
+        score.grade = by_span.get(score.rows[0].span_id) if score.rows else None

@@ -1,0 +1,243 @@
+"""The arms side by side, the messages on which they differ, and the verdict."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from statistics import fmean
+from typing import Any
+
+from runnerup.analysis.common.stats import quantile
+from runnerup.analysis.common.words import count_of
+from runnerup.analysis.experiment.results import Conditions, Task
+from runnerup.analysis.verdict.recommendation import Recommendation, recommend
+from runnerup.experiment.intervals import paired_difference
+from runnerup.experiment.plan import ARMS, BASELINE, MODES
+from runnerup.experiment.scores import Score
+from runnerup.experiment.usage import has_prices, total
+from runnerup.selection import Blocker, Outcome
+from runnerup.settings import Settings, parse_keywords
+from runnerup.telemetry import names
+
+_Measure = Callable[[Score], float | None]
+_SHARES: Mapping[str, _Measure] = {
+    "first_tool_accuracy": lambda score: score.right,
+    "judge_accuracy": lambda score: score.judged_right,
+    "empty_or_unfinished_share": lambda score: score.empty or score.unfinished,
+}
+_AMOUNTS: Mapping[str, _Measure] = {
+    "mean_chat_tokens": lambda score: score.chat.tokens,
+    "mean_decision_tokens": lambda score: score.decision.tokens,
+    "mean_chat_cost": lambda score: score.chat.cost,
+    "mean_decision_cost": lambda score: score.decision.cost,
+    "mean_cost": lambda score: total([score.chat.cost, score.decision.cost]),
+}
+_SETTINGS = ("model", "threshold", "never_force", "force_no_tool", "gate_steps")
+
+
+@dataclass(slots=True, kw_only=True)
+class Summary:
+    conditions: Conditions
+    cases: int
+    repeats: int
+    chat_models: list[str]
+    judge: str | None
+    arms: dict[str, dict[str, Any]]
+    differing: list[dict[str, Any]]
+    recommendation: Recommendation
+    warnings: list[str]
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self) | {"recommendation": self.recommendation.as_json()}
+
+
+def summarise(scores: Sequence[Score], conditions: Conditions, judge: str | None) -> Summary:
+    by_arm = {arm: [s for s in scores if s.result.task.arm == arm] for arm in ARMS}
+    shares = {name: of for name, of in _SHARES.items() if judge or name != "judge_accuracy"}
+    seconds = _timer(scores)
+    arms = {arm: _figures(runs, shares, seconds) for arm, runs in by_arm.items()}
+    measures = {**shares, "mean_seconds": seconds, **_AMOUNTS}
+    for arm in ARMS[1:]:
+        arms[arm]["versus_baseline"] = {
+            name: _difference(by_arm[arm], by_arm[BASELINE], measure, of_shares=name in shares)
+            for name, measure in measures.items()
+            if arms[arm][name] is not None and arms[BASELINE][name] is not None
+        }
+    repeats = max(score.result.task.repeat for score in scores) + 1
+    return Summary(
+        conditions=conditions,
+        cases=len(by_arm[BASELINE]) // repeats,
+        repeats=repeats,
+        chat_models=sorted({row.chat_model for score in scores for row in score.rows} - {""}),
+        judge=judge,
+        arms=arms,
+        differing=_differing(scores),
+        recommendation=_recommend(by_arm[BASELINE], conditions),
+        warnings=_warnings(scores, arms, conditions["threshold"]),
+    )
+
+
+def _timer(scores: Sequence[Score]) -> _Measure:
+    """A cold start would count against whichever arm it fell to.
+
+    Its partners in the other arms are left out too, so that all are timed on the same messages.
+    """
+
+    def partners(score: Score) -> Task:
+        return score.result.task._replace(arm=BASELINE)
+
+    untimed = {partners(score) for score in scores if score.result.cold and not score.failed}
+    if all(partners(score) in untimed for score in scores):
+        untimed.clear()
+    return lambda score: None if partners(score) in untimed else score.result.seconds
+
+
+def _figures(
+    runs: Sequence[Score], shares: Mapping[str, _Measure], timer: _Measure
+) -> dict[str, Any]:
+    statuses = Counter(score.result.status for score in runs)
+    figures: dict[str, Any] = {"runs": len(runs), **dict.fromkeys(_SHARES)}
+    for name, measure in shares.items():
+        known = [value for value in map(measure, runs) if value is not None]
+        figures[name] = fmean(known) if known else None
+    for name, measure in _AMOUNTS.items():
+        whole = total(map(measure, runs))
+        figures[name] = None if whole is None else whole / len(runs)
+    seconds = sorted(value for value in map(timer, runs) if value is not None)
+    return figures | {
+        "mean_seconds": fmean(seconds),
+        "p95_seconds": quantile(seconds, 0.95),
+        "timed_runs": len(seconds),
+        "labelled_runs": sum(score.expected is not None for score in runs),
+        "empty_replies": sum(score.empty for score in runs),
+        "unfinished_replies": sum(score.unfinished for score in runs),
+        "errors": statuses["error"],
+        "timeouts": statuses["timeout"],
+        "forced_runs": sum(any(r.outcome == Outcome.FORCED for r in s.rows) for s in runs),
+        "outcomes": dict(Counter(str(row.outcome) for score in runs for row in score.rows)),
+    }
+
+
+def _difference(
+    runs: Sequence[Score], baseline: Sequence[Score], measure: _Measure, *, of_shares: bool
+) -> dict[str, Any] | None:
+    pairs = (
+        (run.result.task.message, measure(run), measure(base))
+        for run, base in zip(runs, baseline, strict=True)
+    )
+    difference = paired_difference(
+        (
+            (message, value - base)
+            for message, value, base in pairs
+            if value is not None and base is not None
+        ),
+        of_shares=of_shares,
+    )
+    return asdict(difference) if difference else None
+
+
+def _differing(scores: Iterable[Score]) -> list[dict[str, Any]]:
+    """Messages whose arms differ in first tool, ending or judgement; the gate's losses first."""
+    by_message: dict[str, dict[str, list[Score]]] = defaultdict(lambda: defaultdict(list))
+    for score in scores:
+        by_message[score.result.task.message][score.result.task.arm].append(score)
+    listed = []
+    for message, by_arm in by_message.items():
+        tallies = [
+            Counter((s.first_tool, s.ending, s.judged_right) for s in runs)
+            for runs in by_arm.values()
+        ]
+        if any(tally != tallies[0] for tally in tallies):
+            opening = next((s.opening for s in by_arm[BASELINE] if s.opening), None)
+            right = {arm: sum(bool(s.right) for s in runs) for arm, runs in by_arm.items()}
+            listed.append(
+                {
+                    "message": message,
+                    "expected": next((s.expected for s in by_arm[BASELINE] if s.expected), None),
+                    "choice": opening.choice if opening else None,
+                    "confidence": opening.confidence if opening and opening.choice else None,
+                    "right": right,
+                    "arms": {arm: list(map(_run, runs)) for arm, runs in by_arm.items()},
+                }
+            )
+    return sorted(listed, key=_gates_losses_first)
+
+
+def _gates_losses_first(entry: Mapping[str, Any]) -> tuple[int, ...]:
+    gains = [entry["right"][arm] - entry["right"][BASELINE] for arm in reversed(ARMS[1:])]
+    return tuple(0 if gain < 0 else 1 if gain else 2 for gain in gains)
+
+
+def _run(score: Score) -> dict[str, Any]:
+    return {
+        "first_tool": score.first_tool,
+        "right": score.right,
+        "judge": score.grade.judge if score.grade else None,
+        "ending": score.ending or None,
+        "reply": score.result.error or score.result.reply,
+    }
+
+
+def _recommend(baseline: Sequence[Score], conditions: Conditions) -> Recommendation:
+    settings = Settings(**parse_keywords({name: conditions[name] for name in _SETTINGS}))
+    openings = [(row, score.expected) for score in baseline if (row := score.opening)]
+    expected = {row.span_id: tool for row, tool in openings if tool}
+    advice = recommend([row for row, _ in openings], expected, settings)
+    advice.caveats.insert(
+        0,
+        "This verdict comes from the baseline arm alone. The gate arm ran at the configured "
+        f"threshold, {settings.threshold:g}.",
+    )
+    return advice
+
+
+def _strays(attributes: Mapping[str, Any], mode: str, threshold: float) -> bool:
+    used_mode, used_threshold = attributes[names.MODE], attributes[names.THRESHOLD]
+    return bool(used_mode != mode or (mode == "gate" and used_threshold != threshold))
+
+
+def _warnings(
+    scores: Sequence[Score], arms: Mapping[str, Mapping[str, Any]], threshold: float
+) -> list[str]:
+    """What would make the table mean less than it seems to."""
+    rows = [row for score in scores for row in score.rows]
+    failed = [score for score in scores if score.failed]
+    counted = {
+        "{} saw no chat call that offered tools, so nothing could be forced; `runnerup doctor` "
+        "lists the supported frameworks.": ("run", sum(not (s.rows or s.failed) for s in scores)),
+        "{} failed or came too late, and so forced nothing; `runnerup doctor` tries one.": (
+            "decision",
+            sum(row.choice is None or row.outcome == Outcome.LOADING for row in rows),
+        ),
+        "For {}, the chat model could not be forced, or refused or ignored the force.": (
+            "decision",
+            sum(
+                row.blocked_by == Blocker.UNSUPPORTED
+                or row.outcome == Outcome.REJECTED
+                or (row.outcome == Outcome.FORCED and row.agreed is False)
+                for row in rows
+            ),
+        ),
+        "For {}, the agent's own code set another mode or threshold than the arm's.": (
+            "decision",
+            sum(
+                _strays(selection["attributes"], MODES[score.result.task.arm], threshold)
+                for score in scores
+                for selection in score.result.selections
+            ),
+        ),
+    }
+    warnings = [text.format(count_of(n, noun)) for text, (noun, n) in counted.items() if n]
+    if failed:
+        error, _ = Counter(score.result.error for score in failed).most_common(1)[0]
+        warnings.append(f"{count_of(len(failed), 'run')} failed, most often with: {error}")
+    openings = {(row.chat_model, row.setup) for score in scores if (row := score.opening)}
+    if len(openings) > 1:
+        warnings.append(
+            "The runs did not all start with the same chat model and tools. If the agent "
+            "changed between them, run again with --restart."
+        )
+    if not has_prices() and any(arm["mean_cost"] is None for arm in arms.values()):
+        warnings.append("Costs need the price list: `pip install genai-prices`.")
+    return warnings

@@ -1,0 +1,95 @@
+"""A request that is already in a provider's wire format, as the SDKs and litellm hold it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from runnerup.formats import anthropic, chat_completions, responses
+from runnerup.formats.fields import get, items
+from runnerup.formats.reply import Reply
+from runnerup.formats.tools import Choice, read_tool_choice, read_tools
+from runnerup.frameworks.common import forcing
+from runnerup.frameworks.common.parents import llm_spans_parent
+from runnerup.runtime.adapter import Call, ChatRequest, Forcing
+from runnerup.selection import Message, Step
+
+_UNSET = ("NotGiven", "Omit")
+_LISTS = ("tools", "messages", "input", "system")
+
+
+@dataclass(frozen=True, slots=True)
+class Api:
+    dialect: forcing.Dialect
+    read_conversation: Callable[[Mapping[str, Any]], tuple[Message, ...]]
+    read_reply: Callable[[object, Reply], None]
+
+
+CHAT_COMPLETIONS = Api(
+    forcing.OPENAI_CHAT, chat_completions.read_conversation, chat_completions.read_reply
+)
+RESPONSES = Api(forcing.OPENAI_RESPONSES, responses.read_conversation, responses.read_reply)
+MESSAGES = Api(forcing.ANTHROPIC, anthropic.read_conversation, anthropic.read_reply)
+
+
+def merged(*layers: object) -> dict[str, Any]:
+    """The parameters as they will be sent: later layers win, and placeholders are unset."""
+    body: dict[str, Any] = {}
+    for layer in layers:
+        body.update(layer if isinstance(layer, Mapping) else ())
+    for name in _LISTS:
+        if isinstance(value := body.get(name), Collection) and not isinstance(value, str | list):
+            body[name] = list(value)  # A deque, or a dict's values. Never an iterator.
+    return {name: value for name, value in body.items() if type(value).__name__ not in _UNSET}
+
+
+def asks_for_no_reply(body: Mapping[str, Any]) -> bool:
+    """Warming a cache and compacting both send the tools, but the chat model chooses nothing."""
+    return bool(
+        body.get("max_tokens") == 0
+        or body.get("compaction")
+        or get(body.get("prompt_cache_options"), "prewarm")
+        or any(get(item, "type") == "compaction_trigger" for item in items(body.get("input"))[-1:])
+    )
+
+
+def read_body(
+    api: Api, body: Mapping[str, Any], endpoint: str, with_choice: Callable[[Any], Call] | None
+) -> ChatRequest | None:
+    """`with_choice` copies the call with another `tool_choice`; without it, we only observe."""
+    current = body.get("tool_choice")
+    choice = read_tool_choice(current)
+    if choice is Choice.FIXED or asks_for_no_reply(body):
+        return None
+    if any(isinstance(body.get(name), Iterator) for name in _LISTS):
+        return None  # Reading an iterator would leave nothing for the provider.
+    offer = read_tools(body.get("tools"))
+    conversation = body.get("conversation")
+    request = ChatRequest(
+        Step(api.read_conversation(body), offer.tools, tool_required=choice is Choice.SOME_TOOL),
+        str(body.get("model") or ""),
+        endpoint,
+        parent=llm_spans_parent(),
+        thread_id=get(conversation, "id") or conversation,
+    )
+    if with_choice and offer.complete and _can_force(api, body, request):
+        request.forcing = Forcing(
+            lambda name: with_choice(api.dialect.tool_choice(name, current)), allows_none=True
+        )
+    return request
+
+
+def _can_force(api: Api, body: Mapping[str, Any], request: ChatRequest) -> bool:
+    if anthropic.forbids_forcing(body.get("messages")):
+        return False
+    if api.dialect is forcing.OPENAI_RESPONSES and (
+        responses.hides_history(body)
+        # Free-form tools are named in another way.
+        or any(get(tool, "type") == "custom" for tool in body["tools"])
+    ):
+        return False
+    contents = (get(message, "content") for message in items(body.get("messages")))
+    if any(hasattr(content, "__next__") for content in contents):
+        return False  # A refused attempt would use it up, and the resend would go without.
+    return forcing.can_force(api.dialect, request.chat_model, body)

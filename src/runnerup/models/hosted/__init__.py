@@ -1,0 +1,1 @@
+"""Decision APIs: one module per provider, and what they share."""

@@ -1,0 +1,48 @@
+"""A failed request to a decision API, in words that say what to do about it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from runnerup.http.connections import HttpError
+from runnerup.models.answers import invalid_reply, too_slow
+from runnerup.selection import DecisionError
+
+_CHECK_REQUEST = "check the name in RUNNERUP_MODEL, or lower RUNNERUP_MAX_OPTIONS (Ollama takes 26)"
+_ADVICE = {
+    400: f"{_CHECK_REQUEST}; Gemini also answers so to a bad API key",
+    401: "check the API key (RUNNERUP_API_KEY is the only one sent to RUNNERUP_BASE_URL)",
+    402: "check the account's credit",
+    403: "check that the API key may use this model",
+    404: "check the name in RUNNERUP_MODEL, and that RUNNERUP_BASE_URL ends in a version, as /v1",
+    407: "check the login in HTTPS_PROXY or HTTP_PROXY",
+    413: "lower RUNNERUP_MAX_OPTIONS",
+    422: _CHECK_REQUEST,
+    429: "raise the account's rate limit, or lower RUNNERUP_SAMPLE_RATE and RUNNERUP_ROLLOUT",
+}
+_NETWORK = {
+    "proxy": "the proxy cannot reach the decision API; check HTTPS_PROXY and NO_PROXY",
+    "proxy_address": "the proxy in the environment is not an http or https address; set "
+    "HTTPS_PROXY to one, or list the decision API in NO_PROXY",
+    "tls": "no secure connection to the decision API; for a private CA, set SSL_CERT_FILE",
+    "connection": "the connection to the decision API failed; check RUNNERUP_BASE_URL and the "
+    "network",
+}
+_REPLIES = {"not_json": "is not JSON; check RUNNERUP_BASE_URL", "too_large": "is too large"}
+
+
+@contextmanager
+def as_decision_errors() -> Iterator[None]:
+    try:
+        yield
+    except HttpError as error:
+        raise _explained(error.cause, error.retry_after) from None
+
+
+def _explained(cause: str, retry_after: float | None) -> DecisionError:
+    if cause in _NETWORK:
+        return DecisionError(_NETWORK[cause], error_type=cause.removesuffix("_address"))
+    if not cause.isdecimal():
+        return too_slow() if cause == "timeout" else invalid_reply(_REPLIES[cause])
+    otherwise = "check the provider's status" if int(cause) >= 500 else "check RUNNERUP_BASE_URL"
+    problem = f"the decision API answered with status {cause}; {_ADVICE.get(int(cause), otherwise)}"
+    return DecisionError(problem, error_type=cause, retry_after=retry_after)

@@ -1,0 +1,43 @@
+"""System One: TypeSafe's API, which vLLM, Ollama, llama.cpp and OpenRouter serve too."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlsplit
+
+from runnerup.http.addresses import Provider
+from runnerup.models.hosted.api import Api, HostedModel
+from runnerup.models.hosted.question import Limits, Question
+from runnerup.settings import Settings
+
+_OLLAMA_PORT = 11434
+_OLLAMA_OPTIONS = 26
+
+
+def _write(question: Question) -> dict[str, Any]:
+    state = [entry.as_json() for entry in question.conversation]
+    return {"state": state, "questions": question.keyed()}
+
+
+API = Api(
+    provider=Provider(
+        public_root="https://api.typesafe.ai/v1",
+        url_variable="TYPESAFE_BASE_URL",
+        version="/v1",
+        key_variables=("TYPESAFE_API_KEY",),
+    ),
+    path="/systemone",
+    # Ollama's limit on a request, which also keeps within the 32k tokens that the others take.
+    limits=Limits(options=255, request_bytes=64 * 1024),
+    write=_write,
+)
+destination = API.destination
+
+
+def load(settings: Settings) -> HostedModel:
+    address = urlsplit(API.url(settings))
+    is_ollama = address.port == _OLLAMA_PORT or "ollama" in (address.hostname or "")
+    if is_ollama and settings.max_options is None:
+        settings = replace(settings, max_options=_OLLAMA_OPTIONS)
+    return HostedModel(API, settings)

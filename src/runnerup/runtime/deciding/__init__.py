@@ -1,0 +1,1 @@
+"""Running the decision model in the background."""

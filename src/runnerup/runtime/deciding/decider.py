@@ -1,0 +1,163 @@
+"""Runs one decision model in the background: loading, deadline, breaker and overload."""
+
+from __future__ import annotations
+
+# The loader's imports need this module, which cannot be imported once the interpreter is exiting.
+import concurrent.futures.thread  # noqa: F401
+import threading
+import time
+from functools import partial
+
+from runnerup import models
+from runnerup.diagnostics import warn
+from runnerup.forking import ForkGuard
+from runnerup.models.answers import raised, too_slow
+from runnerup.runtime.deciding.breaker import Breaker
+from runnerup.runtime.deciding.pending import Answer, PendingDecision
+from runnerup.runtime.deciding.pool import Pool
+from runnerup.runtime.limits import Limits
+from runnerup.selection import Decision, DecisionError, Outcome, Step
+from runnerup.settings import Settings
+
+_LONGEST_QUEUE_SECONDS = 10.0
+_POLL_SECONDS = 0.05
+# These follow from a failure that has had its own warning, or are no fault at all.
+_NOT_WARNED_OF = (Outcome.REFUSAL, Outcome.CIRCUIT_OPEN)
+
+
+class Decider:
+    """Callers' threads ask, the pool's threads run the model, and the recorder awaits answers."""
+
+    def __init__(self, settings: Settings, limits: Limits) -> None:
+        self._limits = limits
+        self.info = models.describe(settings.model)
+        self._settings = settings
+        self._pool = Pool(self.info.concurrency, limits.max_waiting)
+        self._breaker = Breaker(limits.clock)
+        self._loading = ForkGuard(limits.usual_load_seconds)
+        self._settle_lock = threading.Lock()
+        self._loaded: models.Model | DecisionError | None = None
+        self._loaded_at = time.monotonic()
+        self._created_at = self._tried_loading_at = limits.clock()
+
+    @property
+    def identity(self) -> str:
+        return getattr(self._loaded, "identity", self.info.name)
+
+    def ask(self, step: Step, timeout: float, *, urgent: bool) -> PendingDecision:
+        """Start a decision and return at once."""
+        loaded = self._loaded
+        pending = PendingDecision(timeout, met_loading=loaded is None and self.info.slow_to_load)
+        if isinstance(loaded, DecisionError):
+            self._settle(pending, loaded)
+            now = self._limits.clock()
+            if now > self._tried_loading_at + self._limits.reload_seconds:
+                self._tried_loading_at = now
+                self._pool.submit(self._reload, urgent=False)
+        elif not self._breaker.allows():
+            paused = "the decision model is paused after repeated failures or at its own request"
+            self._settle(pending, DecisionError(paused, outcome=Outcome.CIRCUIT_OPEN))
+        elif not self._pool.submit(partial(self._run, step, pending), urgent=urgent):
+            self._settle(pending, _overloaded())
+        return pending
+
+    def gate_seconds(self, pending: PendingDecision) -> float:
+        """How much longer a gate may wait. A download that drags on must not slow every call."""
+        waited = time.monotonic() - pending.asked_at
+        if pending.met_loading:
+            loading = self._limits.clock() - self._created_at
+            waited = max(waited, loading - self._limits.usual_load_seconds)
+        return pending.timeout - waited
+
+    def answer(self, pending: PendingDecision) -> Answer:
+        """Wait for the answer. Loading does not count against its deadline."""
+        while pending.answer is None:
+            left = self._seconds_left(pending)
+            if left <= 0:
+                self.expire(pending)
+            else:
+                pending.wait(min(left, _POLL_SECONDS))
+        return pending.answer
+
+    def expire(self, pending: PendingDecision) -> None:
+        """Give up on a decision that has no answer yet."""
+        if pending.started_at is not None:
+            self._settle(pending, too_slow(), overdue=max(0.0, -self._seconds_left(pending)))
+        elif self._loaded is None:
+            unloaded = "the decision model had not finished loading"
+            self._settle(pending, DecisionError(unloaded, outcome=Outcome.TIMEOUT))
+        else:
+            self._settle(pending, _overloaded())
+
+    def _seconds_left(self, pending: PendingDecision) -> float:
+        if pending.started_at is not None:
+            return pending.started_at + pending.timeout - time.monotonic()
+        if self._loaded is None:
+            return _POLL_SECONDS
+        return max(pending.asked_at, self._loaded_at) + _LONGEST_QUEUE_SECONDS - time.monotonic()
+
+    def _run(self, step: Step, pending: PendingDecision) -> None:
+        model = self.load()
+        if isinstance(model, DecisionError):
+            self._settle(pending, model)
+        elif pending.answer is None:
+            pending.started_at = time.monotonic()
+            result: Decision | DecisionError
+            try:
+                result = models.ask(model, step, pending.timeout)
+            except BaseException as error:  # Signals go to the main thread: the model raised this.
+                result = _failure(error, "the decision model")
+            if time.monotonic() > pending.started_at + pending.timeout:
+                self.expire(pending)
+            self._settle(pending, result)
+
+    def load(self) -> models.Model | DecisionError:
+        """Wait until the model has loaded, or has failed to."""
+        if self._loaded is None:
+            with self._loading:
+                if self._loaded is None:
+                    self._loaded = self._load()
+        return self._loaded
+
+    def _reload(self) -> None:
+        """Until it works, the old failure stands, so that no chat call waits for the attempt."""
+        with self._loading:
+            if isinstance(self._loaded, DecisionError):
+                self._loaded = self._load()
+
+    def _load(self) -> models.Model | DecisionError:
+        try:
+            return models.load(self._settings)
+        except BaseException as error:
+            return _failure(error, "loading the decision model")
+        finally:
+            self._loaded_at, self._tried_loading_at = time.monotonic(), self._limits.clock()
+
+    def _settle(
+        self, pending: PendingDecision, result: Decision | DecisionError, overdue: float = 0.0
+    ) -> None:
+        """The first answer stands, be it the model's or a timeout."""
+        failure = result if isinstance(result, DecisionError) else None
+        with self._settle_lock:
+            if pending.answer is not None:
+                return
+            # The breaker hears first, so that the call after this one already meets it.
+            if failure is None or failure.outcome is Outcome.REFUSAL:
+                self._breaker.succeeded()
+            elif pending.started_at is not None:
+                self._breaker.failed(failure.retry_after)
+            pending.settle(Answer(result, time.time_ns() - int(overdue * 1e9)))
+        if failure and failure.outcome not in _NOT_WARNED_OF:
+            warn(f"decision {failure.error_type}", f"{failure}. Chat calls go on unchanged.")
+
+
+def _overloaded() -> DecisionError:
+    busy = "more decisions are waiting than the model can take; lower RUNNERUP_SAMPLE_RATE"
+    return DecisionError(busy, outcome=Outcome.OVERLOADED)
+
+
+def _failure(error: BaseException, activity: str) -> DecisionError:
+    if isinstance(error, DecisionError):
+        error.__context__ = error.__cause__ = None
+        return error.with_traceback(None)  # Its frames hold the conversation.
+    return raised(error, activity)

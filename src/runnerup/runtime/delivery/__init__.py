@@ -1,0 +1,1 @@
+"""Handing results and streams to the application, and reading them on the way."""

@@ -1,0 +1,106 @@
+"""What a patched method returned, on its way to the application."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from runnerup.diagnostics import Guard
+
+END: Any = object()
+
+_FIXING = Guard("fixing a forced reply's finish reason")
+
+
+class Sink(Protocol):
+    """Is told what the application receives."""
+
+    def read(self, item: Any) -> None: ...
+
+    def finish(self) -> None: ...
+
+    def abandon(self) -> None: ...
+
+
+class Observer:
+    """Passes each result or chunk to the sink, on whichever thread the application reads it.
+
+    It holds no stream, so that hooks on a stream can hold it without making a cycle, which would
+    keep a dropped stream's connection open until the next garbage collection.
+    """
+
+    def __init__(self, sink: Sink, fix: Callable[[Any], None] | None) -> None:
+        self.sink = sink
+        self.is_pulling = False
+        self._fix = fix
+
+    def see(self, item: Any) -> None:
+        self.sink.read(item)
+        self.fix(item)
+
+    def see_whole(self, reply: Any) -> None:
+        self.see(reply)
+        self.sink.finish()
+
+    def fix(self, item: Any) -> None:
+        if self._fix:
+            with _FIXING:
+                self._fix(item)
+
+    def abandon_when_dropped(self) -> None:
+        """The application may drop a stream without ever starting to read it."""
+        weakref.finalize(self, self.sink.abandon).atexit = False
+
+    def closed(self) -> None:
+        if not self.is_pulling:  # A stream also closes itself, just before its last chunks.
+            self.sink.abandon()
+
+
+class Delivery:
+    """A whole reply. A subclass stands for each kind of stream, and an adapter may add its own.
+
+    A mode may `peek` at it, and then either hands it over or discards it.
+    """
+
+    def __init__(self, result: Any) -> None:
+        self.result = result
+        self._unseen = result
+
+    def peek(self) -> Any:
+        """The next item, or `END`. The application will still get that item, or that error."""
+        item, self._unseen = self._unseen, END
+        return item
+
+    async def peek_async(self) -> Any:
+        return self.peek()
+
+    def discard(self) -> None:
+        """Release the connection."""
+
+    async def discard_async(self) -> None:
+        self.discard()
+
+    def hand_over(self, observer: Observer) -> Any:
+        """What the application gets."""
+        observer.see_whole(self.result)
+        return self.result
+
+
+class Entered(Delivery):
+    """An async context manager that has been entered. What it gave is read on the way out."""
+
+    def __init__(self, result: tuple[Any, Any]) -> None:
+        super().__init__(END)
+        self._manager, self._entered = result
+
+    def hand_over(self, observer: Observer) -> Entered:
+        self._observer = observer
+        return self
+
+    async def __aenter__(self) -> Any:
+        return self._entered
+
+    async def __aexit__(self, *error: Any) -> Any:
+        self._observer.see_whole(self._entered)
+        return await self._manager.__aexit__(*error)

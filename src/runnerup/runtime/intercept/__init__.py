@@ -1,0 +1,1 @@
+"""Putting wrappers around the frameworks' methods."""

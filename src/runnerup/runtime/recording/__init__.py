@@ -1,0 +1,1 @@
+"""Turning finished chat calls into records, off the application's threads."""

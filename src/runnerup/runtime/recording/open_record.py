@@ -1,0 +1,134 @@
+"""A selection whose decision or reply is still to come."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+
+from runnerup import gate
+from runnerup.diagnostics import Guard, warn
+from runnerup.formats.reply import Reply
+from runnerup.runtime.engine import Engine
+from runnerup.runtime.recording.recorder import recorder
+from runnerup.selection import Message
+from runnerup.telemetry.record import Record
+
+ReadReply = Callable[[Any, Reply], None]
+
+_BACKLOG = (
+    "decisions are being dropped, because the exporter or the model is too slow or no thread can "
+    "be started. Use a BatchSpanProcessor, or lower RUNNERUP_SAMPLE_RATE."
+)
+_NO_DESTINATION = (
+    "no tracer provider is set up, so there is nowhere to record decisions. Start the program "
+    "with `runnerup run`, or set RUNNERUP_LOG."
+)
+
+
+class OpenRecord:
+    """The only part of a call that reaches the recorder. No method raises into the application.
+
+    The application's threads fill it in until it is abandoned, and the recorder's then emits it.
+    """
+
+    def __init__(
+        self, engine: Engine, plan: gate.Plan, context: Context, read_reply: ReadReply
+    ) -> None:
+        self.plan = plan
+        self.emitter = engine.emitter
+        self.outcome = plan.first_outcome
+        self.on_reply: Callable[[Message], None] | None = None
+        """Called once the application has had the whole reply."""
+        self._engine = engine
+        self._context = context
+        self._read_reply = read_reply
+        self._reply: Reply | None = Reply()
+        self._message: Message | None = None
+        self._open = [True]
+
+    def start(self) -> bool:
+        """Ask for the decision, unless the mode cannot act and nobody would see it."""
+        emitter, plan = self.emitter, self.plan
+        if not plan.may_act and not gate.is_sampled(plan.conversation, plan.settings):
+            emitter.metrics.skip("sample_rate")
+            return False
+        has_room = recorder.has_room(self._engine.limits)
+        if not has_room:  # The gate goes on unrecorded: a slow exporter must not change it.
+            warn("backlog", _BACKLOG)
+            emitter.metrics.skip("overloaded")
+        self._start_ns = time.time_ns()
+        span = emitter.start_span(self._context, self._start_ns) if has_room else None
+        self._span = span or trace.INVALID_SPAN
+        if not plan.may_act and not self._span.is_recording():
+            if self._was_sampled_out():
+                emitter.metrics.skip("unsampled_trace")
+                return False
+            if not has_room or not emitter.has_other_destination(plan.settings):
+                if span:
+                    warn("no destination", _NO_DESTINATION, once=True)
+                return False
+        self.decider = self._engine.decider(plan.settings)
+        self.pending = self.decider.ask(plan.step, plan.settings.timeout, urgent=plan.may_act)
+        if has_room:
+            recorder.expect(self)
+        return True
+
+    def _was_sampled_out(self) -> bool:
+        """As opposed to there being no SDK, when a span has no id, or its parent's."""
+        own = self._span.get_span_context()
+        parent = trace.get_current_span(self._context).get_span_context()
+        return own.is_valid and not (own.span_id == parent.span_id and own.trace_flags.sampled)
+
+    def read(self, item: Any) -> None:
+        # Put back only after a clean read: half of a reply would misstate what was called.
+        reply, self._reply = self._reply, None
+        if reply is not None:
+            with Guard(f"reading a {self.plan.framework} reply"):
+                self._read_reply(item, reply)
+                self._reply = reply
+            if reply.finished:
+                self.finish()
+
+    def finish(self) -> None:
+        with Guard("finishing a chat call"):
+            if self._open and self._reply:
+                self._message = self._reply.message()
+                if self.on_reply and self._message:
+                    self.on_reply(self._message)
+        self.abandon()
+
+    def abandon(self) -> None:
+        """The call is over. Unless it finished, what it called stays unknown."""
+        try:
+            self._open.pop()  # Atomic, so exactly one of several threads or finalizers passes.
+        except IndexError:
+            return
+        recorder.submit(self)
+
+    def give_up(self) -> None:
+        self.decider.expire(self.pending)
+
+    def await_decision(self) -> None:
+        self.decider.answer(self.pending)
+
+    def emit(self) -> None:
+        result, end_ns = self.decider.answer(self.pending)
+        reply = self._reply or Reply()
+        record = Record(
+            plan=self.plan,
+            model=self.decider.info,
+            model_identity=self.decider.identity,
+            result=result,
+            mode_outcome=self.outcome,
+            # An application may stop reading once only token counts are left.
+            reply=self._message or (reply.message() if reply.complete else None),
+            chat_input_tokens=reply.input_tokens,
+            chat_output_tokens=reply.output_tokens,
+            start_ns=self._start_ns,
+            end_ns=end_ns,
+        )
+        self.emitter.emit(record, self._span, self._context)
