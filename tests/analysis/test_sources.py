@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from runnerup.analysis.traces import otlp_file
 from runnerup.analysis.traces.runs import runs_of
 from runnerup.analysis.traces.sources import read_sources
 from runnerup.selection import UsageError
@@ -79,6 +80,26 @@ def test_a_cut_off_gzip_keeps_what_it_can(read):
     reading = read(gzip.compress((CLEAN + "".join(line(span()) for _ in range(50))).encode())[:-40])
     assert len(reading.rows) > 40
     assert "1 cut-off" in reading.warnings[0]
+
+
+@pytest.mark.parametrize("encode", [str.encode, lambda text: text.encode("utf-16")])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_line_over_the_limit_is_skipped_with_a_warning(encode, pack, read, monkeypatch):
+    monkeypatch.setattr(otlp_file, "MAX_LINE_MIB", 1)
+    long = line(span(message="x" * 2_500_000))
+
+    reading = read(pack(encode(long + CLEAN + long.rstrip())))
+
+    assert len(reading.rows) == 3
+    (warning,) = reading.warnings
+    assert warning.startswith("Skipped 2 lines of over")
+
+
+def test_a_source_with_only_a_line_over_the_limit_says_so(read, monkeypatch):
+    monkeypatch.setattr(otlp_file, "MAX_LINE_MIB", 1)
+
+    with pytest.raises(UsageError, match="1 line of over"):
+        read(f"[{line(span(message='x' * 2_000_000)).rstrip()}]")
 
 
 def test_a_span_with_senseless_values_is_counted(read):

@@ -8,8 +8,8 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any, AnyStr
 
 import msgspec
 
@@ -18,6 +18,8 @@ from runnerup.analysis.common.text import guess_encoding
 from runnerup.analysis.traces.rows import Row
 from runnerup.telemetry import names
 
+MAX_LINE_MIB = 32
+"""Parsing a line takes several times its size in memory."""
 _MARK = names.SPAN.encode()
 _BATCH_START = re.compile(r'(?=\{\s*"resourceSpans")')
 _BASE64_ID_LENGTHS = (12, 24)
@@ -69,23 +71,43 @@ class _Batch(_Message):
 _decode_batch = msgspec.json.Decoder(_Batch).decode
 
 
-def read_log(path: str, *, content: bool, advance: Advance) -> Iterator[Row | None]:
+def read_log(
+    path: str, *, content: bool, advance: Advance, on_long_line: Callable[[], object]
+) -> Iterator[Row | None]:
     """Each decision in the file, and `None` for each line or span that cannot be read."""
     with open_bytes(path, advance) as stream:
         try:
-            for batch in _batches(_lines(stream)):
+            for batch in _batches(_lines(stream, on_long_line)):
                 yield from _rows(batch, content) if batch else [None]
         except (EOFError, zlib.error, gzip.BadGzipFile):
             yield None
 
 
-def _lines(stream: io.BufferedReader) -> Iterable[bytes]:
+def _lines(stream: io.BufferedReader, on_long_line: Callable[[], object]) -> Iterable[bytes]:
     start = stream.peek(64)[:64]
     if not (encoding := json.detect_encoding(start)).startswith("utf-8"):
-        return (line.encode() for line in io.TextIOWrapper(stream, encoding, errors="replace"))
+        text = io.TextIOWrapper(stream, encoding, errors="replace")
+        return (line.encode() for line in _within_limit(text, "\n", on_long_line))
+    lines = _within_limit(stream, b"\n", on_long_line)
     if re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*\{|\{[ \t]*[\r\n])", start):  # An array, or indented.
-        return [stream.read()]
-    return stream
+        whole = io.BytesIO()
+        whole.writelines(lines)
+        return [whole.getvalue()]
+    return lines
+
+
+def _within_limit(
+    stream: IO[AnyStr], newline: AnyStr, on_long_line: Callable[[], object]
+) -> Iterator[AnyStr]:
+    """Each line, but for those over the limit, which are never held whole."""
+    limit = MAX_LINE_MIB << 20
+    while line := stream.readline(limit + 1):
+        if len(line) <= limit or line.endswith(newline):
+            yield line
+            continue
+        on_long_line()
+        while line and not line.endswith(newline):
+            line = stream.readline(1 << 20)
 
 
 def _batches(lines: Iterable[bytes]) -> Iterator[_Batch | None]:

@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
 from runnerup.analysis.common.files import Advance, no_progress
 from runnerup.analysis.common.words import count_of
-from runnerup.analysis.traces.otlp_file import read_log
+from runnerup.analysis.traces.otlp_file import MAX_LINE_MIB, read_log
 from runnerup.analysis.traces.rows import Row
 from runnerup.selection import UsageError
 
@@ -28,6 +29,8 @@ class Reading:
     """Oldest first, each span once."""
     unreadable: Counter[str] = field(default_factory=Counter)
     """Lines and spans that were skipped, by source."""
+    too_long: Counter[str] = field(default_factory=Counter)
+    """Lines that were skipped for their size, by source."""
     projects: dict[str, list[str]] = field(default_factory=dict)
     """The span ids that came from each Phoenix project."""
 
@@ -36,6 +39,9 @@ class Reading:
         return [
             f"Skipped {count_of(count, 'cut-off or unreadable line')} in {source}."
             for source, count in self.unreadable.items()
+        ] + [
+            f"Skipped {count_of(count, 'line')} of over {MAX_LINE_MIB} MiB in {source}."
+            for source, count in self.too_long.items()
         ]
 
 
@@ -69,7 +75,8 @@ def read_sources(
         for source in sources:
             project = source.removeprefix(PHOENIX) if source.startswith(PHOENIX) else None
             if project is None:
-                rows = read_log(source, content=content, advance=advance)
+                skipped = partial(reading.too_long.update, [source])
+                rows = read_log(source, content=content, advance=advance, on_long_line=skipped)
             else:
                 from runnerup.analysis.traces.phoenix import Phoenix
 
@@ -124,6 +131,8 @@ def _why_empty(
         return f"no decision in {where} has the setup {setup}; the commonest are {known}"
     if left_out:
         return f"no decision in {where} is within --since and --until"
+    if too_long := reading.too_long.total():
+        return f"no decisions in {where}: {count_of(too_long, 'line')} of over {MAX_LINE_MIB} MiB"
     if unreadable := reading.unreadable.total():
         return f"no decisions in {where}: {count_of(unreadable, 'line')} not in OTLP's JSON format"
     return (
