@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runnerup.analysis.common.tables import csv_bytes
+from runnerup.analysis.labels.expected import to_cell, to_json
 from runnerup.analysis.labels.matching import match_labels
 from runnerup.analysis.labels.reading import Label, read_cases, read_labels
 from runnerup.hashing import short_hash
@@ -51,7 +52,7 @@ SAVED = {
 @pytest.mark.parametrize("data", SAVED.values(), ids=SAVED)
 def test_files_as_people_save_them(match, data):
     matched = match(data)
-    assert matched.expected == {ROWS[0].span_id: "buy", ROWS[1].span_id: "(none)"}
+    assert matched.expected == {ROWS[0].span_id: ("buy",), ROWS[1].span_id: ("(none)",)}
     assert matched.warnings == []
 
 
@@ -103,7 +104,14 @@ def test_a_trace_or_message_labels_only_the_first_step_and_a_span_id_wins():
         Label(expected="cancel", span_id=rows[4].span_id),
     ]
     expected = match_labels(labels, rows).expected
-    assert [expected.get(r.span_id) for r in rows] == ["search", None, "buy", None, "cancel", None]
+    assert [to_json(expected.get(r.span_id, ())) for r in rows] == [
+        "search",
+        None,
+        "buy",
+        None,
+        "cancel",
+        None,
+    ]
 
 
 def test_with_no_text_a_message_labels_its_opening_and_replays_but_no_later_turn():
@@ -117,15 +125,44 @@ def test_an_exported_cell_is_never_a_formula_and_still_matches(match, message):
     data = csv_bytes(["message", "expected"], [[message, "buy"]])
     _, (cell, _) = csv.reader(io.StringIO(data.decode("utf-8-sig"), newline=""))
     assert cell.lstrip()[0] not in "=+-@"
-    assert list(match(data, [row(message=message)]).expected.values()) == ["buy"]
+    assert list(match(data, [row(message=message)]).expected.values()) == [("buy",)]
 
 
 def test_an_id_that_looks_like_a_number_is_exported_as_text(match):
     data = csv_bytes(["span_id", "expected"], [["1234567890123e45", "buy"]])
     assert b"'1234567890123e45" in data
-    assert match(data, [row(span_id="1234567890123e45")]).expected == {"1234567890123e45": "buy"}
+    assert match(data, [row(span_id="1234567890123e45")]).expected == {"1234567890123e45": ("buy",)}
 
 
 def test_cases_keep_unlabelled_rows(path):
     path.write_bytes(CLEAN.encode())
     assert [case.expected for case in read_cases(path)] == ["buy", "(none)", ""]
+
+
+@pytest.mark.parametrize(
+    ("data", "tools"),
+    [
+        ("message,expected\nHi,buy|search", ("buy", "search")),
+        ("message,expected\nHi, Buy | none |buy|", ("buy", "(none)")),
+        ('message,expected\nHi,"[""buy"", ""search""]"', ("buy", "search")),
+        ('{"message": "Hi", "expected": ["buy", null]}', ("buy", "(none)")),
+        ('{"message": "Hi", "expected": ["buy"]}', ("buy",)),
+        ("message,expected\nHi,buy|cancel", ("buy|cancel",)),
+        ("message,expected\nHi,search|BUY|cancel|orders", ("search", "buy|cancel", "orders")),
+        ('{"message": "Hi", "expected": ["buy", "cancel"]}', ("buy", "cancel")),
+    ],
+)
+def test_a_label_may_accept_several_tools(match, data, tools):
+    assert list(match(data, [row("buy|cancel", message="Hi")]).expected.values()) == [tools]
+
+
+@pytest.mark.parametrize("tools", [("a|b",), ("buy", "(none)"), ("a|b", "buy")])
+def test_a_written_cell_reads_back(match, tools):
+    data = csv_bytes(["message", "expected"], [["Hi", to_cell(tools)]])
+    assert list(match(data, [row("a|b", message="Hi")]).expected.values()) == [tools]
+
+
+@pytest.mark.parametrize("cell", ["buy|serch", "|", '["buy", 7]', "[]x"])
+def test_every_tool_in_a_list_is_checked(match, cell):
+    with pytest.raises(UsageError, match="row 2: no tool is named"):
+        match(csv_bytes(["message", "expected"], [["Hello", cell]]))

@@ -29,7 +29,7 @@ def report():
     rows, expected, grades = [row(HOSTILE, HOSTILE + "2", 1.0, message=HOSTILE)], {}, {}
     for number, (tool, *pick) in enumerate(simulate(0, 200, lambda c: c, 0.6)):
         rows.append(one := row(*pick, message=f"request {number}.", arm="control"))
-        expected[one.span_id] = tool
+        expected[one.span_id] = (tool,)
         grades[one.span_id] = Grade(span_id=one.span_id, votes=[Vote(number % 2 == 0, HOSTILE)])
     return build_report(rows, expected, grades, Settings(), [HOSTILE])
 

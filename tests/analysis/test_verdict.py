@@ -29,12 +29,12 @@ def simulated(seed, count, decider, chat, repeats=1):
                     confidence=confidence,
                 )
             )
-            expected[span_id] = tool
+            expected[span_id] = (tool,)
     return rows, expected
 
 
 def advise(rows, tool="buy", settings=DEFAULTS):
-    return recommend(rows, {r.span_id: tool for r in rows}, settings)
+    return recommend(rows, {r.span_id: tuple(tool.split("|")) for r in rows}, settings)
 
 
 @pytest.mark.parametrize("planted", [0.6, 0.75, 0.9])
@@ -66,9 +66,11 @@ def test_twelve_labels_are_too_few(accuracy, logged):
 def test_a_first_label_that_favours_forcing_does_not_raise_the_estimate():
     rows, expected = simulated(0, 600, lambda _: 0.95, 0.75)
     disagreements = choose_units(rows, DEFAULTS).to_label
-    win = next(r for r in disagreements if r.choice == expected[r.span_id])
+    win = next(r for r in disagreements if r.choice in expected[r.span_id])
 
-    before, after = (recommend(rows, given, DEFAULTS) for given in ({}, {win.span_id: win.choice}))
+    before, after = (
+        recommend(rows, given, DEFAULTS) for given in ({}, {win.span_id: (win.choice,)})
+    )
 
     assert after.labels_needed <= before.labels_needed
 
@@ -91,7 +93,7 @@ def test_a_label_cannot_change_which_row_stands_for_a_conversation():
         row("buy", called, conversation=str(n)) for n in range(40) for called in ("buy", "search")
     ]
     chosen = choose_units(rows, DEFAULTS).to_label
-    passed_over = {r.span_id: "buy" for r in rows if not r.agreed and r not in chosen}
+    passed_over = {r.span_id: ("buy",) for r in rows if not r.agreed and r not in chosen}
     assert chosen and passed_over
     assert recommend(rows, passed_over, DEFAULTS).trials[0].wins == 0
 
@@ -111,7 +113,7 @@ def test_a_sample_of_the_disagreements_can_rule_forcing_out_but_a_handful_cannot
     rows = [row(confidence=0.99) for _ in range(200)]
     asked = choose_units(rows, DEFAULTS).to_label
     for count, verdict in ((12, "need_more_labels"), (20, "do_not_gate")):
-        losses = {r.span_id: "search" for r in asked[:count]}
+        losses = {r.span_id: ("search",) for r in asked[:count]}
         assert recommend(rows, losses, DEFAULTS).verdict == verdict
 
 
@@ -119,7 +121,7 @@ def test_labels_out_of_the_exported_order_get_a_caveat():
     rows = [row() for _ in range(40)]
     asked = choose_units(rows, DEFAULTS).to_label
     for labelled, warned in ((asked[:10], False), (asked[5:15], True)):
-        advice = recommend(rows, {r.span_id: "buy" for r in labelled}, DEFAULTS)
+        advice = recommend(rows, {r.span_id: ("buy",) for r in labelled}, DEFAULTS)
         assert advice.verdict == "gate"
         assert any("how they turned out" in caveat for caveat in advice.caveats) == warned
 
@@ -160,6 +162,14 @@ def test_a_running_gate_hides_the_evidence_and_is_not_told_to_stop():
 
 def test_a_pick_among_parallel_calls_is_no_win():
     assert advise([row("buy", ["search", "buy"]) for _ in range(20)]).trials[0].wins == 0
+
+
+@pytest.mark.parametrize(
+    ("label", "score"), [("buy|search", (0, 0)), ("buy|orders", (1, 0)), ("orders|search", (0, 1))]
+)
+def test_a_label_that_accepts_both_picks_is_a_tie(label, score):
+    trial = advise([row("buy", "search")], label).trials[0]
+    assert (trial.wins, trial.losses) == score
 
 
 def test_a_pick_already_called_in_its_turn_is_left_out():

@@ -11,6 +11,7 @@ from runnerup.analysis.common.files import Progress
 from runnerup.analysis.common.text import Decoder
 from runnerup.analysis.grading.annotations import read_annotations
 from runnerup.analysis.grading.grades import Grade
+from runnerup.analysis.labels.expected import Expected
 from runnerup.analysis.labels.matching import match_labels
 from runnerup.analysis.labels.reading import read_labels
 from runnerup.analysis.traces.rows import Row
@@ -20,8 +21,8 @@ from runnerup.analysis.traces.sources import Reading, read_sources, size_of
 @dataclass(frozen=True, slots=True)
 class Inputs:
     reading: Reading
-    expected: dict[str, str]
-    """The right tool, or `(none)`, by span id."""
+    expected: dict[str, Expected]
+    """The right tools, by span id."""
     grades: dict[str, Grade]
     """Those kept in Phoenix, by the span id of a run's first decision."""
     warnings: list[str]

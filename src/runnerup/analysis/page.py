@@ -10,6 +10,7 @@ from typing import Any
 import jinja2
 
 from runnerup.analysis.common.words import clip, count_of, percent, share_of
+from runnerup.analysis.labels.expected import from_json, in_words
 from runnerup.analysis.verdict.recommendation import LEFT_OUT
 from runnerup.version import __version__
 
@@ -29,6 +30,7 @@ def _environment() -> jinja2.Environment:
         "count_of": count_of,
         "share_of": share_of,
         "clip": clip,
+        "either": lambda stored: in_words(from_json(stored)),
         "number": "{:,}".format,
         "fixed": lambda value, places=2: "n/a" if value is None else f"{value:.{places}f}",
     }

@@ -18,6 +18,7 @@ from runnerup.analysis.common.files import (
 )
 from runnerup.analysis.common.words import clip, count_of
 from runnerup.analysis.experiment.results import ResultsFile, default_path
+from runnerup.analysis.labels.expected import from_json, in_words
 from runnerup.cli import options
 from runnerup.cli.terminal import (
     FRONTEND,
@@ -139,7 +140,8 @@ def _show(summary: Summary) -> None:
     say()
     say(f"The arms differ on {count_of(len(summary.differing), 'message')}", "bold")
     for entry in summary.differing[:_MESSAGES_SHOWN]:
-        say(f'  "{clip(entry["message"], 80)}" (expected: {entry["expected"] or "not labelled"})')
+        expected = in_words(from_json(entry["expected"])) or "not labelled"
+        say(f'  "{clip(entry["message"], 80)}" (expected: {expected})')
         told = (f"{arm}: {display.what_happened(runs)}" for arm, runs in entry["arms"].items())
         say(f"      {'; '.join(told)}", "dim")
     if len(summary.differing) > _MESSAGES_SHOWN:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from runnerup.analysis.common.words import suggest
+from runnerup.analysis.labels.expected import as_typed
 from runnerup.analysis.labels.reading import EXPECTED, Label
 from runnerup.analysis.traces.phoenix import Phoenix
 from runnerup.experiment.plan import Case, cases_of
@@ -70,7 +71,7 @@ def _dataset_of(found: Any) -> Dataset:
     for number, example in enumerate(found.examples, 1):
         place = f"example {number} of the dataset {found.name}"
         message = _field(example["input"], MESSAGE)
-        expected = _field(example["output"], EXPECTED)
+        expected = _field(example["output"], EXPECTED, or_list=True)
         if not message:
             raise UsageError(f"{place} needs text under {MESSAGE!r} in its input")
         if expected is None:
@@ -82,10 +83,10 @@ def _dataset_of(found: Any) -> Dataset:
     return Dataset(found.id, found.version_id, cases_of(labels), ids)
 
 
-def _field(values: Mapping[str, Any], name: str) -> str | None:
+def _field(values: Mapping[str, Any], name: str, *, or_list: bool = False) -> str | None:
     """The text under this name, or under the only name that there is; `None` if unclear."""
     named = [value for key, value in values.items() if key.strip().lower() == name]
     candidates = named or list(values.values()) or [None]
-    if len(candidates) > 1 or not isinstance(candidates[0], str | None):
-        return None
-    return (candidates[0] or "").strip()
+    value = candidates[0]
+    is_clear = isinstance(value, str | None) or (or_list and isinstance(value, list))
+    return as_typed(value) if is_clear and len(candidates) == 1 else None

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from runnerup.analysis.experiment.results import Task
+from runnerup.analysis.labels.expected import names_in
 from runnerup.analysis.labels.reading import Label
 from runnerup.formats.fields import encodable
 from runnerup.selection import UsageError
@@ -38,7 +39,7 @@ def cases_of(labels: Iterable[Label]) -> list[Case]:
     first_labels: dict[str, Label] = {}
     for label in labels:
         first = first_labels.setdefault(label.message, label) if label.expected else label
-        if first.expected.casefold() != label.expected.casefold():
+        if set(names_in(first.expected.casefold())) != set(names_in(label.expected.casefold())):
             raise UsageError(
                 f"{label.place} says {label.expected} where {first.place} says {first.expected} "
                 "for the same message; keep one"

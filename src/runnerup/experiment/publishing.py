@@ -9,6 +9,7 @@ from typing import Any
 from runnerup.analysis.common.files import Advance
 from runnerup.analysis.grading.annotations import CODE_CHECK, DIAGNOSIS, JUDGE, annotation_result
 from runnerup.analysis.grading.grades import DIAGNOSES, diagnose
+from runnerup.analysis.labels.expected import in_words
 from runnerup.analysis.traces.phoenix import Phoenix
 from runnerup.experiment.datasets import Dataset
 from runnerup.experiment.plan import ARMS
@@ -133,7 +134,7 @@ def _evaluations(score: Score, judge: str | None) -> Iterator[dict[str, Any]]:
 
     yield {"name": REPLY_CHECK, "label": score.ending or "ok", "score": float(not score.ending)}
     if score.right is not None:
-        why = f"Expected {score.expected}; called {score.first_tool}."
+        why = f"Expected {in_words(score.expected)}; called {score.first_tool}."
         yield {"name": CODE_CHECK, **verdict(score.right, why)}
     if judge and score.judged_right is not None:
         why = score.grade.explanation if score.grade else ""

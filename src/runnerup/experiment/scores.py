@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from runnerup.analysis.experiment.results import Result, Task
 from runnerup.analysis.grading.grades import Grade, code_check
-from runnerup.analysis.labels.matching import tool_named
+from runnerup.analysis.labels.expected import Expected, names_in
+from runnerup.analysis.labels.matching import tools_named
 from runnerup.analysis.traces.rows import Row
 from runnerup.experiment.plan import ARMS, Case
 from runnerup.experiment.replies import is_empty, is_unfinished
@@ -19,7 +20,7 @@ from runnerup.selection import NO_TOOL, UsageError
 class Score:
     result: Result
     rows: list[Row]
-    expected: str | None
+    expected: Expected
     chat: Usage
     decision: Usage
     grade: Grade | None = None
@@ -92,14 +93,14 @@ def score_runs(
     ]
 
 
-def _expected(case: Case, tools: set[str], knows_tools: bool) -> str | None:
+def _expected(case: Case, tools: set[str], knows_tools: bool) -> Expected:
     if not case.label.expected:
-        return None
+        return ()
     try:
-        return tool_named(case.label, tools)
+        return tools_named(case.label, tools)
     except UsageError as error:
         if not knows_tools:
-            return case.label.expected
+            return tuple(names_in(case.label.expected, tools))
         raise UsageError(f"{error} (the runs are saved: correct it and run this again)") from None
 
 

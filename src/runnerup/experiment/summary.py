@@ -11,6 +11,7 @@ from typing import Any
 from runnerup.analysis.common.stats import quantile
 from runnerup.analysis.common.words import count_of
 from runnerup.analysis.experiment.results import Conditions, Task
+from runnerup.analysis.labels.expected import to_json
 from runnerup.analysis.verdict.recommendation import Recommendation, recommend
 from runnerup.experiment.intervals import paired_difference
 from runnerup.experiment.plan import ARMS, BASELINE, MODES
@@ -109,7 +110,7 @@ def _figures(
         "mean_seconds": fmean(seconds),
         "p95_seconds": quantile(seconds, 0.95),
         "timed_runs": len(seconds),
-        "labelled_runs": sum(score.expected is not None for score in runs),
+        "labelled_runs": sum(bool(score.expected) for score in runs),
         "empty_replies": sum(score.empty for score in runs),
         "unfinished_replies": sum(score.unfinished for score in runs),
         "errors": statuses["error"],
@@ -154,7 +155,7 @@ def _differing(scores: Iterable[Score]) -> list[dict[str, Any]]:
             listed.append(
                 {
                     "message": message,
-                    "expected": next((s.expected for s in by_arm[BASELINE] if s.expected), None),
+                    "expected": to_json(max(s.expected for s in by_arm[BASELINE])),
                     "choice": opening.choice if opening else None,
                     "confidence": opening.confidence if opening and opening.choice else None,
                     "right": right,
@@ -182,7 +183,7 @@ def _run(score: Score) -> dict[str, Any]:
 def _recommend(baseline: Sequence[Score], conditions: Conditions) -> Recommendation:
     settings = Settings(**parse_keywords({name: conditions[name] for name in _SETTINGS}))
     openings = [(row, score.expected) for score in baseline if (row := score.opening)]
-    expected = {row.span_id: tool for row, tool in openings if tool}
+    expected = {row.span_id: tools for row, tools in openings if tools}
     advice = recommend([row for row, _ in openings], expected, settings)
     advice.caveats.insert(
         0,

@@ -11,7 +11,8 @@ from runnerup.analysis.common.tables import Entry, read_table
 from runnerup.analysis.common.text import Decoder
 from runnerup.analysis.common.words import count_of
 from runnerup.analysis.grading.grades import Grade
-from runnerup.analysis.labels.matching import tool_named
+from runnerup.analysis.labels.expected import Expected, as_typed
+from runnerup.analysis.labels.matching import tools_named
 from runnerup.analysis.labels.reading import EXPECTED, Label
 from runnerup.analysis.traces.rows import Row
 from runnerup.analysis.traces.runs import runs_of
@@ -67,14 +68,18 @@ def _from_case(entry: Entry) -> Example:
         step = read_step(entry.cells.get("messages"), entry.cells.get("tools"))
     except UsageError as error:
         raise UsageError(f"{entry.place}: {error}") from None
-    written = NO_TOOL if entry.cells.get(EXPECTED, "") is None else entry.text(EXPECTED)
+    cell = entry.cells.get(EXPECTED, "")
+    written = NO_TOOL if cell is None else as_typed(cell)
     label = Label(expected=written, place=entry.place)
-    expected = tool_named(label, [tool.name for tool in step.tools]) if written else None
+    expected = tools_named(label, [tool.name for tool in step.tools])[0] if written else None
     return Example(step, conversation_of(step), expected)
 
 
 def add_decisions(
-    examples: Examples, rows: Sequence[Row], labels: Mapping[str, str], grades: Mapping[str, Grade]
+    examples: Examples,
+    rows: Sequence[Row],
+    labels: Mapping[str, Expected],
+    grades: Mapping[str, Grade],
 ) -> None:
     """Labels outrank grades. With neither, and no cases, the chat model's picks serve."""
     recorded = [
@@ -88,7 +93,7 @@ def add_decisions(
             raise UsageError(f"the decisions hold no text to learn from; {advice}")
         examples.warnings.append(f"Left out {count_of(lacking, 'decision')} with no text.")
     approved, rejected = _graded(rows, grades)
-    expected = approved | dict(labels)
+    expected = approved | {span_id: tools[0] for span_id, tools in labels.items()}
     unoffered = 0
     for example in recorded:
         assert example.row
@@ -122,7 +127,7 @@ def _graded(rows: Sequence[Row], grades: Mapping[str, Grade]) -> tuple[dict[str,
             elif grade.judge:
                 expected |= {row.span_id: row.called[0] for row in run if row.called}
             if grade.expected:
-                expected[run[0].span_id] = grade.expected
+                expected[run[0].span_id] = grade.expected[0]
     return expected, rejected
 
 

@@ -97,7 +97,7 @@ def _recommendation(
             variables={variable("model"): str(settings.model)},
         )
     # An agreement counts as the right answer, which can only tell against the fitted model.
-    expected = {e.row.span_id: e.expected for e in examples if e.row and e.expected}
+    expected = {e.row.span_id: (e.expected,) for e in examples if e.row and e.expected}
     advice = recommend(rows, expected, settings)
     advice.variables[variable("model")] = str(settings.model)
     if advice.verdict == "gate":

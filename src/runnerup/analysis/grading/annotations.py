@@ -9,6 +9,7 @@ from typing import Any
 
 from runnerup.analysis.common.files import Advance
 from runnerup.analysis.grading.grades import CORRECT, DIAGNOSES, Grade
+from runnerup.analysis.labels.expected import in_words
 from runnerup.analysis.labels.reading import EXPECTED, Label
 from runnerup.analysis.traces.phoenix import Phoenix
 
@@ -53,7 +54,7 @@ def annotations_of(grade: Grade) -> Iterator[dict[str, Any]]:
         }
 
     if grade.code is not None:
-        why = f"Expected {grade.expected}; called {grade.called}."
+        why = f"Expected {in_words(grade.expected)}; called {grade.called}."
         yield annotation(CODE_CHECK, "CODE", annotation_result(grade.code, why))
     if grade.votes:
         yield annotation(JUDGE, "LLM", annotation_result(grade.judge, grade.explanation))

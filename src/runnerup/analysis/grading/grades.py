@@ -11,6 +11,7 @@ from runnerup.analysis.common import journal
 from runnerup.analysis.common.files import open_private, write_atomically
 from runnerup.analysis.common.text import Decoder
 from runnerup.analysis.grading.judge import Vote, majority
+from runnerup.analysis.labels.expected import Expected, from_json, to_json
 from runnerup.selection import UsageError
 
 VERSION = 1
@@ -27,9 +28,9 @@ _DIAGNOSIS_OF = dict(
 )
 
 
-def code_check(called: Sequence[str], expected: str | None) -> bool | None:
-    """Whether the first tool really called is the expected one; `None` if either is unknown."""
-    return called[0] == expected if called and expected else None
+def code_check(called: Sequence[str], expected: Expected) -> bool | None:
+    """Whether the first tool really called is an expected one; `None` if either is unknown."""
+    return called[0] in expected if called and expected else None
 
 
 def diagnose(code: bool | None, judge: bool | None) -> str | None:
@@ -41,7 +42,7 @@ class Grade:
     span_id: str
     """Of the run's first decision."""
     trace_id: str = ""
-    expected: str | None = None
+    expected: Expected = ()
     called: str | None = None
     code: bool | None = None
     judge_model: str | None = None
@@ -65,7 +66,7 @@ class Grade:
             _MARK: VERSION,
             "span_id": self.span_id,
             "trace_id": self.trace_id,
-            "expected": self.expected,
+            "expected": to_json(self.expected),
             "called": self.called,
             "code": self.code,
             "judge": self.judge,
@@ -79,9 +80,10 @@ class Grade:
     def from_json(cls, stored: Mapping[str, Any]) -> Grade:
         if stored[_MARK] > VERSION:
             raise UsageError("these grades were written by a newer runnerup; upgrade to read them")
-        kept = ("trace_id", "expected", "called", "code", "judge_model", "fingerprint")
+        kept = ("trace_id", "called", "code", "judge_model", "fingerprint")
         return cls(
             span_id=str(stored["span_id"]),
+            expected=from_json(stored["expected"]),
             votes=[Vote(vote["correct"], str(vote["explanation"])) for vote in stored["votes"]],
             **{name: stored[name] for name in kept},
         )

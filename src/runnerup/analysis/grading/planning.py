@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from runnerup.analysis.grading.grades import DIAGNOSES, Grade, code_check
 from runnerup.analysis.grading.judge import VOTES, Judge, transcript_of
+from runnerup.analysis.labels.expected import Expected
 from runnerup.analysis.traces.rows import shuffle_key
 from runnerup.analysis.traces.runs import Run
 from runnerup.selection import UsageError
@@ -42,7 +43,7 @@ class Plan:
 
 def plan_grading(
     runs: Sequence[Run],
-    expected: Mapping[str, str],
+    expected: Mapping[str, Expected],
     earlier: Mapping[str, Grade],
     judge: Judge | None,
     limit: int | None = None,
@@ -54,9 +55,9 @@ def plan_grading(
     for run in sorted(runs, key=lambda run: shuffle_key(run[0], "judge")):
         first = run[0]
         grade = earlier.get(first.span_id) or Grade(span_id=first.span_id, trace_id=first.trace_id)
-        tool = expected.get(first.span_id, grade.expected)
+        tools = expected.get(first.span_id, grade.expected)
         called = first.called[0] if first.called else None
-        grade = replace(grade, expected=tool, called=called, code=code_check(first.called, tool))
+        grade = replace(grade, expected=tools, called=called, code=code_check(first.called, tools))
         transcript = None
         if judge and judged != limit:
             transcript = transcript_of(run)

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from runnerup.analysis.common.words import clip, count_of, suggest
+from runnerup.analysis.labels.expected import Expected, in_words, names_in
 from runnerup.analysis.labels.reading import KEYS, Label
 from runnerup.analysis.traces.rows import Row, message_key
 from runnerup.gate import conversation_of
@@ -22,8 +23,8 @@ _PROBLEMS_SHOWN = 3
 
 @dataclass(slots=True)
 class Matched:
-    expected: dict[str, str] = field(default_factory=dict)
-    """The right tool's exact name, or `(none)`, by span id."""
+    expected: dict[str, Expected] = field(default_factory=dict)
+    """By span id."""
     unmatched: list[Label] = field(default_factory=list)
 
     @property
@@ -38,17 +39,22 @@ class Matched:
         return [warning]
 
 
-def tool_named(label: Label, tools: Collection[str]) -> str:
-    """The tool that a label means, or `(none)`. Raises `UsageError` with a suggestion."""
-    if label.expected in tools:
-        return label.expected
-    folded = label.expected.casefold()
+def tools_named(label: Label, tools: Collection[str]) -> Expected:
+    """The tools that a label accepts. Raises `UsageError` with a suggestion."""
+    names = names_in(label.expected, tools) or [label.expected]
+    return tuple(dict.fromkeys(_tool_named(name, tools, label.place) for name in names))
+
+
+def _tool_named(name: str, tools: Collection[str], place: str) -> str:
+    if name in tools:
+        return name
+    folded = name.casefold()
     if len(alike := [tool for tool in tools if tool.casefold() == folded]) == 1:
         return alike[0]
     if folded in _NO_TOOL_WORDS:
         return NO_TOOL
-    hint = suggest(label.expected, {*tools, NO_TOOL})
-    raise UsageError(f"{label.place}: no tool is named {clip(label.expected, 60)!r}; {hint}")
+    hint = suggest(name, {*tools, NO_TOOL})
+    raise UsageError(f"{place}: no tool is named {clip(name, 60)!r}; {hint}")
 
 
 def match_labels(labels: Iterable[Label], rows: Sequence[Row]) -> Matched:
@@ -67,13 +73,14 @@ def match_labels(labels: Iterable[Label], rows: Sequence[Row]) -> Matched:
             if not found:
                 matched.unmatched.append(label)
                 continue
-            tool = tool_named(label, tools)
+            named = tools_named(label, tools)
             for row in found:
                 earlier = given.setdefault(row.span_id, label)
-                kept = matched.expected.setdefault(row.span_id, tool)
-                if kept != tool and _key_of(earlier) == _key_of(label):
+                kept = matched.expected.setdefault(row.span_id, named)
+                if set(kept) != set(named) and _key_of(earlier) == _key_of(label):
                     raise UsageError(
-                        f"{label.place} says {tool} where {earlier.place} says {kept}; keep one"
+                        f"{label.place} says {in_words(named)} where {earlier.place} says "
+                        f"{in_words(kept)}; keep one"
                     )
         except UsageError as problem:
             problems.append(str(problem))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from runnerup.analysis.common.tables import read_table
 from runnerup.analysis.common.text import Decoder
+from runnerup.analysis.labels.expected import as_typed
 from runnerup.selection import UsageError
 
 EXPECTED = "expected"
@@ -15,7 +16,7 @@ KEYS = ("span_id", "trace_id", "message")
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Label:
     expected: str
-    """As it was typed; see `tool_named`. Empty for a case that is not labelled."""
+    """As it was typed; see `tools_named`. Empty for a case that is not labelled."""
     span_id: str = ""
     trace_id: str = ""
     message: str = ""
@@ -45,7 +46,7 @@ def read_cases(path: str | Path, decoder: Decoder | None = None) -> list[Label]:
 def _read(path: str | Path, keys: Sequence[str], decoder: Decoder | None) -> list[Label]:
     return [
         Label(
-            expected=entry.text(EXPECTED),
+            expected=as_typed(entry.cells.get(EXPECTED)),
             span_id=_identifier(entry.text("span_id")),
             trace_id=_identifier(entry.text("trace_id")),
             message=entry.text("message"),

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from runnerup.analysis.common.stats import BANDS, band_of, calibration_error
 from runnerup.analysis.common.words import share_of
 from runnerup.analysis.grading.grades import code_check
+from runnerup.analysis.labels.expected import Expected
 from runnerup.analysis.traces.rows import Row
 from runnerup.analysis.verdict.evidence import Units
 
@@ -21,14 +22,14 @@ class Sample:
     """Labelled decisions, each weighted by how many decisions of its kind it stands for."""
 
     weights: dict[Row, float]
-    expected: Mapping[str, str]
+    expected: Mapping[str, Expected]
 
     def mean(self, rows: Iterable[Row], value: Callable[[Row], float]) -> float | None:
         weighted = [(self.weights[row], value(row)) for row in rows]
         return share_of(sum(w * v for w, v in weighted), sum(w for w, _ in weighted))
 
     def picked_right(self, row: Row) -> bool:
-        return row.choice == self.expected[row.span_id]
+        return row.choice in self.expected[row.span_id]
 
     def called_right(self, row: Row) -> bool:
         return bool(code_check(row.called, self.expected[row.span_id]))
@@ -75,7 +76,7 @@ class Accuracy:
     calibration_error: float
 
 
-def sample_of(rows: Sequence[Row], expected: Mapping[str, str], units: Units) -> Sample | None:
+def sample_of(rows: Sequence[Row], expected: Mapping[str, Expected], units: Units) -> Sample | None:
     """`None` unless the labels cover agreements too.
 
     Agreements, the disagreements that the verdict asks for and the other disagreements are

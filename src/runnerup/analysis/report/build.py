@@ -10,6 +10,7 @@ from typing import Any
 from runnerup.analysis.common.stats import band_of
 from runnerup.analysis.common.words import count_of
 from runnerup.analysis.grading.grades import DIAGNOSES, Grade, code_check
+from runnerup.analysis.labels.expected import Expected
 from runnerup.analysis.report.accuracy import Accuracy, measure, sample_of
 from runnerup.analysis.report.rollout import ArmSummary, compare_arms
 from runnerup.analysis.report.summary import Band, Summary, summarise
@@ -33,7 +34,7 @@ class Report:
     diagnoses: dict[str, list[Row]]
     rows: Sequence[Row]
     units: Units
-    expected: Mapping[str, str]
+    expected: Mapping[str, Expected]
     grades: Mapping[str, Grade]
 
     def as_json(self) -> dict[str, Any]:
@@ -55,14 +56,14 @@ class Report:
 
 def build_report(
     rows: Sequence[Row],
-    expected: Mapping[str, str],
+    expected: Mapping[str, Expected],
     grades: Mapping[str, Grade],
     settings: Settings,
     warnings: Sequence[str] = (),
 ) -> Report:
     graded = [row for row in rows if row.span_id in grades] if grades else []
     # A grade remembers its label, but one given now wins, and the code check follows it.
-    remembered = {row.span_id: tool for row in graded if (tool := grades[row.span_id].expected)}
+    remembered = {row.span_id: tools for row in graded if (tools := grades[row.span_id].expected)}
     expected = {**remembered, **expected} if remembered else expected
     if len(graded) < len(grades):
         warnings = [
@@ -71,7 +72,7 @@ def build_report(
         ]
     grades = {
         row.span_id: replace(
-            grades[row.span_id], code=code_check(row.called, expected.get(row.span_id))
+            grades[row.span_id], code=code_check(row.called, expected.get(row.span_id, ()))
         )
         for row in graded
     }

@@ -11,6 +11,7 @@ from runnerup.analysis.grading.grades import CORRECT, DIAGNOSES
 from runnerup.analysis.page import render
 from runnerup.analysis.report.build import Report
 from runnerup.analysis.traces.rows import Row, shuffle_key
+from runnerup.analysis.verdict.evidence import gain_of
 from runnerup.selection import Outcome
 
 _MOST_BYTES = 4_500_000
@@ -69,7 +70,7 @@ def _worth_listing(report: Report) -> list[Row]:
 
 
 def _tags(row: Row, report: Report) -> list[str]:
-    expected, grade = report.expected.get(row.span_id), report.grades.get(row.span_id)
+    expected, grade = report.expected.get(row.span_id, ()), report.grades.get(row.span_id)
     disagreed = row.is_free and row.agreed is False
     holds = {
         "disagreed": disagreed,
@@ -77,8 +78,8 @@ def _tags(row: Row, report: Report) -> list[str]:
         "forced": row.outcome == Outcome.FORCED,
         "no_decision": row.choice is None,
         "labelled": expected,
-        "win": disagreed and expected == row.choice,
-        "loss": disagreed and expected in row.called,
+        "win": disagreed and gain_of(row, expected) > 0,
+        "loss": disagreed and gain_of(row, expected) < 0,
     }
     diagnosis = [grade.diagnosis] if grade and grade.diagnosis else []
     return [tag for tag, true in holds.items() if true] + diagnosis

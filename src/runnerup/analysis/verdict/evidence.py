@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from runnerup.analysis.common.stats import binomial_cdf, gain_upper_bound
+from runnerup.analysis.labels.expected import Expected, accepts
 from runnerup.analysis.traces.rows import Row, shuffle_key
 from runnerup.analysis.traces.runs import runs_of
 from runnerup.gate import restraint_on
@@ -103,7 +104,12 @@ def _already_called(rows: Sequence[Row]) -> set[Row]:
     }
 
 
-def run_trials(units: Units, expected: Mapping[str, str]) -> list[Trial]:
+def gain_of(row: Row, expected: Expected) -> int:
+    """1 where only the decision model is right, -1 where only the chat model is, or else 0."""
+    return (row.choice in expected) - accepts(expected, row.called)
+
+
+def run_trials(units: Units, expected: Mapping[str, Expected]) -> list[Trial]:
     """Every unit counts toward the test, but only representative ones toward the gain's size."""
     trials = _trials(units.rows, units.to_label, expected)
     if len(sample := units.representative) == len(units.rows):
@@ -116,17 +122,17 @@ def run_trials(units: Units, expected: Mapping[str, str]) -> list[Trial]:
     ]
 
 
-def _trials(rows: list[Row], disagreements: list[Row], expected: Mapping[str, str]) -> list[Trial]:
+def _trials(rows: list[Row], disagreements: list[Row], expected: Mapping[str, Expected]) -> list[Trial]:
     count = len(rows)
     confidences = sorted(row.confidence for row in rows)
     contested = sorted(row.confidence for row in disagreements)
-    answers = [(row, expected[row.span_id]) for row in disagreements if row.span_id in expected]
+    answers = [
+(row.confidence, gain_of(row, expected[row.span_id])) for row in disagreements if row.span_id in expected]
     trials = []
     for threshold in THRESHOLDS:
         above = len(contested) - bisect_left(contested, threshold)
-        labelled = [(row, tool) for row, tool in answers if row.confidence >= threshold]
-        wins = sum(row.choice == tool for row, tool in labelled)
-        losses = sum(tool in row.called for row, tool in labelled)
+        labelled = [gain for confidence, gain in answers if confidence >= threshold]
+        wins, losses = labelled.count(1), labelled.count(-1)
         # Labels on a share of the disagreements are worth as much as that share of the units.
         worth = count * len(labelled) / above if above else count
         at_most = gain_upper_bound(wins + above - len(labelled), losses, count)  # If the rest won.

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from runnerup.analysis.common.stats import disagreements_needed, gain_upper_bound
 from runnerup.analysis.common.words import count_of, percent
+from runnerup.analysis.labels.expected import Expected
 from runnerup.analysis.traces.rows import Row
 from runnerup.analysis.verdict import evidence
 from runnerup.analysis.verdict.evidence import (
@@ -78,11 +79,11 @@ class Recommendation:
 
 def recommend(
     rows: Sequence[Row],
-    expected: Mapping[str, str],
+    expected: Mapping[str, Expected],
     settings: Settings,
     units: Units | None = None,
 ) -> Recommendation:
-    """`expected` gives the right tool by span id. Pass `units` if they are chosen already."""
+    """`expected` gives the right tools by span id. Pass `units` if they are chosen already."""
     units = units or choose_units(rows, settings)
     trials = run_trials(units, expected)
     advice = Recommendation(
@@ -123,7 +124,7 @@ def recommend(
     return advice
 
 
-def _labelled_in_order(units: Units, expected: Mapping[str, str]) -> bool:
+def _labelled_in_order(units: Units, expected: Mapping[str, Expected]) -> bool:
     done = [row.span_id in expected for row in units.to_label]
     return all(done[: sum(done)])
 
