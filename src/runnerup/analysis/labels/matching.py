@@ -57,6 +57,11 @@ def _tool_named(name: str, tools: Collection[str], place: str) -> str:
     raise UsageError(f"{place}: no tool is named {clip(name, 60)!r}; {hint}")
 
 
+def tools_in(rows: Sequence[Row]) -> set[str]:
+    """Every tool that was offered or called."""
+    return set[str]().union(*{tools for r in rows for tools in (r.offered, r.called, r.replaced)})
+
+
 def match_labels(labels: Iterable[Label], rows: Sequence[Row]) -> Matched:
     """Match to rows that are oldest first. A span id outranks a trace id, and that a message."""
     labels = sorted(labels, key=lambda label: (not label.span_id, not label.trace_id))
@@ -64,7 +69,7 @@ def match_labels(labels: Iterable[Label], rows: Sequence[Row]) -> Matched:
     if not labels:
         return matched
     index = _Index(labels, rows)
-    tools = set[str]().union(*{row.offered for row in rows}, *{row.called for row in rows})
+    tools = tools_in(rows)
     given: dict[str, Label] = {}
     problems = []
     for label in labels:

@@ -21,7 +21,8 @@ from runnerup.telemetry import names
 _OPTIONS_KEPT = 4
 _MESSAGE_CHARACTERS = 2000
 _MESSAGES_FIRST = '{"messages": '
-_FORCED = Outcome.FORCED.value  # Looking a member up is slow, a million times over.
+# Looking a member up is slow, a million times over.
+_FORCED, _REDONE = Outcome.FORCED.value, "redone"
 _decode_at = json.JSONDecoder().raw_decode
 
 
@@ -52,7 +53,14 @@ class Row:
     probabilities: Sequence[float] = ()
     offered: frozenset[str] = frozenset()
     called: tuple[str, ...] = ()
-    """Empty where the chat model's pick is unknown."""
+    """What the application got. Empty where that is unknown."""
+    replaced: tuple[str, ...] = ()
+    """What the chat model called in an attempt that was redone. Read `first_called`."""
+    called_probability: float | None = None
+    """What the decision model gave to the first tool in `first_called`. Low is suspicious."""
+    discarded_tokens: int = 0
+    """The chat model's, in an attempt that verify mode threw away."""
+    mode: str = ""
     outcome: str = Outcome.OBSERVED
     blocked_by: str | None = None
     arm: str | None = None
@@ -66,13 +74,22 @@ class Row:
     content: Content | None = None
 
     @property
+    def first_called(self) -> tuple[str, ...]:
+        """The chat model's own pick. Empty where that is unknown, as it is after a force."""
+        if self.outcome == _REDONE:
+            return self.replaced
+        return () if self.outcome == _FORCED else self.called
+
+    @property
     def agreed(self) -> bool | None:
-        return self.choice in self.called if self.choice and self.called else None
+        """With the chat model's own pick; after a force, whether it obeyed."""
+        called = self.replaced if self.outcome == _REDONE else self.called
+        return self.choice in called if self.choice and called else None
 
     @property
     def is_free(self) -> bool:
         """Whether the chat model's own pick is known."""
-        return bool(self.called) and self.outcome != _FORCED
+        return bool(self.first_called)
 
     @property
     def margin(self) -> float | None:
@@ -92,15 +109,14 @@ class Row:
         """Raises `ValueError` or `TypeError` where an attribute makes no sense."""
         find = attributes.get
         options = _list(find(names.OPTIONS))
-        probabilities = array("d", map(float, _list(find(names.PROBABILITIES))[:_OPTIONS_KEPT]))
+        every_probability = _list(find(names.PROBABILITIES))
+        probabilities = array("d", map(float, every_probability[:_OPTIONS_KEPT]))
         choice = find(names.CHOICE)
         confidence = float(find(names.CONFIDENCE, "nan")) if choice else 0.0
-        for number in (confidence, *probabilities):
-            if not 0 <= number <= 1:
-                raise ValueError("a confidence or probability is not between 0 and 1")
+        _check_shares(confidence, *probabilities)
         ranked = tuple(map(intern, options[: len(probabilities)]))
         message = _user_text(find(names.INPUT_VALUE))
-        return cls(
+        row = cls(
             span_id=span_id,
             trace_id=trace_id,
             conversation=str(find(names.CONVERSATION) or trace_id or span_id),
@@ -112,7 +128,11 @@ class Row:
             options=_shared(ranked),
             probabilities=probabilities[: len(options)],
             offered=_shared(frozenset(options)),
-            called=_shared(tuple(map(intern, _list(find(names.CALLED))))),
+            called=_tools(find(names.CALLED)),
+            replaced=_tools(find("tool_selection.first_called")),
+            discarded_tokens=int(find("tool_selection.discarded_input_tokens") or 0)
+            + int(find("tool_selection.discarded_output_tokens") or 0),
+            mode=intern(find(names.MODE) or ""),
             outcome=intern(find(names.OUTCOME) or "observed"),
             blocked_by=intern(find(names.BLOCKED_BY) or "") or None,
             arm=intern(find(names.ARM) or "") or None,
@@ -128,6 +148,13 @@ class Row:
             if content
             else None,
         )
+        recorded = find("tool_selection.called_probability")
+        if recorded is None and (own := row.first_called):  # 0.1.0 did not record it.
+            recorded = dict(zip(options, every_probability, strict=False)).get(own[0])
+        if recorded is not None:
+            row.called_probability = float(recorded)
+            _check_shares(row.called_probability)
+        return row
 
 
 def shuffle_key(row: Row, draw: str = "") -> str:
@@ -148,6 +175,17 @@ def message_key(text: str) -> int:
 def _shared(value: Any) -> Any:
     """An equal value met earlier, so that rows hold one copy between them."""
     return value
+
+
+def _check_shares(*numbers: float) -> None:
+    for number in numbers:
+        if not 0 <= number <= 1:
+            raise ValueError("a confidence or probability is not between 0 and 1")
+
+
+def _tools(value: object) -> tuple[str, ...]:
+    tools: tuple[str, ...] = _shared(tuple(map(intern, _list(value)))) if value else ()
+    return tools
 
 
 def _list(value: object) -> Sequence[Any]:

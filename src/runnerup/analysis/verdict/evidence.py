@@ -106,7 +106,7 @@ def _already_called(rows: Sequence[Row]) -> set[Row]:
 
 def gain_of(row: Row, expected: Expected) -> int:
     """1 where only the decision model is right, -1 where only the chat model is, or else 0."""
-    return (row.choice in expected) - accepts(expected, row.called)
+    return (row.choice in expected) - accepts(expected, row.first_called)
 
 
 def run_trials(units: Units, expected: Mapping[str, Expected]) -> list[Trial]:
@@ -122,12 +122,17 @@ def run_trials(units: Units, expected: Mapping[str, Expected]) -> list[Trial]:
     ]
 
 
-def _trials(rows: list[Row], disagreements: list[Row], expected: Mapping[str, Expected]) -> list[Trial]:
+def _trials(
+    rows: list[Row], disagreements: list[Row], expected: Mapping[str, Expected]
+) -> list[Trial]:
     count = len(rows)
     confidences = sorted(row.confidence for row in rows)
     contested = sorted(row.confidence for row in disagreements)
     answers = [
-(row.confidence, gain_of(row, expected[row.span_id])) for row in disagreements if row.span_id in expected]
+        (row.confidence, gain_of(row, expected[row.span_id]))
+        for row in disagreements
+        if row.span_id in expected
+    ]
     trials = []
     for threshold in THRESHOLDS:
         above = len(contested) - bisect_left(contested, threshold)
