@@ -16,6 +16,7 @@ from runnerup.model_kinds import KINDS, LOCAL, ModelSpec
 from runnerup.selection import UsageError
 
 PREFIX = "RUNNERUP_"
+FEWEST_INPUT_TOKENS = 1024
 FALLBACK = ". Using its default"
 """In a warning, this follows the mistake. A command that stops instead cuts the text here."""
 
@@ -31,6 +32,7 @@ class Settings:
     api_key: str | None = field(default=None, repr=False)
     timeout: float = 2.0
     max_options: int | None = None
+    max_input_tokens: int | None = None
     never_force: tuple[str, ...] = ()
     force_no_tool: bool = False
     gate_steps: Literal["first", "all"] = "first"
@@ -52,7 +54,7 @@ class Settings:
     @property
     def model_key(self) -> tuple[object, ...]:
         """Settings with equal keys share one loaded decision model."""
-        hosted = (self.base_url, self.api_key, self.max_options)
+        hosted = (self.base_url, self.api_key, self.max_options, self.max_input_tokens)
         return (self.model, *hosted, self.encoder_dir, self.encoder_threads)
 
 
@@ -146,6 +148,7 @@ CHECKS: Mapping[str, tuple[Callable[[Any], object], str]] = {
     "api_key": (_key, "printable ASCII text"),
     "timeout": (_number(math.ulp(0), _MAX_TIMEOUT), f"seconds above 0, at most {_MAX_TIMEOUT}"),
     "max_options": _count(2),
+    "max_input_tokens": _count(FEWEST_INPUT_TOKENS),
     "never_force": (_globs, "comma-separated globs of tool names"),
     "force_no_tool": (_flag, "true or false"),
     "gate_steps": (_word("first", "all"), "first or all"),

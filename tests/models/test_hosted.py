@@ -5,6 +5,7 @@ import json
 import pytest
 
 import runnerup
+from runnerup.http.addresses import hosted_by
 from runnerup.model_kinds import ModelSpec
 from runnerup.models.hosted import google, openai, typesafe
 from runnerup.settings import Settings
@@ -137,7 +138,24 @@ def test_a_providers_key_goes_only_to_the_providers_address(
     decide(provider)
 
     assert ["theirs" in str(request.headers) for request in decisions.requests] == [True, False]
-    assert len({request.path for request in decisions.requests}) == 1
+    assert decisions.requests[0].path.split("/")[1] == ("v1beta" if provider == "google" else "v1")
+
+
+def test_geminis_public_address_is_the_version_that_serves_decisions():
+    assert google.API.url(Settings()).endswith("googleapis.com/v1beta/decisions")
+
+
+@pytest.mark.parametrize(
+    ("url", "provider"),
+    [
+        ("https://api.typesafe.ai/v1", "typesafe"),
+        ("https://openrouter.ai/api/v1", "openrouter"),
+        ("http://localhost:11434/v1", "ollama"),
+        ("https://me:secret@vllm.notopenai.com:8000/v1", "vllm.notopenai.com"),
+    ],
+)
+def test_the_provider_is_whoever_runs_the_server(url, provider):
+    assert hosted_by(url) == provider
 
 
 @pytest.mark.parametrize("module", [openai, typesafe, google])

@@ -28,7 +28,7 @@ def test_the_whole_span(driver, traced):
     assert attributes == {
         "openinference.span.kind": "DECISION",
         "decision.system": "openai",
-        "decision.provider": "openai",
+        "decision.provider": "127.0.0.1",
         "decision.model_name": "gpt-6-luna-2026-11-01",
         "decision.request.model_name": "gpt-6-luna",
         "decision.response.model_name": "gpt-6-luna-2026-11-01",

@@ -11,6 +11,25 @@ from urllib.parse import urlsplit
 from runnerup.selection import DecisionError
 from runnerup.settings import CHECKS
 
+_OLLAMA_PORT = 11434
+_HOSTS = {
+    "openai.com": "openai",
+    "anthropic.com": "anthropic",
+    "typesafe.ai": "typesafe",
+    "googleapis.com": "google",
+    "azure.com": "azure",
+    "amazonaws.com": "aws",
+    "openrouter.ai": "openrouter",
+    "cloudflare.com": "cloudflare",
+    "groq.com": "groq",
+    "deepseek.com": "deepseek",
+    "mistral.ai": "mistralai",
+    "x.ai": "xai",
+    "together.xyz": "together",
+    "fireworks.ai": "fireworks",
+    "cerebras.ai": "cerebras",
+}
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Provider:
@@ -59,6 +78,15 @@ OPENAI = Provider(
         ("OpenAI-Project", "OPENAI_PROJECT_ID"),
     ),
 )
+
+
+def hosted_by(url: str) -> str:
+    """`decision.provider`: OpenInference's name for who runs this server, else its host name."""
+    address = urlsplit(url)
+    host = address.hostname or ""
+    if address.port == _OLLAMA_PORT or "ollama" in host:
+        return "ollama"
+    return _HOSTS.get(".".join(host.split(".")[-2:]), host)
 
 
 def read_variable(name: str, like_setting: str) -> str | None:

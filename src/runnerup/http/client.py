@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import math
+import re
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
@@ -18,6 +20,10 @@ from runnerup.http.connections import HttpError
 from runnerup.version import __version__
 
 _MAX_REPLY_BYTES = 1 << 20
+_ERROR_BYTES_READ = 1024
+_TOO_LONG = re.compile(
+    rb"context[ _](length|size|window|limit)|too (long|many tokens)|maximum number of tokens", re.I
+)
 
 
 class Endpoint:
@@ -56,8 +62,8 @@ class Endpoint:
         )
         try:
             if response.status != 200:
-                # The body is never read: an error may echo the key or the user's text.
-                raise HttpError(str(response.status), _wait_asked_for(response.headers))
+                wait, is_too_long = wait_asked_for(response.headers), _says_too_long(response)
+                raise HttpError(str(response.status), wait, is_too_long=is_too_long)
             received = response.read(_MAX_REPLY_BYTES + 1)
             if len(received) > _MAX_REPLY_BYTES:
                 raise HttpError("too_large")
@@ -69,7 +75,15 @@ class Endpoint:
             response.release_conn()
 
 
-def _wait_asked_for(headers: Mapping[str, str]) -> float | None:
+def _says_too_long(response: urllib3.BaseHTTPResponse) -> bool:
+    """Nothing else is taken from an error's body, which may echo the key or the user's text."""
+    with suppress(exceptions.HTTPError, OSError):
+        if response.status in (400, 422):
+            return bool(_TOO_LONG.search(response.read(_ERROR_BYTES_READ)))
+    return False
+
+
+def wait_asked_for(headers: Mapping[str, str]) -> float | None:
     milliseconds = retry_after(headers.get("Retry-After-Ms", ""))
     return milliseconds / 1000 if milliseconds else retry_after(headers.get("Retry-After", ""))
 

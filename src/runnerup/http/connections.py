@@ -29,10 +29,18 @@ _LONGEST_IDLE_SECONDS = 60.0
 class HttpError(Exception):
     """`cause` is a status, or a word such as "timeout" or "tls". It holds nothing that was sent."""
 
-    def __init__(self, cause: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self, cause: str, retry_after: float | None = None, *, is_too_long: bool = False
+    ) -> None:
         super().__init__(cause)
         self.cause = cause
         self.retry_after = retry_after
+        self.is_too_long = is_too_long or cause == "413"
+
+    @property
+    def is_rejection(self) -> bool:
+        """Whether the server found fault with the request's body."""
+        return self.cause in ("400", "413", "422")
 
 
 def seconds_left() -> float:

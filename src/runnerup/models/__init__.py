@@ -32,13 +32,15 @@ class ModelInfo:
     name: str
     concurrency: int
     slow_to_load: bool
+    provider: str | None = None
+    """Who hosts it. A hosted model says so once it is loaded, in its own `provider`."""
 
 
 def describe(spec: ModelSpec) -> ModelInfo:
     kind = KINDS[spec.kind]
-    return ModelInfo(
-        kind.system or spec.kind, spec.shown_name, kind.concurrency, not kind.is_hosted
-    )
+    system = kind.system or spec.kind
+    provider = None if kind.is_hosted else system
+    return ModelInfo(system, spec.shown_name, kind.concurrency, not kind.is_hosted, provider)
 
 
 def _module_of(settings: Settings) -> Any:

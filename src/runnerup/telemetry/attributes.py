@@ -20,7 +20,7 @@ def span_attributes(record: Record, context: Context) -> dict[str, Any]:
     attributes = {
         names.SPAN_KIND: names.DECISION_KIND,
         names.SYSTEM: record.model.system,
-        names.PROVIDER: record.model.system,
+        names.PROVIDER: record.model.provider,
         names.MODEL_NAME: record.model.name,
         names.REQUEST_MODEL_NAME: record.model.name,
         names.CALLED: record.called,

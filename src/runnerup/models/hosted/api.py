@@ -7,15 +7,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from runnerup.formats.fields import get
-from runnerup.http.addresses import Provider, read_variable
+from runnerup.http.addresses import Provider, hosted_by, read_variable
 from runnerup.http.client import Endpoint
 from runnerup.http.connections import proxy_for
 from runnerup.models.answers import invalid_reply, refusal, unit_number, unknown_option
 from runnerup.models.hosted import question
 from runnerup.models.hosted.errors import as_decision_errors
 from runnerup.models.hosted.question import Limits, Question
+from runnerup.models.hosted.shrinking import Shrinker
 from runnerup.selection import Decision, DecisionError, Step
 from runnerup.settings import Settings, variable, without_secrets
+
+WHAT_IS_SENT = "the conversation, tool names and descriptions"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,14 +28,13 @@ class Api:
     provider: Provider
     path: str
     limits: Limits
+    limits_vary: bool = False
+    """Other servers speak this shape, with lower limits of their own."""
     write: Callable[[Question], dict[str, Any]]
     """The request's body, the model's name aside."""
 
     def url(self, settings: Settings) -> str:
-        if not settings.base_url:
-            # Raises if it is mistyped: the user meant their text to go there, whatever the model.
-            read_variable(variable("base_url"), "base_url")
-        return self.provider.url(self.path, settings.base_url)
+        return self.provider.url(self.path, root_of(settings))
 
     def load(self, settings: Settings) -> HostedModel:
         return HostedModel(self, settings)
@@ -42,28 +44,41 @@ class Api:
             url = self.url(settings)
         except DecisionError as error:
             return f"nothing, because {error}"
-        proxy = proxy_for(url)
-        through = f" through {without_secrets(proxy)}" if proxy else ""
-        return f"the conversation, tool names and descriptions, to {without_secrets(url)}{through}"
+        return f"{WHAT_IS_SENT}, to {route_to(url)}"
+
+
+def root_of(settings: Settings) -> str | None:
+    # Raises if it is mistyped: the user meant their text to go there, whatever the model.
+    if not settings.base_url:
+        read_variable(variable("base_url"), "base_url")
+    return settings.base_url
+
+
+def route_to(url: str) -> str:
+    proxy = proxy_for(url)
+    return without_secrets(url) + (f" through {without_secrets(proxy)}" if proxy else "")
 
 
 class HostedModel:
     def __init__(self, api: Api, settings: Settings) -> None:
         self._name = settings.model.name
         self._write = api.write
-        self._limits = api.limits._replace(options=settings.max_options or api.limits.options)
+        self._shrinker = Shrinker(api.limits, settings, guesses=api.limits_vary)
         url = api.url(settings)
+        self.provider = hosted_by(url)
         self._key = api.provider.key(settings.base_url, settings.api_key, variable("api_key"))
         with as_decision_errors():
             self._endpoint = Endpoint(url, api.provider.headers(settings.base_url, self._key))
         self.identity = (
-            f"{settings.model} wording {question.WORDING_VERSION} options {self._limits.options}"
+            f"{settings.model} wording {question.WORDING_VERSION} {self._shrinker.identity}"
         )
 
     def decide(self, step: Step, deadline: float) -> Decision:
-        asked = Question.of(step, self._limits)
         with as_decision_errors():
-            reply = self._endpoint.post({"model": self._name, **self._write(asked)}, deadline)
+            return self._shrinker.ask(step, lambda asked: self._ask(asked, deadline))
+
+    def _ask(self, asked: Question, deadline: float) -> Decision:
+        reply = self._endpoint.post({"model": self._name, **self._write(asked)}, deadline)
         try:
             decision = _read(reply, asked.options)
         except (LookupError, TypeError, AttributeError, ValueError):

@@ -7,7 +7,7 @@ from runnerup.http.connections import HttpError
 from runnerup.models.answers import invalid_reply, too_slow
 from runnerup.selection import DecisionError
 
-_CHECK_REQUEST = "check the name in RUNNERUP_MODEL, or lower RUNNERUP_MAX_OPTIONS (Ollama takes 26)"
+_CHECK_REQUEST = "check the name in RUNNERUP_MODEL, and that the server has this API"
 _ADVICE = {
     400: f"{_CHECK_REQUEST}; Gemini also answers so to a bad API key",
     401: "check the API key (RUNNERUP_API_KEY is the only one sent to RUNNERUP_BASE_URL)",
@@ -15,7 +15,7 @@ _ADVICE = {
     403: "check that the API key may use this model",
     404: "check the name in RUNNERUP_MODEL, and that RUNNERUP_BASE_URL ends in a version, as /v1",
     407: "check the login in HTTPS_PROXY or HTTP_PROXY",
-    413: "lower RUNNERUP_MAX_OPTIONS",
+    413: "give the model a larger context",
     422: _CHECK_REQUEST,
     429: "raise the account's rate limit, or lower RUNNERUP_SAMPLE_RATE and RUNNERUP_ROLLOUT",
 }

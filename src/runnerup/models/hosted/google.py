@@ -18,9 +18,9 @@ def _write(question: Question) -> dict[str, Any]:
 
 API = Api(
     provider=Provider(
-        public_root="https://generativelanguage.googleapis.com/v1",
+        public_root="https://generativelanguage.googleapis.com/v1beta",
         url_variable="GOOGLE_GEMINI_BASE_URL",
-        version="/v1",
+        version="/v1beta",
         key_variables=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         key_header=lambda key: {"x-goog-api-key": key},
     ),

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from runnerup.formats.fields import to_json
 from runnerup.models.hosted.shortlist import ranked
 from runnerup.models.hosted.transcript import Entry, transcript, wire_bytes
 from runnerup.selection import Step
@@ -20,13 +22,15 @@ INSTRUCTIONS = (
     "conversation, or one that needs details which nobody has given yet."
 )
 _NO_TOOL_NAME = "reply_to_user"
-_NO_TOOL_DESCRIPTION = (
+NO_TOOL_DESCRIPTION = (
     "Write to the user now: answer from what is already known, ask for missing details or for "
     "confirmation, or report a result that has come back."
 )
 _DESCRIPTION_CHARACTERS = 1000
 _CONVERSATION_BYTES = 32 * 1024
-_FIXED_BYTES = 2048  # The wording, the model's name and the request's keys.
+_SHORTEST_DESCRIPTION = 120
+_SMALL_REQUEST_BYTES = 48 * 1024
+_FIXED_BYTES = 1024  # The wording, the model's name and the request's keys.
 _OPTION_FRAMING_BYTES = 32
 
 
@@ -48,21 +52,30 @@ class Question:
     @classmethod
     def of(cls, step: Step, limits: Limits) -> Question:
         room = limits.request_bytes - _FIXED_BYTES
+        places = limits.options - (not step.tool_required)
+        tools_room, characters = room * 3 // 4, _DESCRIPTION_CHARACTERS
+        if limits.request_bytes < _SMALL_REQUEST_BYTES:  # Better a short description than no tool.
+            tools_room = room // 2
+            share = tools_room // max(min(len(step.tools), places), 1) - 2 * _OPTION_FRAMING_BYTES
+            characters = min(characters, max(share, _SHORTEST_DESCRIPTION))
         described: dict[str | None, str] = {
-            tool.name: tool.description[:_DESCRIPTION_CHARACTERS].strip() or tool.name
-            for tool in step.tools
+            tool.name: tool.description[:characters].strip() or tool.name for tool in step.tools
         }
         sizes = {
             tool.name: wire_bytes(tool.name + described[tool.name]) + _OPTION_FRAMING_BYTES
             for tool in step.tools
         }
-        places = limits.options - (not step.tool_required)
-        kept = _shortlist(step, sizes, places, room * 3 // 4)
-        described[None] = _NO_TOOL_DESCRIPTION
-        options = _labelled([option for option in step.options if option is None or option in kept])
+        kept = _shortlist(step, sizes, places, tools_room)
+        described[None] = NO_TOOL_DESCRIPTION
+        options = labelled([option for option in step.options if option is None or option in kept])
         budget = min(_CONVERSATION_BYTES, room - sum(kept.values()))
         descriptions = {label: described[option] for label, option in options.items()}
         return cls(transcript(step.messages, budget), descriptions, options)
+
+    @property
+    def size(self) -> int:
+        """About how many bytes it takes in a request."""
+        return _FIXED_BYTES + len(to_json([self.conversation, self.descriptions]).encode())
 
     def keyed(self) -> dict[str, Any]:
         """`questions` as System One and Gemini take it."""
@@ -81,15 +94,15 @@ def _shortlist(step: Step, sizes: dict[str, int], places: int, room: int) -> dic
     return kept
 
 
-def _labelled(options: list[str | None]) -> dict[str, str | None]:
+def labelled(options: Iterable[str | None]) -> dict[str, str | None]:
     """Providers want labels that are unique, printable and without spaces around them."""
-    labelled: dict[str, str | None] = {}
+    by_label: dict[str, str | None] = {}
     for option in options:
         label = _NO_TOOL_NAME if option is None else option
         if not label.isprintable():
             label = "".join(filter(str.isprintable, label))
         label = label.strip()
-        while not label or label in labelled:
+        while not label or label in by_label:
             label += "_"
-        labelled[label] = option
-    return labelled
+        by_label[label] = option
+    return by_label

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urlsplit
 
-from runnerup.http.addresses import Provider
+from runnerup.http.addresses import Provider, hosted_by
 from runnerup.models.hosted.api import Api, HostedModel
 from runnerup.models.hosted.question import Limits, Question
+from runnerup.models.hosted.shrinking import LETTERS
 from runnerup.settings import Settings
-
-_OLLAMA_PORT = 11434
-_OLLAMA_OPTIONS = 26
 
 
 def _write(question: Question) -> dict[str, Any]:
@@ -30,14 +27,13 @@ API = Api(
     path="/systemone",
     # Ollama's limit on a request, which also keeps within the 32k tokens that the others take.
     limits=Limits(options=255, request_bytes=64 * 1024),
+    limits_vary=True,
     write=_write,
 )
 destination = API.destination
 
 
 def load(settings: Settings) -> HostedModel:
-    address = urlsplit(API.url(settings))
-    is_ollama = address.port == _OLLAMA_PORT or "ollama" in (address.hostname or "")
-    if is_ollama and settings.max_options is None:
-        settings = replace(settings, max_options=_OLLAMA_OPTIONS)
+    if hosted_by(API.url(settings)) == "ollama" and settings.max_options is None:
+        settings = replace(settings, max_options=LETTERS)
     return HostedModel(API, settings)

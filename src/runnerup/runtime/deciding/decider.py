@@ -6,6 +6,7 @@ from __future__ import annotations
 import concurrent.futures.thread  # noqa: F401
 import threading
 import time
+from dataclasses import replace
 from functools import partial
 
 from runnerup import models
@@ -127,7 +128,9 @@ class Decider:
 
     def _load(self) -> models.Model | DecisionError:
         try:
-            return models.load(self._settings)
+            model = models.load(self._settings)
+            self.info = replace(self.info, provider=getattr(model, "provider", self.info.provider))
+            return model
         except BaseException as error:
             return _failure(error, "loading the decision model")
         finally:
