@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -84,11 +85,13 @@ def is_sampled(conversation: str, settings: Settings) -> bool:
 
 def blocker_of(step: Step, settings: Settings, *, forcible: bool, unfitted: bool) -> Blocker | None:
     """Why no gate could act on this call, whatever the pick."""
-    if step.tool_required:
+    if step.tool_required and not settings.gate_required:
         return Blocker.CALLER_CHOICE
     if settings.gate_steps == "first" and step.index > 0:
         return Blocker.LATER_STEP
     if not forcible or _may_be_a_reminder(step) or _hides_a_call(step):
+        return Blocker.UNSUPPORTED
+    if not step.user_text.strip():  # Only the chat model heard the audio, or saw the picture.
         return Blocker.UNSUPPORTED
     if unfitted and not step.is_opening:
         return Blocker.UNFITTED
@@ -113,10 +116,16 @@ def restraint_on(choice: str | None, settings: Settings) -> Outcome | None:
     """The setting, if any, that forbids forcing this pick at any confidence."""
     if choice is None:
         return None if settings.force_no_tool or settings.mode == "force" else Outcome.NO_TOOL
-    # Case is ignored, because a guard on side effects should err toward guarding.
-    if any(fnmatchcase(choice.lower(), glob.lower()) for glob in settings.never_force):
+    if any(matches(choice, glob) for glob in settings.never_force):
         return Outcome.NEVER_FORCE
     return None
+
+
+def matches(tool: str, glob: str) -> bool:
+    """Ignores case and the choice of separator: a guard on side effects should err to guarding."""
+    # Inside brackets, a hyphen makes a range.
+    folded = re.sub(r"(\[.*?\])|-", lambda found: found[1] or "_", glob.lower())
+    return any(fnmatchcase(name, folded) for name in (tool.lower(), tool.lower().replace("-", "_")))
 
 
 def rule_on(step: Step, decision: Decision, settings: Settings, *, can_force_none: bool) -> Outcome:

@@ -116,12 +116,14 @@ class Outcome(StrEnum):
     OBSERVED = "observed"
     BLOCKED = "blocked"
     LOADING = "loading"
+    CONFIRMED = "confirmed"
     BELOW_THRESHOLD = "below_threshold"
     NO_TOOL = "no_tool"
     NEVER_FORCE = "never_force"
     ALREADY_CALLED = "already_called"
     REJECTED = "rejected"
     FORCED = "forced"
+    REDONE = "redone"
 
 
 class Blocker(StrEnum):

@@ -25,7 +25,7 @@ FALLBACK = ". Using its default"
 class Settings:
     """Each field is a `RUNNERUP_` variable. Frozen, so that every thread can share it."""
 
-    mode: Literal["off", "observe", "gate", "force"] = "observe"
+    mode: Literal["off", "observe", "verify", "gate", "force"] = "observe"
     threshold: float = 0.7
     model: ModelSpec = LOCAL
     base_url: str | None = None
@@ -36,6 +36,7 @@ class Settings:
     never_force: tuple[str, ...] = ()
     force_no_tool: bool = False
     gate_steps: Literal["first", "all"] = "first"
+    gate_required: bool = False
     rollout: float = 1.0
     sample_rate: float = 1.0
     capture_content: Literal["false", "true", "log"] = "false"
@@ -45,7 +46,7 @@ class Settings:
 
     @property
     def gating(self) -> bool:
-        return self.mode in ("gate", "force")
+        return self.mode in ("verify", "gate", "force")
 
     @property
     def threshold_in_force(self) -> float:
@@ -141,7 +142,10 @@ def _path(value: Any) -> str:
 _SPELLINGS = [kind.spelling for kind in KINDS.values()]
 _SHARE = (_number(0, 1), "a number from 0 to 1")
 CHECKS: Mapping[str, tuple[Callable[[Any], object], str]] = {
-    "mode": (_word("off", "observe", "gate", "force"), "off, observe, gate or force"),
+    "mode": (
+        _word("off", "observe", "verify", "gate", "force"),
+        "off, observe, verify, gate or force",
+    ),
     "threshold": _SHARE,
     "model": (_model, f"{', '.join(_SPELLINGS[:-1])} or {_SPELLINGS[-1]}"),
     "base_url": (_url, "an http or https address, such as http://localhost:11434/v1"),
@@ -152,6 +156,7 @@ CHECKS: Mapping[str, tuple[Callable[[Any], object], str]] = {
     "never_force": (_globs, "comma-separated globs of tool names"),
     "force_no_tool": (_flag, "true or false"),
     "gate_steps": (_word("first", "all"), "first or all"),
+    "gate_required": (_flag, "true or false"),
     "rollout": _SHARE,
     "sample_rate": _SHARE,
     "capture_content": (_word("true", "false", "log"), "true, false or log"),

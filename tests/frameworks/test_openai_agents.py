@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from runnerup.runtime.refusals import is_refusal
+from runnerup.runtime.errors import is_refusal
 from tests.conformance.drivers.langchain import Query
 from tests.conformance.drivers.openai_agents import AgentsChat, AgentsResponses
 from tests.support.shop import MESSAGE

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from runnerup.runtime.refusals import is_refusal
+from runnerup.runtime.errors import is_refusal
 from tests.conformance.drivers.langchain import Query
 from tests.conformance.drivers.pydantic_ai import (
     PydanticAIAnthropic,

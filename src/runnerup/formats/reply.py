@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from dataclasses import dataclass, field
 
 from runnerup.formats.fields import get
@@ -16,8 +16,20 @@ class _PartialCall:
     arguments: list[str] = field(default_factory=list)
 
 
+def in_words(message: Message, reply_tools: Container[str]) -> Message:
+    """With calls to these tools, by which some agents give their answer, turned into text."""
+    answers = [call.arguments for call in message.tool_calls if call.name in reply_tools]
+    if not answers:
+        return message
+    calls = tuple(call for call in message.tool_calls if call.name not in reply_tools)
+    return Message(message.role, "\n".join(filter(None, [message.content, *answers])), calls)
+
+
 class Reply:
-    def __init__(self) -> None:
+    """Filled in by an adapter's `read_reply`, on the thread that reads the result."""
+
+    def __init__(self, reply_tools: Container[str] = ()) -> None:
+        self._reply_tools = reply_tools
         self.finished = False
         """Set by an adapter whose stream may never be exhausted, on its last chunk."""
         self.complete = False
@@ -61,15 +73,29 @@ class Reply:
         call.id = call.id or call_id or ""
         call.arguments.append(arguments or "")
 
+    @property
+    def has_content(self) -> bool:
+        """Whether any text or call has come yet."""
+        whole = self._whole or Message("assistant")
+        texts = (whole.content, *self._text)
+        return bool(whole.tool_calls or self._calls or any(map(str.strip, texts)))
+
+    @property
+    def names_so_far(self) -> list[str]:
+        """The calls that are certain by now. Until its arguments begin, a name may still grow."""
+        if self._whole:
+            return [call.name for call in self._whole.tool_calls]
+        return [call.name for call in self._calls.values() if any(call.arguments)]
+
     def message(self) -> Message | None:
         """What was read, or `None` if nothing was, or only a part."""
         if self.must_complete and not (self.complete or self.finished):
             return None
         if self._whole or not (self._text or self._calls):
-            return self._whole
+            return self._whole and in_words(self._whole, self._reply_tools)
         calls = tuple(
             ToolCall(call.name, "".join(call.arguments) or "{}", call.id)
             for call in self._calls.values()
             if call.name
         )
-        return Message("assistant", "".join(self._text), calls)
+        return in_words(Message("assistant", "".join(self._text), calls), self._reply_tools)

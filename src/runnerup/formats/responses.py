@@ -24,9 +24,11 @@ def read_conversation(body: Mapping[str, Any]) -> tuple[Message, ...]:
 
 
 def hides_history(body: Mapping[str, Any]) -> bool:
-    """Whether some items only stand for what the server holds, or bring tools of their own."""
+    """Whether some items only stand for what the server holds, or change the tools on offer."""
     return any(
-        get(item, "type") in _OPAQUE_ITEMS or not get(item, "type", "role")  # An id is a reference.
+        get(item, "type") in _OPAQUE_ITEMS
+        or (get(item, "type") == "configuration_update" and get(item, "tools"))
+        or not get(item, "type", "role")  # An id is a reference.
         for item in items(body.get("input"))
     )
 
@@ -65,9 +67,24 @@ def read_reply(item: object, reply: Reply) -> None:
             _read_response(item, reply)
     elif kind == "response.output_item.done":
         reply.held.append(get(item, "item"))
+        _read_progress(get(item, "item"), reply)
+    elif kind == "response.output_item.added":
+        _read_progress(get(item, "item"), reply)
+    elif kind == "response.output_text.delta":
+        reply.must_complete = True
+        reply.add_text(get(item, "delta") or "")
     elif kind in _LAST_EVENTS:
         _read_response(get(item, "response"), reply)
         reply.finished = True
+
+
+def _read_progress(item: object, reply: Reply) -> None:
+    """So that a mode need not wait for the last event, which replaces all of this."""
+    if message := _read_item(item):
+        reply.must_complete = True
+        reply.add_text(message.content)
+        for call in message.tool_calls:
+            reply.add_call(None, call.name, "{}", call.id)
 
 
 def _read_response(response: object, reply: Reply) -> None:

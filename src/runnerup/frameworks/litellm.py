@@ -38,6 +38,8 @@ def _read_request(api: bodies.Api, positional: tuple[str, ...], call: Call) -> C
     )
     if request and request.forcing and not litellm_limits.allows_none(model, body):
         request.forcing = replace(request.forcing, allows_none=False)
+    if request:
+        request.can_redo = not litellm_limits.has_callbacks(body)
     return request
 
 
@@ -51,6 +53,7 @@ def _points(name: str, api: bodies.Api, *positional: str) -> tuple[PatchPoint, .
             partial(_read_request, api, positional),
             lambda call, item, reply: api.read_reply(item, reply),
             whole_or_stream,
+            sends_request=True,
             finish_reason_fixer=FinishReasonFixer,
         )
         for function, shape in ((name, Shape.FUNCTION), (f"a{name}", Shape.COROUTINE))

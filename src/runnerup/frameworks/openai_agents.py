@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from dataclasses import replace
 from typing import Any
 
@@ -60,12 +61,14 @@ def _read_request(call: Call) -> ChatRequest | None:
         return None
     tools, is_plain = _read_tools(call)
     held = {name: call.argument(7 + offset, name) for offset, name in enumerate(_SERVER_STATE)}
-    model = call.instance
+    model, run = call.instance, get_current_trace()
     request = ChatRequest(
         Step(responses.read_conversation(body), tools, tool_required=choice is Choice.SOME_TOOL),
         str(model.model),
         endpoint=str(get(get(model, "_client") or model, "base_url")),
-        thread_id=held["conversation_id"] or get(get_current_trace(), "group_id"),
+        thread_id=held["conversation_id"] or get(run, "group_id"),
+        run_id=run and weakref.ref(run),  # With tracing off, all runs have the same trace id.
+        can_redo=not is_a(model, "OpenAIResponsesWSModel"),  # It goes around the SDK's `request`.
     )
     sees_all = is_plain and not any(held.values()) and not responses.hides_history(body)
     clashes = "tool_choice" in extra or _clashes_with_litellm(call, body)

@@ -57,7 +57,12 @@ def _adapter(name: str, module: str, client: str, async_client: str) -> Adapter:
     shapes = {client: Shape.FUNCTION, async_client: Shape.COROUTINE}
     points = (
         PatchPoint(
-            module, f"{owner}.request", shape, *readers, finish_reason_fixer=FinishReasonFixer
+            module,
+            f"{owner}.request",
+            shape,
+            *readers,
+            sends_request=True,
+            finish_reason_fixer=FinishReasonFixer,
         )
         for owner, shape in shapes.items()
     )

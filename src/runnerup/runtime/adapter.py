@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
@@ -46,6 +46,8 @@ class Forcing:
     apply: Callable[[str | None], Call]
     """Returns a copy of the call that names this tool, or no tool."""
     allows_none: bool
+    allows_tool: bool = True
+    """False for a model that refuses a named tool. It may still be asked again."""
     resend: Call | None = None
     """What to send after a refusal, where the first attempt spoils the original's arguments."""
 
@@ -63,6 +65,13 @@ class ChatRequest:
     parent: Span | None = None
     """The LLM span's parent, where that is not the current span."""
     thread_id: object = None
+    run_id: Hashable = None
+    """Equal for the calls of one run, where the framework tells."""
+    temperature: object = None
+    can_redo: bool = True
+    """False where the application would see a discarded reply. Verify mode then gates instead."""
+    reply_tools: frozenset[str] = frozenset()
+    """Calling one of these is the agent's way to reply, and counts as "no tool"."""
 
 
 class Shape(Enum):
@@ -92,6 +101,8 @@ class PatchPoint:
     """Reads the result, or each chunk, into the reply."""
     delivery: Callable[[Any], Delivery] = Delivery
     """Wraps what the method returns. The default takes it for a whole reply."""
+    sends_request: bool = False
+    """An SDK's method, below every framework's callbacks. Only here can a call be redone."""
     optional: bool = False
     """Only some versions of the framework have it, so its absence is no news."""
     prepare: Callable[[Call], Awaitable[Any]] | None = None

@@ -5,25 +5,47 @@ from __future__ import annotations
 import os
 
 from runnerup.diagnostics import warn
+from runnerup.formats.fields import printable
+from runnerup.gate import matches
 from runnerup.models.local import why_unfitted
+from runnerup.runtime.chat_models import ChatModels
 from runnerup.runtime.deciding.decider import Decider
 from runnerup.runtime.limits import Limits
-from runnerup.runtime.refusals import Refusals
+from runnerup.runtime.run_memory import RunMemory
 from runnerup.selection import Tool
 from runnerup.settings import Settings
 from runnerup.telemetry.emitter import Emitter
 
 _MAX_DECIDERS = 64
+_TOOLS_NAMED = 10
+
+
+class NeverForceCheck:
+    """Warns of a pattern that has matched no tool yet, since it then protects nothing."""
+
+    def __init__(self) -> None:
+        self._matched: set[str] = set()
+
+    def see(self, globs: tuple[str, ...], tools: tuple[Tool, ...]) -> None:
+        for glob in set(globs) - self._matched:
+            if any(matches(tool.name, glob) for tool in tools):
+                self._matched.add(glob)
+            else:
+                names = ", ".join(printable(tool.name) for tool in tools[:_TOOLS_NAMED])
+                problem = f"RUNNERUP_NEVER_FORCE's {glob} matches no tool seen so far"
+                warn(f"never_force {glob}", f"{problem}, such as {names}.", once=True)
 
 
 class Engine:
-    """The settings, decision models and learned refusals, shared by every calling thread."""
+    """The settings, decision models and all that is learned. Every calling thread shares it."""
 
     def __init__(self, settings: Settings, emitter: Emitter, limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
         self.settings = settings
         self.emitter = emitter
-        self.refusals = Refusals(self.limits.clock)
+        self.chat_models = ChatModels(self.limits.clock)
+        self.runs = RunMemory(self.limits.clock)
+        self.never_force = NeverForceCheck()
         self._deciders: dict[object, Decider] = {}
 
     def decider(self, settings: Settings) -> Decider:
@@ -59,6 +81,7 @@ def check_unfitted(settings: Settings, tools: tuple[Tool, ...] = ()) -> bool:
 def _forget_parents_threads() -> None:
     if active is not None:
         active._deciders = {}
+        active.runs = RunMemory(active.limits.clock)  # Its lock may have been held.
 
 
 if hasattr(os, "register_at_fork"):

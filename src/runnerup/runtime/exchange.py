@@ -2,33 +2,40 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from runnerup import gate
 from runnerup.diagnostics import warn
+from runnerup.formats.reply import Reply
 from runnerup.runtime import scope
 from runnerup.runtime.adapter import Call, ChatRequest, Method, PatchPoint, Shape
+from runnerup.runtime.chat_models import ChatModel
 from runnerup.runtime.delivery.results import END, Delivery, Observer, Sink
-from runnerup.runtime.engine import Engine
 from runnerup.runtime.recording.open_record import OpenRecord
-from runnerup.selection import Decision, Outcome
+from runnerup.runtime.run_memory import Recollection
+from runnerup.selection import Decision, Message, Outcome
 
 
 class Attempt:
     """One request to the chat model. Its error is kept, so that a mode can try another."""
 
-    def __init__(self, point: PatchPoint, *, is_forced: bool = False) -> None:
+    def __init__(self, point: PatchPoint, call: Call, *, is_forced: bool = False) -> None:
         self.error: Exception | None = None
         self.delivery: Delivery | None = None
+        self.reply = Reply()
+        """What `look_ahead` has read."""
         self._point = point
+        self._call = call
         self._is_forced = is_forced
+        self._has_ended = False
 
-    async def send(self, original: Method, call: Call) -> Attempt:
+    async def send(self, original: Method, owner: object = True) -> Attempt:
         try:
-            with scope.set_flag(scope.owned):
-                result = self._point.invoke(original, call)
+            with scope.set_flag(scope.owned, owner):
+                result = self._point.invoke(original, self._call)
                 if self._point.shape is Shape.COROUTINE:
                     result = await result
                 elif self._point.shape is Shape.ASYNC_CONTEXT:
@@ -37,19 +44,32 @@ class Attempt:
             self.error = error
         else:
             self.delivery = self._point.delivery(result)
+            self.delivery.owner = owner
         return self
 
-    async def peek(self) -> Any:
-        """The next result or chunk, which the application will still get; `END` if none."""
-        if self.delivery is None or self.error:
-            return END
-        try:
-            return (
-                await self.delivery.peek_async() if self._point.is_async else self.delivery.peek()
-            )
-        except Exception as error:
-            self.error = error
-            return END
+    async def look_ahead(self, until: Callable[[Reply], bool]) -> None:
+        """Read one more chunk at least, if there is one. The application will still get them."""
+        delivery, point = self.delivery, self._point
+        while delivery and delivery.can_peek and not (self._has_ended or self.error):
+            try:
+                item = await delivery.peek_async() if point.is_async else delivery.peek()
+            except Exception as error:
+                self.error = error
+                return
+            if item is not END:
+                point.read_reply(self._call, item, self.reply)
+            self._has_ended = item is END or self.reply.finished
+            if until(self.reply):
+                return
+
+    @property
+    def message(self) -> Message | None:
+        """The whole reply, if it was read to its end."""
+        return self.reply.message() if self._has_ended and not self.error else None
+
+    @property
+    def is_empty(self) -> bool:
+        return self._has_ended and not self.reply.has_content
 
     async def discard(self) -> None:
         delivery, self.delivery, self.error = self.delivery, None, None
@@ -73,27 +93,36 @@ class Attempt:
 class Exchange:
     """A call on which a mode may act. Only the caller's thread or task uses it."""
 
-    engine: Engine
     point: PatchPoint
     original: Method
     call: Call
     request: ChatRequest
     record: OpenRecord
+    recollection: Recollection
+    chat_model: ChatModel
     attempts: list[Attempt] = field(default_factory=list)
 
-    async def send(self, call: Call, *, is_forced: bool = False) -> Attempt:
-        self.attempts.append(Attempt(self.point, is_forced=is_forced))
-        return await self.attempts[-1].send(self.original, call)
+    async def send(self, call: Call, *, is_forced: bool = False, owner: object = True) -> Attempt:
+        attempt = Attempt(self.point, call, is_forced=is_forced)
+        attempt.reply = Reply(self.request.reply_tools)
+        self.attempts.append(attempt)
+        return await attempt.send(self.original, owner)
 
-    async def pick_to_enforce(self) -> Decision | None:
+    async def discard(self, attempt: Attempt) -> None:
+        self.record.discarded = attempt.reply
+        await attempt.discard()
+
+    async def pick_to_enforce(self, *, can_force_none: bool) -> Decision | None:
         """Wait for the decision. Where it is not to be enforced, the record says why."""
-        decision, plan, forcing = await self._decision(), self.record.plan, self.request.forcing
-        if decision is None or forcing is None:
+        decision, plan = await self._decision(), self.record.plan
+        if decision is None:
             return None
-        can_force_none = forcing.allows_none and not scope.expects_a_call.get()
+        can_force_none = can_force_none and not scope.expects_a_call.get()
         outcome = gate.rule_on(plan.step, decision, plan.settings, can_force_none=can_force_none)
         if outcome is Outcome.FORCED:
-            return decision
+            if decision.choice is None or self.recollection.allows(decision.choice):
+                return decision
+            outcome = Outcome.ALREADY_CALLED
         self.record.outcome = outcome
         return None
 

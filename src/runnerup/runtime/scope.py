@@ -13,8 +13,9 @@ from opentelemetry import context
 
 from runnerup.settings import Settings
 
-owned: ContextVar[bool] = ContextVar("runnerup_owned", default=False)
-"""An outer layer owns this chat call, so the layers below it pass it on."""
+owned: ContextVar[Any] = ContextVar("runnerup_owned", default=False)
+"""An outer layer owns this chat call, so the layers below it pass it on. The value is `True`,
+or that layer's exchange if it wants the SDK below it to carry out the mode."""
 
 expects_a_call: ContextVar[bool] = ContextVar("runnerup_expects_a_call", default=False)
 
@@ -31,13 +32,14 @@ they name; without them, an inner override of the model would send it to another
 class set_flag:  # Named as a function, like `contextlib.suppress`.
     """Sets a flag for a block. Never hold one across a `yield`: the consumer would see it."""
 
-    __slots__ = ("_flag", "_token")
+    __slots__ = ("_flag", "_token", "_value")
 
-    def __init__(self, flag: ContextVar[bool]) -> None:
+    def __init__(self, flag: ContextVar[Any], value: object = True) -> None:
+        self._value = value
         self._flag = flag
 
     def __enter__(self) -> None:
-        self._token = self._flag.set(True)
+        self._token = self._flag.set(self._value)
 
     def __exit__(self, *_: object) -> None:
         try:  # noqa: SIM105 (this runs for every chunk, and `suppress` costs more)

@@ -8,7 +8,7 @@ from opentelemetry.context import Context, get_value
 
 from runnerup.selection import Decision, option_name
 from runnerup.telemetry import names
-from runnerup.telemetry.record import Record
+from runnerup.telemetry.record import Record, called_in
 from runnerup.telemetry.setup_hash import setup_hash
 
 # What OpenInference's `using_attributes` sets. Its prompt template describes an LLM span.
@@ -24,6 +24,10 @@ def span_attributes(record: Record, context: Context) -> dict[str, Any]:
         names.MODEL_NAME: record.model.name,
         names.REQUEST_MODEL_NAME: record.model.name,
         names.CALLED: record.called,
+        names.CALLED_PROBABILITY: record.called_probability,
+        names.FIRST_CALLED: record.first_reply and called_in(record.first_reply),
+        names.DISCARDED_INPUT_TOKENS: record.discarded_input_tokens,
+        names.DISCARDED_OUTPUT_TOKENS: record.discarded_output_tokens,
         names.AGREED: record.agreed,
         names.OUTCOME: record.outcome.value,
         names.BLOCKED_BY: plan.blocked_by and plan.blocked_by.value,

@@ -44,6 +44,12 @@ class Metrics:
             "The decision model's confidence",
             explicit_bucket_boundaries_advisory=_CONFIDENCES,
         )
+        self._called_probability = meter.create_histogram(
+            names.CALLED_PROBABILITY,
+            "",
+            "The probability that the decision model gave to the chat model's own pick",
+            explicit_bucket_boundaries_advisory=(0.01, 0.05, *_CONFIDENCES),
+        )
 
     def skip(self, reason: SkipReason) -> None:
         self._skipped.add(1, {"reason": reason})
@@ -54,6 +60,8 @@ class Metrics:
         self._decisions.add(1, {**labels, "agreed": _AGREED[record.agreed]})
         if record.outcome not in _NEVER_ASKED:
             self._duration.record(record.seconds, framework)
+        if (probability := record.called_probability) is not None:
+            self._called_probability.record(probability, framework)
         if decision := record.decision:
             self._confidence.record(decision.confidence, framework)
             for kind, count in ("input", decision.input_tokens), ("output", decision.output_tokens):

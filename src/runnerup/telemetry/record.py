@@ -23,6 +23,11 @@ class Record:
     """The chat model's message; `None` after an error or an abandoned stream."""
     chat_input_tokens: int | None
     chat_output_tokens: int | None
+    """These two count every attempt."""
+    first_reply: Message | None = None
+    """The reply that was discarded, where the call was redone."""
+    discarded_input_tokens: int | None = None
+    discarded_output_tokens: int | None = None
     start_ns: int
     end_ns: int
 
@@ -45,6 +50,14 @@ class Record:
     @property
     def called(self) -> list[str] | None:
         return None if self.reply is None else called_in(self.reply)
+
+    @property
+    def called_probability(self) -> float | None:
+        """What the decision model gave to the chat model's own first call."""
+        own = self.first_reply or (None if self.mode_outcome is Outcome.FORCED else self.reply)
+        if self.decision is None or own is None:
+            return None
+        return self.decision.probabilities.get(own.tool_calls[0].name if own.tool_calls else None)
 
     @property
     def agreed(self) -> bool | None:

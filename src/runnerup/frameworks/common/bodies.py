@@ -12,7 +12,7 @@ from runnerup.formats.reply import Reply
 from runnerup.formats.tools import Choice, read_tool_choice, read_tools
 from runnerup.frameworks.common import forcing
 from runnerup.frameworks.common.parents import llm_spans_parent
-from runnerup.runtime.adapter import Call, ChatRequest, Forcing
+from runnerup.runtime.adapter import Call, ChatRequest
 from runnerup.selection import Message, Step
 
 _UNSET = ("NotGiven", "Omit")
@@ -72,15 +72,19 @@ def read_body(
         endpoint,
         parent=llm_spans_parent(),
         thread_id=get(conversation, "id") or conversation,
+        temperature=body.get("temperature"),
     )
-    if with_choice and offer.complete and _can_force(api, body, request):
-        request.forcing = Forcing(
-            lambda name: with_choice(api.dialect.tool_choice(name, current)), allows_none=True
+    if with_choice and offer.complete and _may_be_changed(api, body):
+        request.forcing = forcing.forcing_of(
+            api.dialect,
+            request.chat_model,
+            body,
+            lambda name: with_choice(api.dialect.tool_choice(name, current)),
         )
     return request
 
 
-def _can_force(api: Api, body: Mapping[str, Any], request: ChatRequest) -> bool:
+def _may_be_changed(api: Api, body: Mapping[str, Any]) -> bool:
     if anthropic.forbids_forcing(body.get("messages")):
         return False
     if api.dialect is forcing.OPENAI_RESPONSES and (
@@ -90,6 +94,5 @@ def _can_force(api: Api, body: Mapping[str, Any], request: ChatRequest) -> bool:
     ):
         return False
     contents = (get(message, "content") for message in items(body.get("messages")))
-    if any(hasattr(content, "__next__") for content in contents):
-        return False  # A refused attempt would use it up, and the resend would go without.
-    return forcing.can_force(api.dialect, request.chat_model, body)
+    # A first attempt would use up an iterator, and the second would go without.
+    return not any(hasattr(content, "__next__") for content in contents)

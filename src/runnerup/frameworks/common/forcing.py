@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from runnerup.formats.fields import get
+from runnerup.runtime.adapter import Call, Forcing
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,13 +40,19 @@ GEMINI = Dialect(
     str, "none", refuses=("response_schema", "response_json_schema", "response_format")
 )
 
+# From the model profiles of Pydantic AI 2.82. A model that is missing here teaches us by refusing.
 _ALWAYS_REFUSES = re.compile(
     r"(opus|sonnet)-5[.-][56](?!\d)|(fable|mythos)-5[.-][12](?!\d)"
-    r"|deepseek-reasoner|moonshot|kimi|qwen-?3-coder|gpt-oss",
+    r"|deepseek-reasoner|moonshot|kimi|qwen-3-coder|gpt-oss|\bmuse-",
     re.IGNORECASE,
 )
-_REFUSES_WHILE_THINKING = re.compile(r"claude|anthropic|deepseek|qwen", re.IGNORECASE)
-_THINKS_BY_DEFAULT = re.compile(r"deepseek-v4", re.IGNORECASE)
+_CLAUDE = re.compile(r"claude|anthropic|\b(opus|sonnet|haiku|fable|mythos)\b", re.IGNORECASE)
+_REFUSES_WHILE_THINKING = re.compile(r"deepseek|qwen", re.IGNORECASE)
+_THINKS_BY_DEFAULT = re.compile(
+    r"(fable|mythos|opus|sonnet)-5(?!\d)|haiku-5[.-]5|mythos-preview|[:-]thinking\b"
+    r"|deepseek-(v4|flash)|qwen-?3\.8-flash",
+    re.IGNORECASE,
+)
 _THINKING = ("thinking", "thinking_dict", "enable_thinking", "reasoning", "reasoning_effort")
 _NESTED = ("extra_body", "additional_model_request_fields", "chat_template_kwargs")
 # History or tools that the server holds, and that the decision model therefore never sees.
@@ -59,25 +66,68 @@ _HIDDEN_STATE = (
     # An Anthropic thread also fixes `tool_choice`: forcing its first request would break the next.
     "thread",
     "previous_message_id",
+    "previous_interaction_id",
+    # It pays for a retry only if the request is the same as the one that was declined.
+    "fallback_credit_token",
     "cached_content",
     "mcp_servers",
     "built_in_tools",
     "web_search_options",
+    "background",  # It is only queued, and so is refused too late for a resend.
 )
+
+
+def forcing_of(
+    dialect: Dialect,
+    chat_model: str,
+    parameters: Mapping[str, Any],
+    apply: Callable[[str | None], Call],
+) -> Forcing | None:
+    """For an SDK's request. `None` where it must be neither changed nor sent twice."""
+    if _must_be_left_alone(parameters):
+        return None
+    allows_tool = _takes_a_force(dialect, chat_model, parameters)
+    is_claude = dialect is ANTHROPIC or bool(_CLAUDE.search(chat_model))
+    # Claude takes "none" even while it thinks.
+    return Forcing(apply, dialect.none is not None and (allows_tool or is_claude), allows_tool)
 
 
 def can_force(dialect: Dialect, chat_model: str, parameters: Mapping[str, Any]) -> bool:
     """False where forcing is known to fail, or where our view of the request is incomplete."""
-    if any(map(parameters.get, _HIDDEN_STATE + dialect.refuses)):
+    return not _must_be_left_alone(parameters) and _takes_a_force(dialect, chat_model, parameters)
+
+
+def _must_be_left_alone(parameters: Mapping[str, Any]) -> bool:
+    extra = parameters.get("extra_body")
+    return any(map(parameters.get, _HIDDEN_STATE)) or (
+        isinstance(extra, Mapping) and _must_be_left_alone(extra)
+    )
+
+
+def _takes_a_force(dialect: Dialect, chat_model: str, parameters: Mapping[str, Any]) -> bool:
+    if any(map(parameters.get, dialect.refuses)):
         return False
-    if parameters.get("background"):  # A queued request is refused too late for a resend.
+    always, by_default, while_thinking = _refusals_of(chat_model)
+    if always:
         return False
-    if _ALWAYS_REFUSES.search(chat_model):
-        return False
-    if dialect in (ANTHROPIC, BEDROCK) or _REFUSES_WHILE_THINKING.search(chat_model):
+    if while_thinking or dialect in (ANTHROPIC, BEDROCK) or _has_thinking_budget(parameters):
         thinking = asks_for_thinking(parameters)
-        return not (_THINKS_BY_DEFAULT.search(chat_model) if thinking is None else thinking)
+        return not (by_default if thinking is None else thinking)
     return True
+
+
+@lru_cache(maxsize=256)
+def _refusals_of(chat_model: str) -> tuple[bool, ...]:
+    """Whether it always refuses, whether it thinks by default, and whether it refuses then."""
+    patterns = (_ALWAYS_REFUSES, _THINKS_BY_DEFAULT, _CLAUDE, _REFUSES_WHILE_THINKING)
+    always, by_default, *families = (bool(pattern.search(chat_model)) for pattern in patterns)
+    return always, by_default, any(families)
+
+
+def _has_thinking_budget(parameters: Mapping[str, Any]) -> bool:
+    """Anthropic's own parameter gives Claude away, whatever name a gateway has for it."""
+    thinking = parameters.get("thinking") or get(parameters.get("extra_body"), "thinking")
+    return bool(get(thinking, "budget_tokens")) or get(thinking, "type") == "adaptive"
 
 
 def asks_for_thinking(parameters: object) -> bool | None:

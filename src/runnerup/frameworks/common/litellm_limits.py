@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import Any
 
-from runnerup.formats.fields import get
+from runnerup.formats.fields import get, items
 
 # These act inside the call, so they would take a refusal for an outage before we saw it.
 _FALLBACKS = ("fallbacks", "context_window_fallback_dict")
+_CALLBACKS = ("callbacks", "success_callback", "_async_success_callback", "post_call_rules")
 
 
 def can_force(model: str, keywords: Mapping[str, Any]) -> bool:
@@ -23,6 +24,13 @@ def allows_none(model: str, keywords: Mapping[str, Any]) -> bool:
     """Bedrock has no way to say "no tool"."""
     bare_ids = _setting("bedrock_converse_models") or ()
     return "bedrock" not in _route(model, keywords) and model not in bare_ids
+
+
+def has_callbacks(keywords: Mapping[str, Any]) -> bool:
+    """They would be shown a reply that is then discarded. A `Router`'s own only count calls."""
+    given = (items(source(name)) for source in (keywords.get, _setting) for name in _CALLBACKS)
+    modules = (str(get(callback, "__module__")) for listed in given for callback in listed)
+    return not all(module.startswith(("litellm.router", "litellm._")) for module in modules)
 
 
 def _a_refusal_would_harm(route: str, keywords: Mapping[str, Any]) -> bool:

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import copy
+import json
+from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from typing import Any
 
 from runnerup.diagnostics import Guard
+from runnerup.formats.fields import get
+from runnerup.frameworks.common.rewinding import copy_of
 from runnerup.runtime.delivery.proxies import ClosingProxy, StreamObject, is_stream
-from runnerup.runtime.delivery.results import END, Delivery, Observer
+from runnerup.runtime.delivery.results import END, BrokenReply, Delivery, Observer
 
 _OBSERVING = Guard("observing an SDK's result")
 
@@ -24,14 +28,60 @@ def _is_raw(result: Any) -> bool:
 class _Unread(Delivery):
     """A stream or a raw response. The application gets the very object that the SDK made."""
 
+    _items: Any = None
+
+    @property
+    def _http(self) -> Any:
+        return self.result.http_response if _is_raw(self.result) else self.result.response
+
     def peek(self) -> Any:
-        return END
+        self._items = self._items or self._read_copy()
+        return next(self._items, END)
+
+    async def peek_async(self) -> Any:
+        self._items = self._items or self._read_copy_async()
+        return await anext(self._items, END)
+
+    def _is_whole(self) -> bool:
+        return _is_raw(self.result) and not get(self.result, "_is_sse_stream", "_stream")
+
+    def _read_copy(self) -> Iterator[Any]:
+        if self._is_whole():
+            yield json.loads(copy_of(self._http).read())
+            return
+        for event in self.result._client._make_sse_decoder().iter_bytes(
+            copy_of(self._http).iter_bytes()
+        ):
+            yield from _items_in(event)
+
+    async def _read_copy_async(self) -> AsyncIterator[Any]:
+        if self._is_whole():
+            yield json.loads(await copy_of(self._http).aread())
+            return
+        decoder = self.result._client._make_sse_decoder()
+        async for event in decoder.aiter_bytes(copy_of(self._http).aiter_bytes()):
+            for item in _items_in(event):
+                yield item
+
+    def discard(self) -> None:
+        self._http.close()
+
+    async def discard_async(self) -> None:
+        await self._http.aclose()
 
     def hand_over(self, observer: Observer) -> Any:
         observer.abandon_when_dropped()
         with _OBSERVING:
             (_observe_raw if _is_raw(self.result) else _observe_stream)(observer, self.result)
         return self.result
+
+
+def _items_in(event: Any) -> Iterator[Any]:
+    if event.data.startswith("{"):  # Not a ping, nor "[DONE]".
+        item = json.loads(event.data)
+        if event.event == "error" or item.get("error") or item.get("type") == "error":
+            raise BrokenReply
+        yield item
 
 
 class _Body(ClosingProxy):

@@ -13,6 +13,10 @@ END: Any = object()
 _FIXING = Guard("fixing a forced reply's finish reason")
 
 
+class BrokenReply(Exception):
+    """Raised by `peek` for an error that a server sent inside a reply with status 200."""
+
+
 class Sink(Protocol):
     """Is told what the application receives."""
 
@@ -63,6 +67,10 @@ class Delivery:
     A mode may `peek` at it, and then either hands it over or discards it.
     """
 
+    can_peek = True
+    owner: object = True
+    """The value of `scope.owned` while a lazy stream is read, which may send its request."""
+
     def __init__(self, result: Any) -> None:
         self.result = result
         self._unseen = result
@@ -89,6 +97,8 @@ class Delivery:
 
 class Entered(Delivery):
     """An async context manager that has been entered. What it gave is read on the way out."""
+
+    can_peek = False
 
     def __init__(self, result: tuple[Any, Any]) -> None:
         super().__init__(END)

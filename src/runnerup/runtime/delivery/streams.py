@@ -79,14 +79,14 @@ class Chunks(Delivery):
         return self._observed(chunk)
 
     def _next(self) -> Any:
-        with set_flag(owned):
+        with set_flag(owned, self.owner):
             return next(self.result, END)
 
     async def _next_async(self) -> Any:
         ask: Any = anext if self._is_started else self._ask_first
         self._is_started = True
         try:
-            with set_flag(owned):
+            with set_flag(owned, self.owner):
                 return await ask(self.result)
         except StopAsyncIteration:
             return END

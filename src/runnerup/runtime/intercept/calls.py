@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Coroutine
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,13 +11,17 @@ from opentelemetry import context, trace
 
 from runnerup import gate
 from runnerup.diagnostics import Guard
+from runnerup.formats.reply import Reply
 from runnerup.runtime import scope
-from runnerup.runtime.adapter import Call, Method, PatchPoint
+from runnerup.runtime.adapter import Call, ChatRequest, Method, PatchPoint
 from runnerup.runtime.delivery.results import Sink
 from runnerup.runtime.engine import Engine, check_unfitted
 from runnerup.runtime.exchange import Attempt, Exchange
-from runnerup.runtime.modes import STRATEGIES
+from runnerup.runtime.modes import GATE, STRATEGIES, Strategy
 from runnerup.runtime.recording.open_record import OpenRecord
+from runnerup.runtime.reply_tools import as_free_choice
+from runnerup.selection import Arm, Message
+from runnerup.settings import Settings
 from runnerup.telemetry import names
 
 Sending = Coroutine[Any, Any, tuple[Attempt, Sink]]
@@ -36,51 +41,122 @@ async def send(
     engine: Engine, framework: str, point: PatchPoint, original: Method, call: Call
 ) -> tuple[Attempt, Sink]:
     """The attempt that the application is to get, and who is told what it receives."""
-    exchange = None
+    record = exchange = None
     with Guard(f"reading a {framework} call"):
         if point.prepare:
             call.prepared = await point.prepare(call)
-        exchange = _begin(engine, framework, point, original, call)
-    if exchange is None:
-        return await Attempt(point).send(original, call), _Unrecorded()
+        record, exchange = _begin(engine, framework, point, original, call)
     try:
-        return await _follow_mode(exchange), exchange.record
+        attempt = await (
+            _follow_mode(exchange) if exchange else Attempt(point, call).send(original)
+        )
     except BaseException:
-        exchange.record.abandon()
+        if record:
+            record.abandon()
         raise
+    return attempt, record or _Unrecorded()
+
+
+async def send_for(
+    outer: Exchange, point: PatchPoint, original: Method, call: Call
+) -> tuple[Attempt, Sink]:
+    """In an SDK, carry out the mode for the framework above, which records the call."""
+    exchange = None
+    with Guard("reading an SDK's call"):
+        request, step = _read(point, call, outer.record.plan.settings), outer.record.plan.step
+        ours = {tool.name for tool in step.tools}
+        on_wire = {tool.name for tool in request.step.tools} if request else set()
+        if request and ours <= on_wire:  # Else it is another call, such as a guardrail's.
+            # The framework adds the tools by which its agent gives a typed answer.
+            request.reply_tools |= on_wire - ours
+            if request.forcing and request.step.tool_required:
+                request.forcing = replace(request.forcing, allows_none=False)
+            outer.record.unblock()
+            exchange = replace(
+                outer, point=point, original=original, call=call, request=request, attempts=[]
+            )
+    attempt = await (_follow_mode(exchange) if exchange else Attempt(point, call).send(original))
+    return attempt, _Unrecorded()
+
+
+def _read(point: PatchPoint, call: Call, settings: Settings) -> ChatRequest | None:
+    request = point.read_request(call)
+    if request and request.step.tool_required and settings.gate_required:
+        return as_free_choice(request)
+    return request
 
 
 def _begin(
     engine: Engine, framework: str, point: PatchPoint, original: Method, call: Call
-) -> Exchange | None:
+) -> tuple[OpenRecord | None, Exchange | None]:
+    """The record, if the call gets a decision, and the exchange, if the mode may act on it."""
     current = context.get_current()
     if scope.is_suppressed(current):
-        return None
-    request = point.read_request(call)
+        return None, None
+    settings = scope.in_force(engine.settings)
+    request = _read(point, call, settings)
     if request is None or len(request.step.options) < 2:
         engine.emitter.metrics.skip("fixed_choice")
-        return None
-    settings = scope.in_force(engine.settings)
+        return None, None
+    if settings.never_force:
+        engine.never_force.see(settings.never_force, request.step.tools)
+    session = current.get(names.SESSION_ID) or request.thread_id
+    chat_model = engine.chat_models.of(request)
     plan = gate.plan_for(
         request.step,
         settings,
         framework=framework,
         chat_model=request.chat_model,
-        session=current.get(names.SESSION_ID) or request.thread_id,
-        forcible=request.forcing is not None and engine.refusals.allows(request),
+        session=session,
+        forcible=_is_redone_below(settings.mode, point, request)
+        or _strategy(settings.mode, request).can_act(request, chat_model, settings),
         unfitted=check_unfitted(settings, request.step.tools),
     )
     parent = trace.set_span_in_context(request.parent, current) if request.parent else current
-    record = OpenRecord(engine, plan, parent, partial(point.read_reply, call))
-    return Exchange(engine, point, original, call, request, record) if record.start() else None
+    read_reply = partial(point.read_reply, call)
+    record = OpenRecord(engine, plan, parent, read_reply, Reply(request.reply_tools))
+    is_recorded = record.start()
+    if plan.arm is not Arm.GATED:
+        return record if is_recorded else None, None
+
+    trace_id = trace.get_current_span(parent).get_span_context().trace_id
+    recollection = engine.runs.recall(plan.step, session, (request.run_id, trace_id))
+
+    def remember(reply: Message) -> None:
+        chat_model.may_be_down = False
+        recollection.note(reply, record.forced)
+
+    record.on_reply.append(remember)  # Even if it is not recorded, since it may end the run.
+    exchange = Exchange(point, original, call, request, record, recollection, chat_model)
+    return record, exchange if plan.may_act else None
+
+
+def _strategy(mode: str, request: ChatRequest) -> Strategy:
+    """Observing records what a gate could have done."""
+    strategy = STRATEGIES.get(mode, GATE)
+    return GATE if strategy.discards_replies and not request.can_redo else strategy
+
+
+def _is_redone_below(mode: str, point: PatchPoint, request: ChatRequest) -> bool:
+    return _strategy(mode, request).discards_replies and not point.sends_request
 
 
 async def _follow_mode(exchange: Exchange) -> Attempt:
-    plan = exchange.record.plan
-    if plan.may_act:
+    settings, request = exchange.record.plan.settings, exchange.request
+    if _is_redone_below(settings.mode, exchange.point, request):
+        exchange.record.block()  # Unless an SDK that we know takes over.
+        return await exchange.send(exchange.call, owner=exchange)
+    strategy = _strategy(settings.mode, request)
+    try:
         with Guard("gating"):
-            return await STRATEGIES[plan.settings.mode](exchange)
-        for attempt in exchange.attempts:  # After a bug of ours, no request is sent twice.
-            if attempt.delivery or attempt.error:
-                return attempt
+            if strategy.can_act(request, exchange.chat_model, settings):
+                return await strategy.run(exchange)
+            exchange.record.block()
+    except BaseException as error:
+        for attempt in () if isinstance(error, GeneratorExit) else exchange.attempts:
+            await attempt.discard()
+        raise
+    for attempt in exchange.attempts:  # After a bug of ours, no request is sent twice.
+        if attempt.delivery or attempt.error:
+            return attempt
     return await exchange.send(exchange.call)

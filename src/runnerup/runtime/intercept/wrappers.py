@@ -21,11 +21,6 @@ from runnerup.runtime.scope import expects_a_call, is_off, owned, set_flag
 _LOOKING = Guard("looking for tools in a call")
 
 
-def _engine_to_ask() -> engine.Engine | None:
-    active = engine.active
-    return None if active is None or owned.get() or is_off(active.settings) else active
-
-
 def as_function(method: Any) -> Method:
     """Callable with `self` first. Another instrumentor's wrapper must be bound to see `self`."""
     if type(method) is FunctionType:
@@ -48,16 +43,20 @@ class PatchedMethod:
 
     def take(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> calls.Sending | None:
         """Own the call, or return `None` to let it run untouched."""
-        if active := _engine_to_ask():
-            try:  # Not the guard itself, whose `with` would slow every call that has no tools.
-                call = (
-                    Call(args[0], args[1:], kwargs) if self._is_method else Call(None, args, kwargs)
-                )
-                if self._point.offers_tools(call):
-                    return calls.send(active, self._framework, self._point, self.original, call)
-            except Exception:
-                with _LOOKING:
-                    raise
+        active, owner, point = engine.active, owned.get(), self._point
+        is_delegated = owner and owner is not True and point.sends_request
+        if active is None or (not is_delegated and (owner or is_off(active.settings))):
+            return None
+        try:  # Not the guard itself, whose `with` would slow every call that has no tools.
+            call = Call(args[0], args[1:], kwargs) if self._is_method else Call(None, args, kwargs)
+            if not point.offers_tools(call):
+                return None
+            if is_delegated:
+                return calls.send_for(owner, point, self.original, call)
+            return calls.send(active, self._framework, point, self.original, call)
+        except Exception:
+            with _LOOKING:
+                raise
         return None
 
 

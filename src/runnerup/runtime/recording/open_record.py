@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from opentelemetry import trace
@@ -14,7 +15,7 @@ from runnerup.diagnostics import Guard, warn
 from runnerup.formats.reply import Reply
 from runnerup.runtime.engine import Engine
 from runnerup.runtime.recording.recorder import recorder
-from runnerup.selection import Message
+from runnerup.selection import Blocker, Decision, Message, Outcome
 from runnerup.telemetry.record import Record
 
 ReadReply = Callable[[Any, Reply], None]
@@ -36,17 +37,21 @@ class OpenRecord:
     """
 
     def __init__(
-        self, engine: Engine, plan: gate.Plan, context: Context, read_reply: ReadReply
+        self, engine: Engine, plan: gate.Plan, context: Context, read_reply: ReadReply, reply: Reply
     ) -> None:
         self.plan = plan
         self.emitter = engine.emitter
         self.outcome = plan.first_outcome
-        self.on_reply: Callable[[Message], None] | None = None
+        self.on_reply: list[Callable[[Message], None]] = []
         """Called once the application has had the whole reply."""
+        self.forced: str | None = None
+        """The tool that the application's reply was made to call."""
+        self.discarded: Reply | None = None
+        self.first_reply: Message | None = None
         self._engine = engine
         self._context = context
         self._read_reply = read_reply
-        self._reply: Reply | None = Reply()
+        self._reply: Reply | None = reply
         self._message: Message | None = None
         self._open = [True]
 
@@ -83,6 +88,20 @@ class OpenRecord:
         parent = trace.get_current_span(self._context).get_span_context()
         return own.is_valid and not (own.span_id == parent.span_id and own.trace_flags.sampled)
 
+    @property
+    def decision(self) -> Decision | None:
+        answer = self.pending.answer
+        return answer.result if answer and isinstance(answer.result, Decision) else None
+
+    def block(self) -> None:
+        """The chat model or request has turned out to be one that the mode cannot act on."""
+        self.plan = replace(self.plan, blocked_by=Blocker.UNSUPPORTED)
+        self.outcome = Outcome.BLOCKED
+
+    def unblock(self, outcome: Outcome = Outcome.OBSERVED) -> None:
+        self.plan = replace(self.plan, blocked_by=None)
+        self.outcome = outcome
+
     def read(self, item: Any) -> None:
         # Put back only after a clean read: half of a reply would misstate what was called.
         reply, self._reply = self._reply, None
@@ -95,10 +114,9 @@ class OpenRecord:
 
     def finish(self) -> None:
         with Guard("finishing a chat call"):
-            if self._open and self._reply:
+            if self._open and self._reply and not self._message:
                 self._message = self._reply.message()
-                if self.on_reply and self._message:
-                    self.on_reply(self._message)
+                self._tell_listeners(self._message)
         self.abandon()
 
     def abandon(self) -> None:
@@ -107,7 +125,17 @@ class OpenRecord:
             self._open.pop()  # Atomic, so exactly one of several threads or finalizers passes.
         except IndexError:
             return
+        if self._reply and self._reply.complete and not self._message:
+            # An application may stop reading once only token counts are left.
+            with Guard("finishing a chat call"):
+                self._message = self._reply.message()
+                self._tell_listeners(self._message)
+        self.on_reply.clear()  # They refer to this record, and to the request.
         recorder.submit(self)
+
+    def _tell_listeners(self, message: Message | None) -> None:
+        while message and self.on_reply:
+            self.on_reply.pop()(message)
 
     def give_up(self) -> None:
         self.decider.expire(self.pending)
@@ -117,18 +145,24 @@ class OpenRecord:
 
     def emit(self) -> None:
         result, end_ns = self.decider.answer(self.pending)
-        reply = self._reply or Reply()
+        reply, discarded = self._reply or Reply(), self.discarded or Reply()
         record = Record(
             plan=self.plan,
             model=self.decider.info,
             model_identity=self.decider.identity,
             result=result,
             mode_outcome=self.outcome,
-            # An application may stop reading once only token counts are left.
-            reply=self._message or (reply.message() if reply.complete else None),
-            chat_input_tokens=reply.input_tokens,
-            chat_output_tokens=reply.output_tokens,
+            reply=self._message,
+            first_reply=self.first_reply,
+            chat_input_tokens=_sum(reply.input_tokens, discarded.input_tokens),
+            chat_output_tokens=_sum(reply.output_tokens, discarded.output_tokens),
+            discarded_input_tokens=discarded.input_tokens,
+            discarded_output_tokens=discarded.output_tokens,
             start_ns=self._start_ns,
             end_ns=end_ns,
         )
         self.emitter.emit(record, self._span, self._context)
+
+
+def _sum(received: int | None, discarded: int | None) -> int | None:
+    return None if received is None else received + (discarded or 0)

@@ -1,0 +1,92 @@
+"""What has been learned of each chat model: whether forcing it, or asking it again, works."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from runnerup.diagnostics import warn
+from runnerup.runtime.adapter import ChatRequest
+
+_PAUSE_SECONDS = 3600.0
+_FAILURES_BEFORE_PAUSE = 3
+_USELESS_REPEATS_BEFORE_PAUSE = 10
+_MAX_REMEMBERED = 1024
+
+
+@dataclass(slots=True)
+class _Streak:
+    """Failures in a row, and the pause that they have earned."""
+
+    failures: int = 0
+    paused_until: float | None = None
+
+    def allows(self, now: float) -> bool:
+        return self.paused_until is None or now >= self.paused_until
+
+    def fail(self, limit: int, now: float) -> None:
+        self.failures += 1
+        if self.failures >= limit:
+            self.failures, self.paused_until = 0, now + _PAUSE_SECONDS
+
+
+class ChatModel:
+    """One model at one address. Calling threads share it; a race costs at most one count."""
+
+    def __init__(self, name: str, clock: Callable[[], float]) -> None:
+        self.may_be_down = False
+        """A forced call failed, and none has worked since. Forcing now would double the traffic."""
+        self._name = name
+        self._clock = clock
+        self._forcing = _Streak()
+        self._repeating = _Streak()
+
+    @property
+    def takes_a_force(self) -> bool:
+        return not self.may_be_down and self._forcing.allows(self._clock())
+
+    @property
+    def is_worth_asking_again(self) -> bool:
+        return not self.may_be_down and self._repeating.allows(self._clock())
+
+    def obeyed(self) -> None:
+        self._forcing.failures = 0
+
+    def refused(self) -> None:
+        self._forcing.fail(1, self._clock())
+        warn(
+            f"refused {self._name}",
+            f"{self._name} refused a forced tool choice, so the reply to the original request was "
+            "used. It is not forced for the next hour.",
+        )
+
+    def failed(self) -> None:
+        self._stumbled("failed or gave an empty reply on a forced tool choice, but not without it")
+
+    def ignored(self) -> None:
+        self._stumbled("ignored a forced tool choice; its server may not support tool_choice")
+
+    def _stumbled(self, what: str) -> None:
+        self._forcing.fail(_FAILURES_BEFORE_PAUSE, self._clock())
+        ending = f"After {_FAILURES_BEFORE_PAUSE} in a row it is not forced for an hour."
+        warn(f"{self._name} {what}", f"{self._name} {what}. {ending}", once=True)
+
+    def asked_again(self, *, helped: bool) -> None:
+        if helped:
+            self._repeating.failures = 0
+        else:
+            self._repeating.fail(_USELESS_REPEATS_BEFORE_PAUSE, self._clock())
+
+
+class ChatModels:
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self._known: dict[tuple[str, str], ChatModel] = {}
+
+    def of(self, request: ChatRequest) -> ChatModel:
+        key = request.chat_model, request.endpoint
+        if known := self._known.get(key):
+            return known
+        if len(self._known) >= _MAX_REMEMBERED:
+            self._known.clear()
+        return self._known.setdefault(key, ChatModel(request.chat_model, self._clock))

@@ -1,0 +1,106 @@
+"""Verify: send the request at once, and again only if the reply contradicts a confident pick."""
+
+import json
+
+from runnerup.runtime.adapter import ChatRequest
+from runnerup.runtime.chat_models import ChatModel
+from runnerup.runtime.errors import is_refusal, may_be_a_refusal
+from runnerup.runtime.exchange import Attempt, Exchange
+from runnerup.selection import Message, Outcome, option_name
+from runnerup.settings import Settings
+from runnerup.telemetry.record import called_in
+
+_RESTRAINTS = (Outcome.NO_TOOL, Outcome.NEVER_FORCE, Outcome.BLOCKED)
+
+
+def can_verify(request: ChatRequest, chat_model: ChatModel, settings: Settings) -> bool:
+    return (
+        _can_force(request, chat_model, is_tool=True)
+        or (settings.force_no_tool and _can_force(request, chat_model, is_tool=False))
+        or _can_ask_again(request, chat_model)
+    )
+
+
+def _can_force(request: ChatRequest, chat_model: ChatModel, *, is_tool: bool) -> bool:
+    forcing = request.forcing
+    allows = forcing is not None and (forcing.allows_tool if is_tool else forcing.allows_none)
+    return allows and chat_model.takes_a_force
+
+
+def _can_ask_again(request: ChatRequest, chat_model: ChatModel) -> bool:
+    can_differ = request.forcing is not None and request.temperature != 0
+    return can_differ and chat_model.is_worth_asking_again
+
+
+async def verify(exchange: Exchange) -> Attempt:
+    record, request, chat_model = exchange.record, exchange.request, exchange.chat_model
+    first = await exchange.send(exchange.call)
+    await first.look_ahead(until=lambda _: True)  # A lazy stream sends its request only now.
+    if first.error:
+        return first
+
+    def confirm(reply: Message) -> None:
+        decision = record.decision
+        if record.outcome in _RESTRAINTS and decision and _obeys(reply, decision.choice):
+            record.unblock(Outcome.CONFIRMED)
+
+    record.on_reply.append(confirm)
+    pick = await exchange.pick_to_enforce(can_force_none=True)
+    if pick is None:
+        return first
+    is_forced = _can_force(request, chat_model, is_tool=pick.choice is not None)
+    if not (is_forced or _can_ask_again(request, chat_model)):
+        record.block()
+        return first
+
+    # Another call may follow text or a call, so only the pick itself settles the matter early.
+    await first.look_ahead(until=lambda reply: pick.choice in reply.names_so_far)
+    own_reply = first.message
+    if pick.choice in first.reply.names_so_far or (own_reply and _obeys(own_reply, pick.choice)):
+        record.unblock(Outcome.CONFIRMED)
+        return first
+    return await _redo(exchange, first, own_reply, pick.choice, is_forced) if own_reply else first
+
+
+async def _redo(
+    exchange: Exchange, first: Attempt, own_reply: Message, choice: str | None, is_forced: bool
+) -> Attempt:
+    record, chat_model, forcing = exchange.record, exchange.chat_model, exchange.request.forcing
+    assert forcing
+    call = forcing.apply(choice) if is_forced else forcing.resend or exchange.call
+    second = await exchange.send(call, is_forced=is_forced)
+    await second.look_ahead(until=lambda _: False)  # It could still fail at its last chunk.
+    reply = None if second.is_empty else second.message
+    helped = reply is not None and _obeys(reply, choice) and _has_whole_arguments(reply)
+
+    if not is_forced:
+        chat_model.asked_again(helped=helped)
+    elif helped:
+        chat_model.obeyed()
+    elif second.error and is_refusal(second.error):
+        chat_model.refused()
+    elif reply and not _obeys(reply, choice):
+        chat_model.ignored()
+    elif second.error is None or may_be_a_refusal(second.error):
+        chat_model.failed()
+
+    await exchange.discard(first if helped else second)
+    record.outcome = Outcome.REDONE if helped else Outcome.REJECTED
+    if helped:
+        record.forced, record.first_reply = choice, own_reply
+    return second if helped else first
+
+
+def _obeys(reply: Message, choice: str | None) -> bool:
+    return option_name(choice) in called_in(reply)
+
+
+def _has_whole_arguments(reply: Message) -> bool:
+    """A reply that ran into its token limit ends in the middle of a call's JSON."""
+    try:
+        for call in reply.tool_calls:
+            if call.arguments.lstrip().startswith("{"):
+                json.loads(call.arguments, strict=False)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,41 @@
+"""However a forced request fails, the application gets the reply to its own."""
+
+import pytest
+
+from tests.support import failures
+from tests.support.wires import FREE
+
+FAILURES = {
+    "500": failures.status(500),
+    "empty": failures.empty,
+    "hung up": failures.hung_up,
+    "cut after headers": failures.cut_after_headers,
+}
+
+
+def test_the_original_is_sent_whichever_way_the_force_fails(driver, style, chat, traced):
+    usual = chat.respond
+    for name, failure in FAILURES.items():
+        chat.respond = usual
+        chat.requests.clear()
+        failures.spoil_forced(chat, failure)
+        traced.start(mode="gate")
+
+        assert driver.run(style) == (["search"], ""), name
+
+        assert chat.choices[0] == "buy"
+        assert chat.choices.count(FREE) == 1
+        assert traced.values("outcome")[-1] == "rejected"
+        assert traced.values("called")[-1] == ("search",)
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_provider_that_is_down_gets_one_extra_request_at_most(driver, chat, traced, status):
+    chat.fails_with = status
+    traced.start(mode="gate")
+
+    for _ in range(3):
+        with pytest.raises(Exception, match="Not accepted"):
+            driver.run()
+
+    assert chat.choices == (["buy"] * 3 if status == 429 else ["buy", FREE, FREE, FREE])
