@@ -1,0 +1,162 @@
+"""The gate cannot loop, however a framework rewrites the history."""
+
+import asyncio
+import itertools
+from contextlib import nullcontext
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from openinference.instrumentation import using_session
+
+from runnerup.runtime.run_memory import FORCES_IF_MAYBE_ANOTHER_USER
+from tests.conformance.drivers.openai_agents import AgentsChat
+from tests.conformance.drivers.sdks import OpenAIChat
+from tests.support.shop import MESSAGE, SECOND_STEP, TOOLS
+from tests.support.wires import FREE, wire_of
+
+numbers = itertools.count()
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def exchange(call):
+    made = {"role": "assistant", "content": "", "tool_calls": [call.model_dump()]}
+    return [made, {"role": "tool", "content": "Done", "tool_call_id": call.id}]
+
+
+REWRITES = {
+    "kept": lambda history, call: [*history, *exchange(call)],
+    "summary and last call": lambda history, call: [
+        user(f"So far: {next(numbers)}"),
+        *exchange(call),
+    ],
+    "worker's report": lambda history, call: [*history, user(f"{call.function.name} is done")],
+    "report after words": lambda history, call: [
+        *history,
+        {"role": "assistant", "content": "Delegating"},
+        user("The worker is done"),
+    ],
+    "handoff": lambda history, call: [
+        {"role": "system", "content": f"You are agent {next(numbers)}"},
+        next(message for message in history if message["role"] == "user"),
+    ],
+    "dropped": lambda history, call: history,
+}
+# Nothing in such a history ties it to the run, so only a session or a trace can.
+TOTAL_SUMMARY = {"summary alone": lambda history, call: [user(f"So far: {next(numbers)}")]}
+
+
+class Agent:
+    """A loop whose chat model, left alone, searches twice and then replies."""
+
+    def __init__(self, chat):
+        self.client = OpenAIChat(chat.url).client
+        chat.respond = self.respond
+
+    def respond(self, request):
+        choice = wire_of(request).choice(request.json)
+        if choice == FREE:
+            choice = "search" if self.searches < 2 else None
+        reply = wire_of(request).reply(request, choice)
+        for call in reply.body["choices"][0]["message"].get("tool_calls", ()):
+            call["id"] = f"call_{next(numbers)}"
+        return reply
+
+    def run(self, history, rewrites):
+        """The tools that ran."""
+        ran, self.searches = [], 0
+        for rewrite in itertools.islice(itertools.cycle(rewrites), 20):
+            reply = self.client.chat.completions.create(model="m", messages=history, tools=TOOLS)
+            if not (calls := reply.choices[0].message.tool_calls):
+                return ran
+            ran.append(calls[0].function.name)
+            self.searches = ran.count("search")
+            history = rewrite(history, calls[0])
+        raise AssertionError(f"the run did not end: {ran}")
+
+
+@pytest.fixture
+def agent(chat):
+    return Agent(chat)
+
+
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.data(), st.sampled_from(["gate", "verify"]), st.sampled_from([None, "session", "trace"]))
+def test_a_run_that_ends_when_observed_ends_when_gated(agent, traced, data, mode, identity):
+    known = REWRITES | (TOTAL_SUMMARY if identity else {})
+    names = data.draw(st.lists(st.sampled_from(sorted(known)), min_size=1, max_size=3))
+    rewrites = [known[name] for name in names]
+    scope = {
+        None: nullcontext,
+        "session": lambda: using_session("s"),
+        "trace": lambda: traced.provider.get_tracer("app").start_as_current_span("run"),
+    }[identity]
+    traced.start(mode=mode, gate_steps="all")
+
+    with scope():
+        ran = agent.run([user(MESSAGE)], rewrites)
+
+    assert ran.count("search") == 2
+    assert 1 <= ran.count("buy") <= FORCES_IF_MAYBE_ANOTHER_USER
+
+
+@pytest.mark.parametrize("name", ["kept", "summary and last call", "worker's report", "handoff"])
+def test_a_tool_runs_once_where_the_history_shows_that_the_run_goes_on(agent, traced, name):
+    traced.start(mode="gate", gate_steps="all")
+
+    assert agent.run([user(MESSAGE)], [REWRITES[name]]) == ["buy", "search", "search"]
+
+
+@pytest.mark.parametrize("scope", [nullcontext, lambda: using_session("s")])
+def test_a_user_who_asks_again_and_again_is_served_each_time(agent, traced, scope):
+    traced.start(mode="gate")
+    history = []
+
+    with scope():
+        for _ in range(FORCES_IF_MAYBE_ANOTHER_USER + 2):
+            history.append(user(MESSAGE))
+            assert agent.run(history, [REWRITES["kept"]])[0] == "buy"
+            history += [*SECOND_STEP[1:], {"role": "assistant", "content": "Bought"}]
+
+
+def test_a_workers_reply_does_not_free_its_supervisors_tool(chat, traced):
+    driver = OpenAIChat(chat.url)
+    traced.start(mode="gate")
+
+    with using_session("s"):
+        driver.run()
+        driver.send(model="m", messages=SECOND_STEP, tools=TOOLS[:1])
+        driver.send(model="m", messages=[user(MESSAGE), user("Bought it")], tools=TOOLS)
+
+    assert traced.values("outcome") == ["forced", "blocked", "already_called"]
+
+
+def test_the_memory_fades(chat, traced):
+    driver = OpenAIChat(chat.url)
+    traced.start(mode="gate")
+    for _ in range(FORCES_IF_MAYBE_ANOTHER_USER + 1):
+        driver.run()
+    traced.now += 901
+
+    driver.run()
+
+    assert traced.values("outcome")[-3:] == ["forced", "already_called", "forced"]
+
+
+def test_handoffs_that_drop_the_history_are_forced_once_per_run(chat, decisions, traced):
+    agents = pytest.importorskip("agents")
+    from agents.extensions.handoff_filters import remove_all_tools
+
+    desk = AgentsChat(chat.url).agent(name="Desk")
+    desk.handoffs = [agents.handoff(desk, input_filter=remove_all_tools)]
+    decisions.answer({"transfer_to_desk": 0.9}, confidence=0.9)
+    chat.pick = None
+    traced.start(mode="gate")
+
+    for _ in range(2):
+        asyncio.run(agents.Runner.run(desk, MESSAGE))
+
+    assert chat.choices == ["transfer_to_desk", FREE] * 2

@@ -1,0 +1,205 @@
+"""What verify mode holds back, repeats and leaves alone."""
+
+import threading
+
+import pytest
+
+from runnerup.telemetry import emitter
+from tests.conformance.drivers.langchain import LangChainOpenAI
+from tests.conformance.drivers.litellm import LiteLLMOpenAI
+from tests.conformance.drivers.sdks import FLAT_TOOLS, Anthropic, OpenAIChat, OpenAIResponses
+from tests.support import failures
+from tests.support.loopback import Response
+from tests.support.shop import FUNCTIONS, MESSAGE
+from tests.support.wires import FREE
+
+THINKING = {"thinking": {"type": "enabled", "budget_tokens": 1024}}
+
+
+def send(driver, **more):
+    return driver.summarise([driver.send(**driver.keywords(MESSAGE, None) | more)])
+
+
+@pytest.mark.parametrize(
+    ("settings", "pick", "outcome"),
+    [
+        ({"threshold": 0.9}, "search", "below_threshold"),
+        ({"never_force": "buy"}, "search", "never_force"),
+        ({"never_force": "buy"}, "buy", "confirmed"),
+        ({"rollout": 0}, "search", "observed"),
+    ],
+)
+def test_the_gates_settings_apply(settings, pick, outcome, chat, traced):
+    chat.pick = pick
+    traced.start(mode="verify", **settings)
+
+    assert OpenAIChat(chat.url).run() == ([pick], "")
+
+    assert chat.choices == [FREE]
+    assert traced.only()["outcome"] == outcome
+
+
+def test_a_late_decision_leaves_the_reply_alone(chat, decisions, traced):
+    decisions.open.clear()
+    traced.start(mode="verify", timeout=0.05)
+
+    assert OpenAIChat(chat.url).run("stream") == (["search"], "")
+
+    assert traced.only()["outcome"] == "timeout"
+
+
+@pytest.mark.parametrize("driver_class", [OpenAIChat, OpenAIResponses, Anthropic, LangChainOpenAI])
+@pytest.mark.parametrize(("pick", "threshold"), [("buy", 0.7), (None, 0.9)])
+def test_chunks_flow_once_no_confident_pick_can_be_contradicted(
+    driver_class, pick, threshold, chat, traced
+):
+    received_one, respond, waits = threading.Event(), chat.respond, []
+
+    def stall_before_the_end(request):
+        *early, last_but_one, last = respond(request).body
+        yield from early
+        waits.append(received_one.wait(10))
+        yield from (last_but_one, last)
+
+    chat.pick = pick
+    chat.respond = lambda sent: Response(stall_before_the_end(sent), 200, "text/event-stream")
+    traced.start(mode="verify", threshold=threshold)
+
+    for _ in driver_class(chat.url).stream(MESSAGE, None):
+        received_one.set()
+
+    assert waits == [True]
+
+
+def test_both_attempts_tokens_are_counted(chat, traced, monkeypatch):
+    records = []
+    monkeypatch.setattr(emitter, "listeners", [records.append])
+    traced.start(mode="verify")
+
+    LangChainOpenAI(chat.url).run()
+
+    assert traced.only()["discarded_input_tokens"] == 20
+    assert traced.only()["discarded_output_tokens"] == 5
+    assert records[0].chat_input_tokens == 40
+
+
+def test_a_second_reply_that_ran_out_of_tokens_is_not_used(chat, traced):
+    def cut_short(wire, request):
+        reply = wire.reply(request, "buy")
+        reply.body["choices"][0]["message"]["tool_calls"][0]["function"]["arguments"] = '{"que'
+        return reply
+
+    failures.spoil_forced(chat, cut_short)
+    traced.start(mode="verify")
+
+    assert OpenAIChat(chat.url).run() == (["search"], "")
+
+
+def test_callbacks_events_and_checkpoints_never_show_the_discarded_reply(chat, traced):
+    from langchain.agents import create_agent
+    from langchain_core.callbacks import BaseCallbackHandler
+    from langgraph.checkpoint.memory import InMemorySaver
+
+    seen = []
+
+    class Spy(BaseCallbackHandler):
+        def on_llm_new_token(self, token, **details):
+            seen.append(details["chunk"])
+
+        def on_llm_end(self, response, **_):
+            seen.append(response)
+
+    agent = create_agent(LangChainOpenAI(chat.url).model, FUNCTIONS, checkpointer=InMemorySaver())
+    config = {"configurable": {"thread_id": "1"}, "callbacks": [Spy()]}
+    traced.start(mode="verify")
+
+    seen.extend(agent.stream({"messages": MESSAGE}, config, stream_mode=["messages", "updates"]))
+    seen.extend(agent.get_state_history(config))
+
+    assert traced.values("outcome") == ["redone", "blocked"]
+    assert "buy" in repr(seen)
+    assert "search" not in repr(seen)
+
+
+def test_litellm_with_callbacks_is_gated_beforehand(chat, traced, monkeypatch):
+    litellm = pytest.importorskip("litellm")
+    monkeypatch.setattr(litellm, "success_callback", [lambda *_: None])
+    traced.start(mode="verify")
+
+    LiteLLMOpenAI(chat.url).run()
+
+    assert chat.choices == ["buy"]
+    assert traced.only()["outcome"] == "forced"
+
+
+@pytest.mark.parametrize(("second", "outcome"), [("buy", "redone"), ("check_orders", "rejected")])
+def test_a_model_that_cannot_be_forced_is_asked_again(second, outcome, chat, traced):
+    picks, respond = iter(["search", second]), chat.respond
+    chat.respond = lambda request: setattr(chat, "pick", next(picks)) or respond(request)
+    traced.start(mode="verify")
+
+    called, _ = send(Anthropic(chat.url), **THINKING)
+
+    assert chat.requests[0].body == chat.requests[1].body
+    assert called == (["buy"] if outcome == "redone" else ["search"])
+    assert traced.only()["outcome"] == outcome
+
+
+def test_asking_again_stops_if_it_never_helps(chat, traced):
+    driver = Anthropic(chat.url)
+    traced.start(mode="verify")
+
+    for _ in range(11):
+        send(driver, **THINKING)
+
+    assert traced.values("outcome") == ["rejected"] * 10 + ["blocked"]
+    assert len(chat.requests) == 21
+
+
+def test_at_temperature_0_it_neither_asks_again_nor_waits(chat, decisions, traced):
+    decisions.open.clear()
+    traced.start(mode="verify")
+
+    send(OpenAIChat(chat.url), model="gpt-oss-120b", temperature=0)
+    decisions.open.set()
+
+    assert chat.choices == [FREE]
+    assert traced.only()["blocked_by"] == "unsupported"
+
+
+def test_a_thinking_claude_is_told_to_call_no_tool(chat, decisions, traced):
+    decisions.answer({None: 0.9}, confidence=0.87)
+    traced.start(mode="verify", force_no_tool=True)
+
+    assert send(Anthropic(chat.url), **THINKING) == ([], "Happy to help.")
+
+    assert chat.choices == [FREE, None]
+
+
+@pytest.mark.parametrize(
+    "effects",
+    [
+        {"tools": [*FLAT_TOOLS, {"type": "web_search"}]},
+        {"conversation": "conv_1"},
+        {"previous_response_id": "resp_0"},
+    ],
+)
+def test_a_call_with_effects_is_never_redone(effects, chat, traced):
+    traced.start(mode="verify")
+
+    send(OpenAIResponses(chat.url), **effects)
+
+    assert chat.choices == [FREE]
+    assert traced.only()["outcome"] == "blocked"
+
+
+def test_a_model_that_uses_no_sdk_of_ours_is_only_observed(traced):
+    from langchain_core.language_models import FakeListChatModel
+
+    from tests.support.shop import TOOLS
+
+    traced.start(mode="verify")
+
+    FakeListChatModel(responses=["Hello"]).invoke(MESSAGE, tools=TOOLS)
+
+    assert traced.only()["blocked_by"] == "unsupported"
