@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import jinja2
 
-from runnerup.analysis.common.words import clip, count_of, percent, share_of
+from runnerup.analysis.common.words import clip, count_of, percent, probability, share_of
 from runnerup.analysis.labels.expected import from_json, in_words
 from runnerup.analysis.verdict.recommendation import LEFT_OUT
+from runnerup.selection import NO_TOOL
 from runnerup.version import __version__
+
+_LOADER = jinja2.PackageLoader("runnerup.analysis")
 
 
 @cache
 def _environment() -> jinja2.Environment:
-    loader = jinja2.PackageLoader("runnerup.analysis")
     environment = jinja2.Environment(
-        loader=loader,
+        loader=_LOADER,
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -27,6 +30,8 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "percent": percent,
+        "probability": probability,
+        "tool_name": lambda tool: "no tool" if tool == NO_TOOL else tool,
         "count_of": count_of,
         "share_of": share_of,
         "clip": clip,
@@ -34,18 +39,17 @@ def _environment() -> jinja2.Environment:
         "number": "{:,}".format,
         "fixed": lambda value, places=2: "n/a" if value is None else f"{value:.{places}f}",
     }
-    # The page's policy lets this one script run, and lets nothing be fetched.
-    script = loader.get_source(environment, "page.js")[0]
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    environment.globals |= {
-        "version": __version__,
-        "script": script,
-        "script_hash": f"sha256-{digest}",
-        "LEFT_OUT": LEFT_OUT,
-    }
+    environment.globals |= {"version": __version__, "LEFT_OUT": LEFT_OUT}
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     return environment
 
 
-def render(template: str, **values: Any) -> str:
-    """Fill a template from `templates/` that extends `base.html`."""
-    return _environment().get_template(template).render(**values)
+def render(template: str, scripts: Sequence[str] = (), **values: Any) -> str:
+    """Fill a template from `templates/` that extends `base.html`. `scripts` follow `page.js`."""
+    environment = _environment()
+    # The page's policy lets this one script run, and lets nothing be fetched.
+    script = "".join(_LOADER.get_source(environment, name)[0] for name in ("page.js", *scripts))
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return environment.get_template(template).render(
+        script=script, script_hash=f"sha256-{digest}", **values
+    )

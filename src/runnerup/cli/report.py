@@ -1,29 +1,36 @@
-"""Say what the decisions show, and whether forcing confident picks would beat the chat model.
+"""List the calls that look wrong, and say whether forcing confident picks would help.
 
-With no labels it shows where the two models disagree. Export those decisions, fill in the
-right tool for a few dozen, and give the file back with --labels to get a threshold.
+It needs no labels to find suspicious calls. For a threshold, label a few dozen disagreements,
+in the --html page or in an exported CSV, and give the file back with --labels.
 """
 
 import argparse
+from collections.abc import Callable
+from itertools import chain
 
 from runnerup.analysis.common.files import (
     refuse_overwriting,
     refuse_replacing_data,
     write_atomically,
 )
-from runnerup.analysis.common.words import clip, count_of, percent
+from runnerup.analysis.common.words import clip, count_of, percent, probability
 from runnerup.analysis.grading.grades import DIAGNOSES, read_grades
 from runnerup.analysis.report import export
 from runnerup.analysis.report.build import Report, build_report
+from runnerup.analysis.report.excerpts import Excerpts
 from runnerup.analysis.report.export import refuse_filled_in
+from runnerup.analysis.report.listing import choose_listing
 from runnerup.analysis.report.page import report_page
 from runnerup.analysis.report.summary import Summary
-from runnerup.analysis.traces.sources import garbage_collection_paused
+from runnerup.analysis.report.suspicious import KINDS, Suspicious
+from runnerup.analysis.traces.rows import Row
+from runnerup.analysis.traces.sources import Reading, garbage_collection_paused, read_again
 from runnerup.cli import options
-from runnerup.cli.terminal import print_json, print_table, print_verdict, say, warn
+from runnerup.cli.terminal import print_json, print_table, print_verdict, progress, say, warn
 
 EXAMPLE = "runnerup report decisions.jsonl --labels labels.csv --html report.html"
 _SHOWN = 3
+_SUSPICIOUS_SHOWN = 5
 _NAMES_WIDTH = 120
 
 
@@ -31,7 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_sources(parser)
     options.add_settings(parser)
     parser.add_argument("--grades", metavar="FILE", help="a file that `runnerup grade` wrote")
-    parser.add_argument("--html", metavar="FILE", help="write the full report as one page")
+    parser.add_argument(
+        "--html", metavar="FILE", help="write the full report as one page, to read and label in"
+    )
     parser.add_argument(
         "--export-labels", metavar="FILE", help="write the disagreements as a CSV to fill in"
     )
@@ -60,7 +69,7 @@ def _report(arguments: argparse.Namespace) -> None:
     report = build_report(
         inputs.rows, inputs.expected, inputs.grades | grades, settings, inputs.warnings
     )
-    written = _write_files(report, arguments)
+    written = _write_files(report, inputs.reading, arguments)
     if arguments.json:
         print_json(report.as_json())
     else:
@@ -70,35 +79,49 @@ def _report(arguments: argparse.Namespace) -> None:
     warn(report.warnings)
 
 
-def _write_files(report: Report, arguments: argparse.Namespace) -> list[str]:
-    written = []
-    for path, choose in (
+def _write_files(report: Report, reading: Reading, arguments: argparse.Namespace) -> list[str]:
+    choosers: list[tuple[str | None, Callable[[Report], list[Row]]]] = [
         (arguments.export_labels, export.disagreements),
         (arguments.export_sample, export.random_sample),
-    ):
-        if path:
-            export.export(path, rows := choose(report), report)
-            written.append(f"Wrote {count_of(len(rows), 'decision')} to label to {path}.")
-            if rows:
-                written.append(
-                    "From the top down, put the right tool or (none) under `expected`. "
-                    f"Then add --labels {path}."
-                )
-            if any(row.message_key is None for row in rows):
-                written.append("For the messages, record with RUNNERUP_CAPTURE_CONTENT=log.")
-    if arguments.html:
-        write_atomically(arguments.html, report_page(report))
+    ]
+    tables = {path: choose(report) for path, choose in choosers if path}
+    listing = choose_listing(report) if arguments.html else None
+    shown = chain(
+        listing.rows() if listing else (),
+        *(rows[: export.MOST_WITH_HISTORY] for rows in tables.values()),
+    )
+    excerpts = Excerpts(read_again(arguments.sources, reading, shown, progress))
+    written = []
+    for path, rows in tables.items():
+        export.export(path, rows, report, excerpts)
+        written.append(f"Wrote {count_of(len(rows), 'decision')} to label to {path}.")
+        if rows:
+            written.append(
+                "From the top down, put the right tool or (none) under `expected`. "
+                f"Then add --labels {path}."
+            )
+        if any(row.message_key is None for row in rows):
+            written.append("For the messages, record with RUNNERUP_CAPTURE_CONTENT=log.")
+    if listing:
+        write_atomically(arguments.html, report_page(report, listing, excerpts))
         written.append(f"Wrote the full report to {arguments.html}.")
     return written
 
 
 def _show(report: Report, arguments: argparse.Namespace) -> None:
+    _show_suspicious(report.suspicious)
+    if report.suspicious.rows and not arguments.html:
+        say()
+        say("To read their conversations, add --html FILE.html.")
+    say()
     advice = report.recommendation
     print_verdict(advice)
     if advice.verdict == "need_more_labels" and advice.unlabelled and not arguments.export_labels:
-        say("To get the disagreements as a spreadsheet, add --export-labels FILE.csv.")
+        say("Label them in the --html page, or as a spreadsheet with --export-labels FILE.csv.")
     say()
     _show_facts(report.summary)
+    if report.verify:
+        say(report.verify.in_words())
     if accuracy := report.accuracy:
         say(
             f"From {count_of(accuracy.labelled, 'label')}: the decision model's pick is right in "
@@ -108,9 +131,38 @@ def _show(report: Report, arguments: argparse.Namespace) -> None:
     elif report.expected:
         say("Accuracy needs labels on a random sample, agreements too: see --export-sample.")
     _show_bands(report)
-    _show_examples(report.summary)
+    _show_closest_calls(report.summary)
     _show_grades(report)
     say()
+
+
+def _show_suspicious(suspicious: Suspicious) -> None:
+    say(suspicious.headline, "bold")
+    for sentence in suspicious.explanation:
+        say(sentence)
+    if kinds := [count_of(n, KINDS[kind].name) for kind, n in suspicious.kinds.items() if n]:
+        say(f"By kind: {', '.join(kinds)}.")
+    print_table(
+        ["Called", "Instead of", "Kind", "Calls"],
+        (
+            [group.called, group.choice, KINDS[group.kind].name, f"{group.count:,}"]
+            for group in suspicious.groups[:_SUSPICIOUS_SHOWN]
+        ),
+        left=3,
+    )
+    print_table(
+        ["Least likely", "Instead of", "Message or trace", "Probability"],
+        (
+            [
+                row.first_called[0],
+                row.choice,
+                clip(row.message, 28) or row.trace_id,
+                probability(row.called_probability or 0.0),
+            ]
+            for row in suspicious.rows[:_SUSPICIOUS_SHOWN]
+        ),
+        left=3,
+    )
 
 
 def _show_facts(summary: Summary) -> None:
@@ -120,14 +172,20 @@ def _show_facts(summary: Summary) -> None:
     )
     outcomes = ", ".join(f"{count:,} {name}" for name, count in summary.outcomes.items())
     say(f"{counts[0]} in {counts[1]}: {outcomes}.")
-    if summary.compared:
-        say(f"The models agree on {percent(summary.agreement)} of {summary.compared:,} free picks.")
+    parts = {"first step": summary.first_steps, "later step": summary.later_steps}
+    if agreements := [
+        f"{percent(steps.agreement)} of {count_of(steps.compared, noun)}"
+        for noun, steps in parts.items()
+        if steps.compared
+    ]:
+        say(f"The models agree on {' and '.join(agreements)}.")
     if summary.forced:
         say(f"Of {summary.forced:,} forced picks, {percent(summary.forces_obeyed)} were obeyed.")
     if summary.seconds:
         median, p95 = (f"{1000 * summary.seconds[name]:,.0f} ms" for name in ("median", "p95"))
         tokens = f", and all used {summary.tokens:,} tokens" if summary.tokens else ""
-        say(f"The median decision took {median} (p95 {p95}){tokens}.")
+        loading = " That may include loading the model." * summary.seconds_may_include_loading
+        say(f"The median decision took {median} (p95 {p95}){tokens}.{loading}")
     for what, tools in (("picked", summary.never_picked), ("called", summary.never_called)):
         if tools:
             say(f"Never {what}: {clip(', '.join(tools), _NAMES_WIDTH)}")
@@ -154,15 +212,7 @@ def _show_bands(report: Report) -> None:
     )
 
 
-def _show_examples(summary: Summary) -> None:
-    print_table(
-        ["Picked", "But called", "Example trace", "Times"],
-        (
-            [pair.choice, pair.called, pair.examples[0].trace_id, f"{pair.count:,}"]
-            for pair in summary.confused_pairs[:_SHOWN]
-        ),
-        left=3,
-    )
+def _show_closest_calls(summary: Summary) -> None:
     print_table(
         ["Closest call", "Runner-up", "Message or trace", "Margin"],
         (
@@ -175,7 +225,7 @@ def _show_examples(summary: Summary) -> None:
 
 def _show_grades(report: Report) -> None:
     print_table(
-        ["Arm", "Conversations", "Forced", "Steps a run", "First tool right", "Judged right"],
+        ["Arm", "Conversations", "Forced", "Steps per run", "First tool right", "Judged right"],
         (
             [
                 name,

@@ -17,6 +17,10 @@ def percent(share: float | None) -> str:
     return f"{share:.1%}" if 0 < abs(share) < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
 
 
+def probability(chance: float) -> str:
+    return "<0.01" if chance < 0.005 else f"{chance:.2f}"
+
+
 def share_of(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 

@@ -14,6 +14,8 @@ from runnerup.analysis.labels.expected import Expected
 from runnerup.analysis.report.accuracy import Accuracy, measure, sample_of
 from runnerup.analysis.report.rollout import ArmSummary, compare_arms
 from runnerup.analysis.report.summary import Band, Summary, summarise
+from runnerup.analysis.report.suspicious import Suspicious, find_suspicious
+from runnerup.analysis.report.verifying import Verified, summarise_verifying
 from runnerup.analysis.traces.rows import Row
 from runnerup.analysis.verdict.evidence import Units, choose_units
 from runnerup.analysis.verdict.recommendation import Recommendation, recommend
@@ -25,11 +27,13 @@ _SETUPS_NAMED = 3
 
 @dataclass(frozen=True, slots=True)
 class Report:
+    suspicious: Suspicious
     recommendation: Recommendation
     warnings: list[str]
     summary: Summary
     accuracy: Accuracy | None
     arms: dict[str, ArmSummary]
+    verify: Verified | None
     judge_failure_by_band: list[Band]
     diagnoses: dict[str, list[Row]]
     rows: Sequence[Row]
@@ -40,12 +44,14 @@ class Report:
     def as_json(self) -> dict[str, Any]:
         return {
             "version": VERSION,
+            **self.suspicious.as_json(),
             "recommendation": self.recommendation.as_json(),
             "warnings": self.warnings,
             **_plain(self.summary),
             "labels": len(self.expected),
             "accuracy": _plain(self.accuracy),
             "arms": _plain(self.arms),
+            "verify": _plain(self.verify),
             "judge_failure_by_band": _plain(self.judge_failure_by_band),
             "diagnoses": {
                 kind: {"count": len(rows), "span_ids": [row.span_id for row in rows]}
@@ -89,11 +95,13 @@ def build_report(
         if kind := grades[row.span_id].diagnosis:
             diagnoses[kind].append(row)
     return Report(
+        suspicious=find_suspicious(rows, expected),
         recommendation=recommend(rows, expected, settings, units),
         warnings=[*_mixture_warnings(summary), *warnings],
         summary=summary,
         accuracy=measure(sample) if sample else None,
         arms=compare_arms(rows, sample, grades),
+        verify=summarise_verifying(rows),
         judge_failure_by_band=Band.all_from(failures),
         diagnoses=diagnoses if any(diagnoses.values()) else {},
         rows=rows,

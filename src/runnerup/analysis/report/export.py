@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 from runnerup.analysis.common.files import write_atomically
 from runnerup.analysis.common.tables import csv_bytes, read_table
 from runnerup.analysis.labels.reading import EXPECTED
 from runnerup.analysis.report.build import Report
+from runnerup.analysis.report.excerpts import Excerpts
 from runnerup.analysis.traces.rows import Row, shuffle_key
 from runnerup.selection import UsageError
 
 SAMPLE_SIZE = 100
-_HEADER = (
+MOST_WITH_HISTORY = 5000
+_HEADER_OF_0_1 = (
     EXPECTED,
     "message",
     "decision_model_picked",
@@ -25,6 +28,7 @@ _HEADER = (
     "span_id",
     "trace_id",
 )
+_HEADER = (*_HEADER_OF_0_1[:2], "history", *_HEADER_OF_0_1[2:])
 
 
 def refuse_filled_in(path: str) -> None:
@@ -32,23 +36,27 @@ def refuse_filled_in(path: str) -> None:
     if not Path(path).is_file() or not Path(path).stat().st_size:
         return
     try:
-        entries = read_table(path, [[column] for column in _HEADER])
+        entries = read_table(path, [[column] for column in _HEADER_OF_0_1])
     except UsageError:
         raise UsageError(f"{path} exists and is not an export of ours; use another name") from None
-    if any(entry.text(EXPECTED) or tuple(entry.cells) != _HEADER for entry in entries):
+    ours = (_HEADER, _HEADER_OF_0_1)
+    if any(entry.text(EXPECTED) or tuple(entry.cells) not in ours for entry in entries):
         raise UsageError(
             f"{path} has been filled in, so it is kept; export to another name, "
             "and give each file with --labels"
         )
 
 
-def disagreements(report: Report) -> list[Row]:
+def disagreements(report: Report, most: int | None = None) -> list[Row]:
     """Those not yet labelled: first the ones that the verdict counts, in its random order."""
-    counted = report.units.to_label
-    asked = set(counted)
-    others = [r for r in report.rows if r.is_free and r.agreed is False and r not in asked]
-    rows = counted + sorted(others, key=shuffle_key)
-    return [row for row in rows if row.span_id not in report.expected]
+    rows = chain(report.units.to_label, _uncounted_disagreements(report))
+    return list(islice((row for row in rows if row.span_id not in report.expected), most))
+
+
+def _uncounted_disagreements(report: Report) -> Iterator[Row]:
+    counted = set(report.units.to_label)
+    others = [r for r in report.rows if r.agreed is False and r.is_free and r not in counted]
+    yield from sorted(others, key=shuffle_key)
 
 
 def random_sample(report: Report) -> list[Row]:
@@ -58,19 +66,20 @@ def random_sample(report: Report) -> list[Row]:
     return [row for row in drawn if row.span_id not in report.expected]
 
 
-def export(path: str, rows: list[Row], report: Report) -> None:
+def export(path: str, rows: list[Row], report: Report, excerpts: Excerpts) -> None:
     refuse_filled_in(path)
-    write_atomically(path, csv_bytes(_HEADER, _cells(rows, report)), private=True)
+    write_atomically(path, csv_bytes(_HEADER, _cells(rows, report, excerpts)), private=True)
 
 
-def _cells(rows: list[Row], report: Report) -> Iterator[tuple[str, ...]]:
+def _cells(rows: list[Row], report: Report, excerpts: Excerpts) -> Iterator[tuple[str, ...]]:
     counted = set(report.units.to_label)
-    for row in rows:
+    for position, row in enumerate(rows):
         yield (
             "",
-            row.message,
+            excerpts.quote(row),
+            excerpts.of(row).as_text() if position < MOST_WITH_HISTORY else "",
             row.choice or "",
-            ", ".join(row.called),
+            ", ".join(row.first_called or row.called),
             f"{row.confidence:.2f}",
             "yes" if row in counted else "no",
             str(row.step),

@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable
-from itertools import chain, islice
 
-from runnerup.analysis.grading.grades import CORRECT, DIAGNOSES
+from runnerup.analysis.grading.grades import DIAGNOSES
 from runnerup.analysis.page import render
 from runnerup.analysis.report.build import Report
-from runnerup.analysis.traces.rows import Row, shuffle_key
+from runnerup.analysis.report.excerpts import Excerpts
+from runnerup.analysis.report.listing import Listing, reading_order
+from runnerup.analysis.report.page_data import page_data
+from runnerup.analysis.report.suspicious import KINDS, is_suspicious, was_wrong
+from runnerup.analysis.traces.rows import Row
 from runnerup.analysis.verdict.evidence import gain_of
 from runnerup.selection import Outcome
 
 _MOST_BYTES = 4_500_000
-_MOST_LISTED = 2000
+_SCRIPTS = ("report/steps.js", "report/answers.js", "report/labelling.js")
 _MATRIX_TOOLS = 12
 _TAGS = {
+    "suspicious": "Suspicious",
     "disagreed": "The models disagreed",
     "agreed": "The models agreed",
     "forced": "Forced",
+    "redone": "Redone",
     "no_decision": "No decision",
     "labelled": "Labelled",
     "win": "Only the decision model was right",
@@ -29,53 +33,43 @@ _TAGS = {
 }
 
 
-def report_page(report: Report) -> str:
-    listed = _worth_listing(report)
+def report_page(report: Report, listing: Listing, excerpts: Excerpts) -> str:
+    matrix_tools = _matrix_tools(report)
     while True:
-        entries = [(row, _tags(row, report)) for row in listed]
-        used = set[str]().union(*(tags for _, tags in entries))
+        runs = [
+            (run, sorted({tag for row in run for tag in _tags(row, report)}))
+            for run in sorted(listing.runs, key=reading_order)
+        ]
+        used = set[str]().union(*(tags for _, tags in runs))
         page = render(
-            "report.html",
+            "report/index.html",
+            scripts=_SCRIPTS,
             report=report,
-            entries=entries,
+            listing=listing,
+            runs=runs,
+            data=page_data(listing, excerpts),
             tags={tag: title for tag, title in _TAGS.items() if tag in used},
-            matrix_tools=_matrix_tools(report),
+            matrix_tools=matrix_tools,
+            quote=excerpts.quote,
+            is_suspicious=is_suspicious,
+            was_wrong=was_wrong,
+            KINDS=KINDS,
             DIAGNOSES=DIAGNOSES,
         )
-        if len(page.encode(errors="replace")) <= _MOST_BYTES or not listed:
+        if len(page.encode(errors="replace")) <= _MOST_BYTES or not any(listing.rows()):
             return page
-        listed = listed[: len(listed) // 2]
-
-
-def _worth_listing(report: Report) -> list[Row]:
-    """Every decision of a short log. Of a long one, a random few of each kind."""
-
-    def some(rows: Iterable[Row], count: int) -> list[Row]:
-        return heapq.nsmallest(count, rows, key=shuffle_key)
-
-    failures = (rows for kind, rows in report.diagnoses.items() if kind != CORRECT)
-    disagreements = [row for row in report.rows if row.agreed is False]
-    # Hashing a million ids to draw a few is slow, and an even stride is as fair.
-    stride = max(len(report.rows) // _MOST_LISTED, 1)
-    ranked = chain(
-        *(some(rows, _MOST_LISTED // 8) for rows in failures),
-        *(pair.examples for pair in report.summary.confused_pairs),
-        report.summary.closest_calls,
-        some((row for row in disagreements if row.span_id in report.expected), _MOST_LISTED // 8),
-        some(disagreements, _MOST_LISTED // 4),
-        some(report.rows[::stride], _MOST_LISTED),
-    )
-    listed = islice(dict.fromkeys(ranked), _MOST_LISTED)
-    return sorted(listed, key=lambda row: (row.agreed is not False, -row.confidence))
+        listing = listing.halved()
 
 
 def _tags(row: Row, report: Report) -> list[str]:
     expected, grade = report.expected.get(row.span_id, ()), report.grades.get(row.span_id)
     disagreed = row.is_free and row.agreed is False
     holds = {
+        "suspicious": is_suspicious(row),
         "disagreed": disagreed,
         "agreed": row.is_free and row.agreed,
         "forced": row.outcome == Outcome.FORCED,
+        "redone": row.replaced,
         "no_decision": row.choice is None,
         "labelled": expected,
         "win": disagreed and gain_of(row, expected) > 0,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from operator import attrgetter
@@ -57,6 +57,17 @@ class Setup:
 
 
 @dataclass(frozen=True, slots=True)
+class Agreement:
+    compared: int
+    agreement: float | None
+
+    @classmethod
+    def among(cls, free: Iterable[Row]) -> Agreement:
+        agreed = Counter(row.agreed for row in free)
+        return cls(agreed.total(), share_of(agreed[True], agreed.total()))
+
+
+@dataclass(frozen=True, slots=True)
 class Summary:
     decisions: int
     conversations: int
@@ -69,6 +80,9 @@ class Summary:
     compared: int
     """Decisions where both models' own picks are known."""
     agreement: float | None
+    first_steps: Agreement
+    later_steps: Agreement
+    """Apart, because most are an easy reply to a tool's result, which flatters the whole."""
     agreement_by_band: list[Band]
     confusion: dict[str, dict[str, int]]
     """Counts by the decision model's pick, then by what the chat model called."""
@@ -80,6 +94,7 @@ class Summary:
     """Forced decisions whose result is known."""
     forces_obeyed: float | None
     seconds: dict[str, float]
+    seconds_may_include_loading: bool
     tokens: int
 
 
@@ -88,12 +103,14 @@ def summarise(rows: Sequence[Row]) -> Summary:
     decided = [row for row in rows if row.choice]
     free = [row for row in decided if row.is_free]
     obeyed = Counter(row.agreed for row in decided if row.called and not row.is_free)
-    agreements = Counter((band_of(row.confidence), row.choice in row.called) for row in free)
+    agreements = Counter((band_of(row.confidence), bool(row.agreed)) for row in free)
     bands = Band.all_from(agreements)
     confusion: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
-    for (choice, called), count in Counter(map(attrgetter("choice", "called"), free)).most_common():
+    picks = Counter(map(attrgetter("choice", "first_called"), free))
+    for (choice, called), count in picks.most_common():
         confusion[choice][choice if choice in called else called[0]] += count
     offered = set[str]().union(*{row.offered for row in rows}) - {NO_TOOL}
+    warm = _once_loaded(decided)
     return Summary(
         decisions=len(rows),
         conversations=len({row.conversation for row in rows}),
@@ -105,6 +122,8 @@ def summarise(rows: Sequence[Row]) -> Summary:
         blocked_by=_tally(rows, "blocked_by"),
         compared=len(free),
         agreement=share_of(sum(band.count for band in bands), len(free)),
+        first_steps=Agreement.among(row for row in free if not row.step),
+        later_steps=Agreement.among(row for row in free if row.step),
         agreement_by_band=bands,
         confusion={choice: dict(calls) for choice, calls in confusion.items()},
         confused_pairs=_confused_pairs(free),
@@ -113,7 +132,8 @@ def summarise(rows: Sequence[Row]) -> Summary:
         never_called=sorted(offered.difference(*{row.called for row in rows})),
         forced=obeyed.total(),
         forces_obeyed=share_of(obeyed[True], obeyed.total()),
-        seconds=_latency(decided),
+        seconds=_latency(warm or decided),
+        seconds_may_include_loading=bool(decided) and not warm,
         tokens=sum(row.tokens for row in rows),
     )
 
@@ -140,8 +160,8 @@ def _setups(rows: Sequence[Row]) -> list[Setup]:
 def _confused_pairs(free: Sequence[Row]) -> list[Pair]:
     by_pair = defaultdict(list)
     for row in free:
-        if row.choice not in row.called:
-            by_pair[row.choice or "", row.called[0]].append(row)
+        if not row.agreed:
+            by_pair[row.choice or "", row.first_called[0]].append(row)
     return [
         Pair(*pair, len(rows), heapq.nlargest(_EXAMPLES, rows, key=attrgetter("confidence")))
         for pair, rows in heapq.nlargest(_LISTED, by_pair.items(), key=lambda item: len(item[1]))
@@ -154,6 +174,12 @@ def _closest_calls(decided: Sequence[Row]) -> list[Row]:
     for row in heapq.nsmallest(_CLOSE_CALLS_SEARCHED, contested, key=attrgetter("margin")):
         distinct.setdefault(row.message_key or row.conversation, row)
     return list(distinct.values())[:_LISTED]
+
+
+def _once_loaded(decided: Sequence[Row]) -> list[Row]:
+    """A span lasts from the request to the answer, so the first ones include loading the model."""
+    loaded_at = min((row.started + row.seconds for row in decided), default=0.0)
+    return [row for row in decided if row.started >= loaded_at and row.outcome != "loading"]
 
 
 def _latency(decided: Sequence[Row]) -> dict[str, float]:

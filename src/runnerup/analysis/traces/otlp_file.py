@@ -8,7 +8,7 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import IO, Any, AnyStr
 
 import msgspec
@@ -22,6 +22,7 @@ MAX_LINE_MIB = 32
 """Parsing a line takes several times its size in memory."""
 _MARK = names.SPAN.encode()
 _BATCH_START = re.compile(r'(?=\{\s*"resourceSpans")')
+_SPAN_ID = re.compile(rb'"spanId"\s*:\s*"([\w+/=]*)"')
 _BASE64_ID_LENGTHS = (12, 24)
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 _decode_at = json.JSONDecoder().raw_decode
@@ -72,12 +73,23 @@ _decode_batch = msgspec.json.Decoder(_Batch).decode
 
 
 def read_log(
-    path: str, *, content: bool, advance: Advance, on_long_line: Callable[[], object]
+    path: str,
+    *,
+    content: bool,
+    advance: Advance,
+    on_long_line: Callable[[], object],
+    span_ids: Container[str] | None = None,
 ) -> Iterator[Row | None]:
-    """Each decision in the file, and `None` for each line or span that cannot be read."""
+    """Each decision in the file, and `None` for each line or span that cannot be read.
+
+    With `span_ids`, a line that holds none of them is not parsed.
+    """
     with open_bytes(path, advance) as stream:
         try:
-            for batch in _batches(_lines(stream, on_long_line)):
+            lines = _lines(stream, on_long_line)
+            if span_ids is not None:
+                lines = (line for line in lines if _holds_any(line, span_ids))
+            for batch in _batches(lines):
                 yield from _rows(batch, content) if batch else [None]
         except (EOFError, zlib.error, gzip.BadGzipFile):
             yield None
@@ -108,6 +120,13 @@ def _within_limit(
         on_long_line()
         while line and not line.endswith(newline):
             line = stream.readline(1 << 20)
+
+
+def _holds_any(line: bytes, span_ids: Container[str]) -> bool:
+    try:
+        return any(_hexadecimal(found.decode()) in span_ids for found in _SPAN_ID.findall(line))
+    except ValueError:  # One bad id must not hide the line's other spans.
+        return True
 
 
 def _batches(lines: Iterable[bytes]) -> Iterator[_Batch | None]:

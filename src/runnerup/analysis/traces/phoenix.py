@@ -72,10 +72,12 @@ class Phoenix:
         *,
         content: bool = False,
         advance: Advance = no_progress,
+        span_ids: Sequence[str] = (),
     ) -> Iterator[Row | None]:
         """Each decision in the project, and `None` for each that cannot be read."""
         times = {"start_time": since, "end_time": until}
-        query = {name: moment.isoformat() for name, moment in times.items() if moment}
+        query: dict[str, object] = {"span_id": span_ids} if span_ids else {}
+        query |= {name: moment.isoformat() for name, moment in times.items() if moment}
         for span in self._pages(f"{self._path_of(project)}/spans", {"name": names.SPAN, **query}):
             attributes = span.get("attributes") or {}
             if span["name"] != names.SPAN or names.OUTCOME not in attributes:
@@ -93,6 +95,16 @@ class Phoenix:
                 )
             except (ValueError, TypeError):
                 yield None
+
+    def rows_with_content(self, project: str, span_ids: Sequence[str]) -> Iterator[Row]:
+        """These decisions, and perhaps others."""
+        missing = set(span_ids)
+        for start in range(0, len(span_ids), _IDS_A_REQUEST):
+            # A server that cannot filter by id answers the first request with every span.
+            if batch := sorted(missing.intersection(span_ids[start : start + _IDS_A_REQUEST])):
+                for row in filter(None, self.rows(project, content=True, span_ids=batch)):
+                    missing.discard(row.span_id)
+                    yield row
 
     def annotations(
         self,

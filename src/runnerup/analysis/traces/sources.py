@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -12,7 +12,7 @@ from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
-from runnerup.analysis.common.files import Advance, no_progress
+from runnerup.analysis.common.files import Advance, Progress, no_progress
 from runnerup.analysis.common.words import count_of
 from runnerup.analysis.traces.otlp_file import MAX_LINE_MIB, read_log
 from runnerup.analysis.traces.rows import Row
@@ -100,6 +100,42 @@ def read_sources(
         raise UsageError(_why_empty(sources, reading, left_out, setup))
     reading.rows = sorted(by_id.values(), key=attrgetter("started"))
     return reading
+
+
+def read_again(
+    sources: Sequence[str], reading: Reading, rows: Iterable[Row], progress: Progress
+) -> Iterator[Row]:
+    """These rows with their content, one at a time: a huge log's would not fit in memory.
+
+    Rows with no captured message are left out, as are those from a pipe, which is empty by now.
+    """
+    missing = {row.span_id for row in rows if row.message_key is not None}
+    for source in sources:
+        if not missing:
+            return
+        if not (source.startswith(PHOENIX) or Path(source).is_file()):
+            continue
+        with progress("Reading conversations", size_of([source])) as advance:
+            for row in _with_content(source, reading, missing, advance):
+                if row and row.content and row.span_id in missing:
+                    missing.remove(row.span_id)
+                    yield row
+                if not missing:
+                    return
+
+
+def _with_content(
+    source: str, reading: Reading, span_ids: set[str], advance: Advance
+) -> Iterable[Row | None]:
+    if source.startswith(PHOENIX):
+        from runnerup.analysis.traces.phoenix import Phoenix
+
+        project = source.removeprefix(PHOENIX)
+        held = sorted(span_ids.intersection(reading.projects.get(project, ())))
+        return Phoenix().rows_with_content(project, held)
+    return read_log(
+        source, content=True, advance=advance, on_long_line=lambda: None, span_ids=span_ids
+    )
 
 
 def _ration_text(row: Row, kept: int) -> int:

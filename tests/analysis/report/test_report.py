@@ -43,7 +43,7 @@ def test_from_observing_through_a_spreadsheet_to_a_threshold(cli, truth):
     assert all(row["decision_model_picked"] != row["chat_model_called"] for row in rows)
 
     assert cli("report", "log.jsonl", "--labels", "labels.csv") == 0
-    assert cli.out.startswith("Gate at 0.70\n")
+    assert "\nGate at 0.70\n" in cli.out
     assert "export RUNNERUP_THRESHOLD=0.70" in cli.out
     assert "how they turned out" not in cli.out
     assert cli.json("report", "log.jsonl", "--labels", "labels.csv")["accuracy"] is None
