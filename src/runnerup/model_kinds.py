@@ -21,17 +21,39 @@ class Kind:
     concurrency: int = 256
     system: str = ""
     """`decision.system` on the span, where that is not the kind's own name."""
+    slow_to_load: bool = False
+    timeout: float = 2.0
+    """The default of `RUNNERUP_TIMEOUT`."""
+
+
+def _chat(spelling: str, *, slow_to_load: bool = False) -> Kind:
+    return Kind("chat", spelling, concurrency=32, slow_to_load=slow_to_load, timeout=15.0)
 
 
 KINDS: Mapping[str, Kind] = {
     "local": Kind(
-        "local", "local, local:PATH", r"(?s).*", True, False, concurrency=1, system="runnerup"
+        "local",
+        "local, local:PATH",
+        r"(?s).*",
+        True,
+        False,
+        concurrency=1,
+        system="runnerup",
+        slow_to_load=True,
     ),
     "openai": Kind("hosted.openai", "openai:NAME"),
     "typesafe": Kind("hosted.typesafe", "typesafe:NAME"),
     "google": Kind("hosted.google", "google:NAME"),
+    "chat": _chat("chat:NAME"),
+    "anthropic": _chat("anthropic:NAME"),
+    "litellm": _chat("litellm:NAME", slow_to_load=True),
     "python": Kind(
-        "python", "python:module:object", r"[\w.]+:[\w.]+", is_hosted=False, concurrency=32
+        "python",
+        "python:module:object",
+        r"[\w.]+:[\w.]+",
+        is_hosted=False,
+        concurrency=32,
+        slow_to_load=True,
     ),
 }
 
@@ -46,6 +68,15 @@ class ModelSpec:
     @property
     def is_hosted(self) -> bool:
         return KINDS[self.kind].is_hosted
+
+    @property
+    def is_chat(self) -> bool:
+        return KINDS[self.kind].module == "chat"
+
+    @property
+    def key_owner(self) -> str:
+        """Models with different owners must not be sent each other's keys."""
+        return str(self).partition("/")[0] if self.kind == "litellm" else self.kind
 
     @property
     def path(self) -> str:

@@ -91,6 +91,8 @@ class Decision:
     model_name: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    probability_source: str | None = None
+    """For a chat model, `logprobs` or `stated`."""
 
     @classmethod
     def from_probabilities(cls, probabilities: Mapping[str | None, float]) -> Decision:

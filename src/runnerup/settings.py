@@ -21,6 +21,10 @@ FALLBACK = ". Using its default"
 """In a warning, this follows the mistake. A command that stops instead cuts the text here."""
 
 
+class _DefaultTimeout(float):
+    """One that the user did not set, so it follows the model, through an override too."""
+
+
 @dataclass(frozen=True, slots=True)
 class Settings:
     """Each field is a `RUNNERUP_` variable. Frozen, so that every thread can share it."""
@@ -30,7 +34,7 @@ class Settings:
     model: ModelSpec = LOCAL
     base_url: str | None = None
     api_key: str | None = field(default=None, repr=False)
-    timeout: float = 2.0
+    timeout: float = _DefaultTimeout()
     max_options: int | None = None
     max_input_tokens: int | None = None
     never_force: tuple[str, ...] = ()
@@ -43,6 +47,10 @@ class Settings:
     log: str | None = None
     encoder_dir: str | None = None
     encoder_threads: int = 1
+
+    def __post_init__(self) -> None:
+        if isinstance(self.timeout, _DefaultTimeout):
+            object.__setattr__(self, "timeout", _DefaultTimeout(KINDS[self.model.kind].timeout))
 
     @property
     def gating(self) -> bool:

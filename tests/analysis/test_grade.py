@@ -6,14 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from runnerup.analysis.grading import judge as judging
 from runnerup.analysis.grading.grades import read_grades
 from runnerup.analysis.grading.judge import read_vote
+from runnerup.http.client import Endpoint
 from runnerup.runtime.scope import owned
+from tests.support.chat_models import QuestionServer
 from tests.support.decisions import span, write_log
 from tests.support.judge import JudgeServer, says
 from tests.support.loopback import Response
-from tests.support.programs import environment
+from tests.support.programs import ROOT, environment
 
 RUNS = {"good": "buy", "good detour": "search", "bad arguments": "buy", "bad pick": "cancel"}
 
@@ -21,7 +22,7 @@ RUNS = {"good": "buy", "good detour": "search", "bad arguments": "buy", "bad pic
 @pytest.fixture
 def judge(cli, monkeypatch):
     """Passes requests that start with "good". `.grade` is the command that uses it."""
-    monkeypatch.setattr(judging, "_PAUSES", (0, 0))
+    monkeypatch.setattr("runnerup.analysis.asking.chat._PAUSES", (0, 0))
     monkeypatch.delenv("JUDGE_API_KEY", raising=False)
     write_log(Path("log"), [span("buy", tool, message=text) for text, tool in RUNS.items()])
     Path("labels").write_text("message,expected\n" + "".join(f"{text},buy\n" for text in RUNS))
@@ -172,13 +173,13 @@ def test_the_judges_address_keeps_its_query_and_a_malformed_one_is_named(cli, ju
 def test_the_judges_calls_are_hidden_from_instrumentors(cli, judge, monkeypatch):
     from opentelemetry.instrumentation.utils import is_instrumentation_enabled
 
-    seen, post = set(), judging.Endpoint.post
+    seen, post = set(), Endpoint.post
 
     def spy(*arguments):
         seen.add((is_instrumentation_enabled(), owned.get()))
         return post(*arguments)
 
-    monkeypatch.setattr(judging.Endpoint, "post", spy)
+    monkeypatch.setattr(Endpoint, "post", spy)
     cli(*judge.grade)
     assert seen == {(False, True)}
 
@@ -192,3 +193,37 @@ def test_what_is_missing_is_named(cli, judge):
     write_log(Path("log"), [span()])
     assert "RUNNERUP_CAPTURE_CONTENT=log" in cli.refusal(*judge.grade)
     assert (judge.requests, Path("mine").read_text()) == ([], "precious")
+
+
+def test_votes_hold_whether_or_not_the_judge_is_spelled_with_chat(cli, judge):
+    cli(*judge.grade, "--judge", "llama3:8b")
+    cli(*judge.grade, "--judge", "chat:llama3:8b")
+
+    assert [request.json["model"] for request in judge.requests] == ["llama3:8b"] * 12
+
+
+def test_votes_stored_by_the_first_release_are_not_paid_for_again(cli, judge):
+    released = ROOT / "tests/released/0.1.0"
+    Path("grades.jsonl").write_bytes((released / "grades.jsonl").read_bytes())
+    (name,) = {grade.judge_model for grade in read_grades("grades.jsonl").values()}
+
+    assert cli("grade", released / "decisions.jsonl", *judge.grade[2:], "--judge", name) == 0
+
+    assert judge.requests == []
+
+
+@pytest.mark.parametrize("model", ["anthropic:wise", "litellm:anthropic/claude-wise"])
+def test_claude_can_judge_and_a_rate_limit_is_waited_out(model, cli, judge):
+    busy = iter([Response({}, 429, headers={"Retry-After-Ms": "1"})] * 4)
+    with QuestionServer(lambda _: next(busy, says(True))) as claude:
+        graded = cli.json("grade", "log", "--judge", model, "--judge-url", claude.url, "--limit", 1)
+
+    assert graded["judge"]["correct"] == 1
+    assert [request.path[-9:] for request in claude.requests] == ["/messages"] * 7
+
+
+def test_a_long_wait_is_left_to_the_user(cli, judge):
+    judge.respond = lambda _: Response({}, 429, headers={"Retry-After": "3600"})
+
+    assert "a wait of 3600 s" in cli.refusal(*judge.grade, "--concurrency", 1)
+    assert len(judge.requests) == 1

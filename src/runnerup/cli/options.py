@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from runnerup.analysis.grading.judge import Judge
     from runnerup.analysis.inputs import Inputs
 
+_SPELLINGS = "Write chat:NAME, anthropic:NAME or litellm:NAME"
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
@@ -79,12 +80,14 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
 
 def add_judge(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--judge", metavar="MODEL", help="have this chat model judge each run; it is sent the text"
+        "--judge",
+        metavar="MODEL",
+        help=f"have this chat model judge each run; it is sent the text. {_SPELLINGS}",
     )
     parser.add_argument(
         "--judge-url",
         metavar="URL",
-        help="its OpenAI-compatible API root, with the key in JUDGE_API_KEY (default: OpenAI)",
+        help="its API root, with the key in JUDGE_API_KEY (default: the provider's)",
     )
 
 

@@ -40,7 +40,7 @@ def describe(spec: ModelSpec) -> ModelInfo:
     kind = KINDS[spec.kind]
     system = kind.system or spec.kind
     provider = None if kind.is_hosted else system
-    return ModelInfo(system, spec.shown_name, kind.concurrency, not kind.is_hosted, provider)
+    return ModelInfo(system, spec.shown_name, kind.concurrency, kind.slow_to_load, provider)
 
 
 def _module_of(settings: Settings) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 from runnerup.selection import Decision, DecisionError, Outcome, Step
 
 SEE_DOCTOR = "; `runnerup doctor` shows where"
+_SOURCES = ("logprobs", "stated")
 _ROUNDING = 1e-6
 _MODEL_NAME = re.compile(r"[\w.:/@+~-]{1,128}", re.ASCII)
 
@@ -44,6 +45,7 @@ def checked(decision: Decision, step: Step) -> Decision:
         ((option, unit_number(p)) for option, p in decision.probabilities.items()),
         key=lambda pair: (-pair[1], pair[0] != decision.choice),
     )
+    source = decision.probability_source
     return replace(
         decision,
         confidence=unit_number(decision.confidence),
@@ -51,6 +53,7 @@ def checked(decision: Decision, step: Step) -> Decision:
         model_name=_model_name(decision.model_name, step),
         input_tokens=_token_count(decision.input_tokens),
         output_tokens=_token_count(decision.output_tokens),
+        probability_source=source if source in _SOURCES else None,
     )
 
 

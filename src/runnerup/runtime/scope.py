@@ -72,7 +72,7 @@ def in_force(settings: Settings) -> Settings:
     if (
         model.is_hosted
         and not keyed.get("base_url", settings.base_url)
-        and overrides.get("model", model).kind != model.kind
+        and overrides.get("model", model).key_owner != model.key_owner
     ):
         overrides = {**overrides, "api_key": None}  # One provider's key must not go to another.
     return replace(settings, **overrides)

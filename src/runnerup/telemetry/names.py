@@ -26,6 +26,7 @@ ERROR_TYPE = "error.type"
 
 OPTIONS = "tool_selection.options"
 PROBABILITIES = "tool_selection.probabilities"
+PROBABILITY_SOURCE = "tool_selection.probability_source"
 LEFT_OUT = "tool_selection.left_out"
 CHOICE = "tool_selection.choice"
 RUNNER_UP = "tool_selection.runner_up"

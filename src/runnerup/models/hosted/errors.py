@@ -27,7 +27,11 @@ _NETWORK = {
     "connection": "the connection to the decision API failed; check RUNNERUP_BASE_URL and the "
     "network",
 }
-_REPLIES = {"not_json": "is not JSON; check RUNNERUP_BASE_URL", "too_large": "is too large"}
+_REPLIES = {
+    "not_a_reply": "is not a chat model's message",
+    "not_json": "is not JSON; check RUNNERUP_BASE_URL",
+    "too_large": "is too large",
+}
 
 
 @contextmanager

@@ -11,9 +11,8 @@ from runnerup.models.hosted.question import Limits, Question
 
 
 def _write(question: Question) -> dict[str, Any]:
-    # It takes no turns, only text. In JSON, no message can pass for another speaker's.
-    text = to_json([entry.as_json() for entry in question.conversation])
-    return {"input": text, "questions": question.keyed()}
+    # It takes no turns, only text.
+    return {"input": to_json(question.entries), "questions": question.keyed()}
 
 
 API = Api(

@@ -13,8 +13,7 @@ from runnerup.settings import Settings
 
 
 def _write(question: Question) -> dict[str, Any]:
-    state = [entry.as_json() for entry in question.conversation]
-    return {"state": state, "questions": question.keyed()}
+    return {"state": question.entries, "questions": question.keyed()}
 
 
 API = Api(

@@ -1,0 +1,1 @@
+"""How commands ask a chat model: with retries, and many questions at once."""

@@ -1,0 +1,66 @@
+"""`anthropic:NAME`: Claude, through the Messages API."""
+
+from __future__ import annotations
+
+from runnerup.formats.fields import get
+from runnerup.formats.messages import read_text
+from runnerup.http.addresses import Provider, hosted_by
+from runnerup.http.client import Endpoint
+from runnerup.http.connections import HttpError
+from runnerup.models.chat.clients.common import Options, Prompt, Reply, name_unless_secret
+from runnerup.models.hosted.api import route_to
+
+ANTHROPIC = Provider(
+    public_root="https://api.anthropic.com/v1",
+    url_variable="ANTHROPIC_BASE_URL",
+    version="/v1",
+    key_variables=("ANTHROPIC_API_KEY",),
+    key_header=lambda key: {"x-api-key": key},
+)
+_PATH = "/messages"
+_VERSION = {"anthropic-version": "2023-06-01"}
+_MAX_TOKENS = 8192  # The API needs a limit, and thinking counts against it.
+_INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+class Messages:
+    logprob_options: tuple[Options, ...] = ()
+
+    def __init__(self, name: str, root: str | None, key: str | None, key_setting: str) -> None:
+        url = ANTHROPIC.url(_PATH, root)
+        self._name = name
+        self._key = ANTHROPIC.key(root, key, key_setting)
+        self._endpoint = Endpoint(url, {**_VERSION, **ANTHROPIC.headers(root, self._key)})
+        self.provider = hosted_by(url)
+
+    def complete(self, prompt: Prompt, deadline: float) -> Reply:
+        cached = {
+            "type": "text",
+            "text": prompt.instructions,
+            "cache_control": {"type": "ephemeral"},
+        }
+        request = {
+            "model": self._name,
+            "max_tokens": _MAX_TOKENS,
+            "system": [cached],
+            "messages": [{"role": "user", "content": prompt.content}],
+        }
+        message = self._endpoint.post(request, deadline)
+        if not isinstance(get(message, "content"), list):
+            raise HttpError("not_a_reply")
+        usage = get(message, "usage")
+        counts = [count for name in _INPUT_COUNTS if isinstance(count := get(usage, name), int)]
+        return Reply(
+            text=read_text(message["content"]),
+            is_refusal=get(message, "stop_reason") == "refusal",
+            model_name=name_unless_secret(get(message, "model"), self._key),
+            input_tokens=sum(counts) if counts else None,
+            output_tokens=get(usage, "output_tokens"),
+        )
+
+
+connect = Messages
+
+
+def route(name: str, root: str | None) -> str:
+    return route_to(ANTHROPIC.url(_PATH, root))
