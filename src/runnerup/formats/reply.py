@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Hashable
 from dataclasses import dataclass, field
 
-from runnerup.formats.fields import get
+from runnerup.formats.usage import read_usage
 from runnerup.selection import Message, ToolCall
 
 
@@ -39,7 +39,10 @@ class Reply:
         self.held: list[object] = []
         """Pieces that a format can only make sense of once the stream has ended."""
         self.input_tokens: int | None = None
+        """Those read from a prompt cache, or written to one, included."""
         self.output_tokens: int | None = None
+        self.cache_read_tokens = 0
+        self.cache_write_tokens = 0
         self._whole: Message | None = None
         self._text: list[str] = []
         self._calls: dict[Hashable, _PartialCall] = {}
@@ -51,10 +54,21 @@ class Reply:
     def set_usage(self, usage: object) -> None:
         """Take the token counts so far, in any provider's spelling."""
         if usage:
-            self.input_tokens = get(usage, "input_tokens", "prompt_tokens") or self.input_tokens
-            self.output_tokens = (
-                get(usage, "output_tokens", "completion_tokens") or self.output_tokens
-            )
+            tokens = read_usage(usage)
+            # Counts only grow, and a stream's last event may leave some out.
+            self.input_tokens = max(tokens.input or 0, self.input_tokens or 0) or None
+            self.output_tokens = tokens.output or self.output_tokens
+            self.cache_read_tokens = tokens.cache_read or self.cache_read_tokens
+            self.cache_write_tokens = tokens.cache_write or self.cache_write_tokens
+
+    def add_usage(self, usage: object) -> None:
+        """Take the counts of a chunk that holds only its own tokens."""
+        if usage:
+            tokens = read_usage(usage)
+            self.input_tokens = (self.input_tokens or 0) + (tokens.input or 0)
+            self.output_tokens = (self.output_tokens or 0) + (tokens.output or 0)
+            self.cache_read_tokens += tokens.cache_read
+            self.cache_write_tokens += tokens.cache_write
 
     def add_text(self, text: str) -> None:
         self._text.append(text)

@@ -171,9 +171,7 @@ def _read_result(call: Call, result: Any, reply: Reply) -> None:
 
 def _read_chunk(call: Call, chunk: Any, reply: Reply) -> None:
     reply.add_text(read_text(chunk.content))
-    if usage := vars(chunk).get("usage_metadata"):  # Each chunk counts only its own tokens.
-        reply.input_tokens = (reply.input_tokens or 0) + usage["input_tokens"]
-        reply.output_tokens = (reply.output_tokens or 0) + usage["output_tokens"]
+    reply.add_usage(vars(chunk).get("usage_metadata"))
     if pieces := vars(chunk).get("tool_call_chunks"):
         for piece in pieces:
             reply.add_call(piece.get("index"), piece.get("name"), piece["args"], piece.get("id"))

@@ -24,6 +24,9 @@ class Record:
     chat_input_tokens: int | None
     chat_output_tokens: int | None
     """These two count every attempt."""
+    chat_cache_read_tokens: int = 0
+    chat_cache_write_tokens: int = 0
+    """So do these, which are among the input tokens."""
     first_reply: Message | None = None
     """The reply that was discarded, where the call was redone."""
     discarded_input_tokens: int | None = None

@@ -156,6 +156,8 @@ class OpenRecord:
             first_reply=self.first_reply,
             chat_input_tokens=_sum(reply.input_tokens, discarded.input_tokens),
             chat_output_tokens=_sum(reply.output_tokens, discarded.output_tokens),
+            chat_cache_read_tokens=reply.cache_read_tokens + discarded.cache_read_tokens,
+            chat_cache_write_tokens=reply.cache_write_tokens + discarded.cache_write_tokens,
             discarded_input_tokens=discarded.input_tokens,
             discarded_output_tokens=discarded.output_tokens,
             start_ns=self._start_ns,
