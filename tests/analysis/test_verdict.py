@@ -129,7 +129,7 @@ def test_labels_out_of_the_exported_order_get_a_caveat():
 @pytest.mark.parametrize(
     ("choice", "more", "settings", "cause"),
     [
-        ("buy", {"blocked_by": "unsupported"}, DEFAULTS, "cannot be forced"),
+        ("buy", {"blocked_by": "unsupported"}, Settings(never_force=("b*",)), "cannot be forced"),
         ("buy", {"blocked_by": "unfitted"}, DEFAULTS, "runnerup fit"),
         ("buy", {}, Settings(never_force=("B*",)), "RUNNERUP_NEVER_FORCE"),
         ("(none)", {}, Settings(mode="force"), "RUNNERUP_FORCE_NO_TOOL"),

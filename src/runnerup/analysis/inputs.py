@@ -12,7 +12,7 @@ from runnerup.analysis.common.text import Decoder
 from runnerup.analysis.grading.annotations import read_annotations
 from runnerup.analysis.grading.grades import Grade
 from runnerup.analysis.labels.expected import Expected
-from runnerup.analysis.labels.matching import match_labels
+from runnerup.analysis.labels.matching import ModelLabel, match_labels
 from runnerup.analysis.labels.reading import read_labels
 from runnerup.analysis.traces.rows import Row
 from runnerup.analysis.traces.sources import Reading, read_sources, size_of
@@ -23,6 +23,8 @@ class Inputs:
     reading: Reading
     expected: dict[str, Expected]
     """The right tools, by span id."""
+    by_model: dict[str, ModelLabel]
+    """What models said, abstentions and labels that a person overruled included."""
     grades: dict[str, Grade]
     """Those kept in Phoenix, by the span id of a run's first decision."""
     warnings: list[str]
@@ -39,17 +41,22 @@ def read_inputs(
     progress: Progress,
     **selection: Any,
 ) -> Inputs:
-    """`selection` is for `read_sources`. A label in a file outranks an annotation in Phoenix."""
+    """`selection` is for `read_sources`.
+
+    A person's label outranks a model's, and then one in a file outranks one in Phoenix.
+    """
     files = {path: read_labels(path, decoder) for path in label_files}
     blank = [f"Nothing is filled in under `expected` in {p}." for p in files if not files[p]]
     with progress("Reading", size_of(sources)) as advance:
         reading = read_sources(sources, advance=advance, **selection)
     matched = match_labels(chain.from_iterable(files.values()), reading.rows)
-    inputs = Inputs(reading, matched.expected, {}, reading.warnings + blank + matched.warnings)
+    grades: dict[str, Grade] = {}
     if projects := reading.projects:
         with progress("Reading annotations", sum(map(len, projects.values()))) as advance:
             labels, grades = read_annotations(projects, advance)
-        inputs.grades.update(grades)
-        unsettled = [label for label in labels if label.span_id not in inputs.expected]
-        inputs.expected.update(match_labels(unsettled, inputs.rows).expected)
-    return inputs
+        unsettled = [
+            label for label in labels if label.labeller or label.span_id not in matched.by_person
+        ]
+        matched.fill_from(match_labels(unsettled, reading.rows))
+    warnings = reading.warnings + blank + matched.warnings
+    return Inputs(reading, matched.expected, matched.by_model, grades, warnings)

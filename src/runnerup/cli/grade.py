@@ -57,7 +57,7 @@ def execute(arguments: argparse.Namespace) -> int:
     runs = runs_of(inputs.rows)
     store: Store = GradeFile(path) if path else PhoenixGrades(inputs.grades)
     earlier = inputs.grades | store.grades
-    plan = plan_grading(runs, inputs.expected, earlier, judge, arguments.limit)
+    plan = plan_grading(runs, inputs.expected, earlier, judge, arguments.limit, inputs.by_model)
     warnings = list(inputs.warnings)
     try:
         save_code_checks(plan, store)

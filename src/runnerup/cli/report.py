@@ -47,6 +47,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--export-sample", metavar="FILE", help="the same for a random sample, to measure accuracy"
     )
+    parser.add_argument(
+        "--export-spot-check", metavar="FILE", help="the same for a few that check a model's labels"
+    )
     options.add_json(parser)
 
 
@@ -57,7 +60,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _report(arguments: argparse.Namespace) -> None:
-    exports = [arguments.export_labels, arguments.export_sample]
+    exports = [arguments.export_labels, arguments.export_sample, arguments.export_spot_check]
     for path in filter(None, exports):
         refuse_filled_in(path)
     given = [*arguments.sources, *arguments.labels, *filter(None, [arguments.grades])]
@@ -67,7 +70,12 @@ def _report(arguments: argparse.Namespace) -> None:
     grades = read_grades(arguments.grades) if arguments.grades else {}
     inputs = options.read_inputs(arguments, arguments.sources)
     report = build_report(
-        inputs.rows, inputs.expected, inputs.grades | grades, settings, inputs.warnings
+        inputs.rows,
+        inputs.expected,
+        inputs.grades | grades,
+        settings,
+        inputs.warnings,
+        inputs.by_model,
     )
     written = _write_files(report, inputs.reading, arguments)
     if arguments.json:
@@ -81,6 +89,7 @@ def _report(arguments: argparse.Namespace) -> None:
 
 def _write_files(report: Report, reading: Reading, arguments: argparse.Namespace) -> list[str]:
     choosers: list[tuple[str | None, Callable[[Report], list[Row]]]] = [
+        (arguments.export_spot_check, export.spot_check),
         (arguments.export_labels, export.disagreements),
         (arguments.export_sample, export.random_sample),
     ]
@@ -116,7 +125,8 @@ def _show(report: Report, arguments: argparse.Namespace) -> None:
     say()
     advice = report.recommendation
     print_verdict(advice)
-    if advice.verdict == "need_more_labels" and advice.unlabelled and not arguments.export_labels:
+    awaits_check = advice.spot_check and advice.spot_check.proposed and advice.spot_check.to_label
+    if advice.labels_needed and advice.unlabelled and not (awaits_check or arguments.export_labels):
         say("Label them in the --html page, or as a spreadsheet with --export-labels FILE.csv.")
     say()
     _show_facts(report.summary)

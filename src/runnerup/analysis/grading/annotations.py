@@ -17,6 +17,7 @@ CODE_CHECK, JUDGE, DIAGNOSIS = "first_tool", "tool_judge", "diagnosis"
 _LABEL_NAMES = (EXPECTED, "expected_tool")
 _IDENTIFIER = "runnerup"
 _UNDECIDED = "undecided"
+_AN_LLM = "an LLM annotator in Phoenix"
 _BATCH = 100
 _SECONDS_BETWEEN_WRITES = 1.0
 
@@ -24,7 +25,7 @@ _SECONDS_BETWEEN_WRITES = 1.0
 def read_annotations(
     projects: Mapping[str, Sequence[str]], advance: Advance
 ) -> tuple[list[Label], dict[str, Grade]]:
-    """The latest label on each of these spans, and the grades that `runnerup grade` left."""
+    """A person's and an LLM's latest label on each span, and the grades of `runnerup grade`."""
     phoenix = Phoenix()
     labels, grades = {}, {}
     for project, span_ids in projects.items():
@@ -35,7 +36,10 @@ def read_annotations(
                 # A free-form annotation keeps what was typed as its explanation.
                 if tool := (result.get("label") or result.get("explanation") or "").strip():
                     place = f"the annotation on span {span_id}"
-                    labels[span_id] = Label(expected=tool, span_id=span_id, place=place)
+                    by = _AN_LLM if annotation.get("annotator_kind") == "LLM" else ""
+                    labels[span_id, by] = Label(
+                        expected=tool, span_id=span_id, labeller=by, place=place
+                    )
             elif annotation.get("identifier") == _IDENTIFIER:
                 with suppress(LookupError, TypeError):  # Someone has edited it.
                     grades[span_id] = Grade.from_json(annotation["metadata"])

@@ -43,6 +43,8 @@ class Grade:
     """Of the run's first decision."""
     trace_id: str = ""
     expected: Expected = ()
+    labeller: str = ""
+    """The model that wrote `expected`, if a model did."""
     called: str | None = None
     code: bool | None = None
     judge_model: str | None = None
@@ -67,6 +69,7 @@ class Grade:
             "span_id": self.span_id,
             "trace_id": self.trace_id,
             "expected": to_json(self.expected),
+            **({"labeller": self.labeller} if self.labeller else {}),
             "called": self.called,
             "code": self.code,
             "judge": self.judge,
@@ -84,6 +87,7 @@ class Grade:
         return cls(
             span_id=str(stored["span_id"]),
             expected=from_json(stored["expected"]),
+            labeller=str(stored.get("labeller") or ""),
             votes=[Vote(vote["correct"], str(vote["explanation"])) for vote in stored["votes"]],
             **{name: stored[name] for name in kept},
         )

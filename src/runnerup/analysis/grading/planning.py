@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from runnerup.analysis.grading.grades import DIAGNOSES, Grade, code_check
 from runnerup.analysis.grading.judge import VOTES, Judge, transcript_of
 from runnerup.analysis.labels.expected import Expected
+from runnerup.analysis.labels.matching import ModelLabel
 from runnerup.analysis.traces.rows import shuffle_key
 from runnerup.analysis.traces.runs import Run
 from runnerup.selection import UsageError
@@ -47,6 +48,7 @@ def plan_grading(
     earlier: Mapping[str, Grade],
     judge: Judge | None,
     limit: int | None = None,
+    by_model: Mapping[str, ModelLabel] | None = None,
 ) -> Plan:
     """Do the code check, and keep the earlier votes that still hold."""
     plan = Plan()
@@ -55,9 +57,9 @@ def plan_grading(
     for run in sorted(runs, key=lambda run: shuffle_key(run[0], "judge")):
         first = run[0]
         grade = earlier.get(first.span_id) or Grade(span_id=first.span_id, trace_id=first.trace_id)
-        tools = expected.get(first.span_id, grade.expected)
+        grade = _relabelled(grade, expected, by_model or {})
         called = first.called[0] if first.called else None
-        grade = replace(grade, expected=tools, called=called, code=code_check(first.called, tools))
+        grade = replace(grade, called=called, code=code_check(first.called, grade.expected))
         transcript = None
         if judge and judged != limit:
             transcript = transcript_of(run)
@@ -78,12 +80,26 @@ def plan_grading(
     return plan
 
 
+def _relabelled(
+    grade: Grade, expected: Mapping[str, Expected], by_model: Mapping[str, ModelLabel]
+) -> Grade:
+    """A label given now replaces the remembered one, unless a model would overrule a person."""
+    modelled = by_model.get(grade.span_id)
+    labeller = modelled.labeller if modelled and not modelled.checked else ""
+    if grade.span_id not in expected or (labeller and grade.expected and not grade.labeller):
+        return grade
+    return replace(grade, expected=expected[grade.span_id], labeller=labeller)
+
+
 def save_code_checks(plan: Plan, store: Store) -> None:
     """Another judge's votes are replaced only once this one has answered."""
     for grade in plan.grades:
         stored = store.grades.get(grade.span_id)
         if stored and not grade.votes:
-            grade = replace(stored, expected=grade.expected, called=grade.called, code=grade.code)
+            judged = {
+                name: getattr(stored, name) for name in ("judge_model", "fingerprint", "votes")
+            }
+            grade = replace(grade, **judged)
         if grade != stored and (grade.votes or grade.code is not None):
             store.save([grade])
 

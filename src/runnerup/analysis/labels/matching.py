@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from runnerup.analysis.common.words import clip, count_of, suggest
 from runnerup.analysis.labels.expected import Expected, in_words, names_in
@@ -21,11 +21,53 @@ _WELL_FORMED = re.compile(r"\w{16}|\w{32}")
 _PROBLEMS_SHOWN = 3
 
 
+@dataclass(frozen=True, slots=True)
+class ModelLabel:
+    labeller: str
+    expected: Expected
+    """Empty where the model abstained."""
+    checked: bool = False
+    """A person has labelled the same decision, and that label is the one that counts."""
+
+
 @dataclass(slots=True)
 class Matched:
-    expected: dict[str, Expected] = field(default_factory=dict)
     """By span id."""
+
+    by_person: dict[str, Expected] = field(default_factory=dict)
+    by_model: dict[str, ModelLabel] = field(default_factory=dict)
     unmatched: list[Label] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, expected: Mapping[str, Expected], by_model: Mapping[str, ModelLabel]) -> Matched:
+        by_person = {
+            span_id: tools
+            for span_id, tools in expected.items()
+            if span_id not in by_model or by_model[span_id].checked
+        }
+        return cls(by_person, dict(by_model))
+
+    @property
+    def expected(self) -> dict[str, Expected]:
+        """A person's label where there is one, and otherwise a model's."""
+        modelled = {span_id: label.expected for span_id, label in self.by_model.items()}
+        return {span_id: tools for span_id, tools in modelled.items() if tools} | self.by_person
+
+    def add(self, span_id: str, expected: Expected, labeller: str = "") -> None:
+        """The first label of a person stays, and so does the first of a model."""
+        earlier = self.by_model.get(span_id)
+        if not labeller:
+            self.by_person.setdefault(span_id, expected)
+            if earlier:
+                self.by_model[span_id] = replace(earlier, checked=True)
+        elif not (earlier and earlier.expected):
+            self.by_model[span_id] = ModelLabel(labeller, expected, span_id in self.by_person)
+
+    def fill_from(self, weaker: Matched) -> None:
+        for span_id, expected in weaker.by_person.items():
+            self.add(span_id, expected)
+        for span_id, label in weaker.by_model.items():
+            self.add(span_id, label.expected, label.labeller)
 
     @property
     def warnings(self) -> list[str]:
@@ -63,7 +105,10 @@ def tools_in(rows: Sequence[Row]) -> set[str]:
 
 
 def match_labels(labels: Iterable[Label], rows: Sequence[Row]) -> Matched:
-    """Match to rows that are oldest first. A span id outranks a trace id, and that a message."""
+    """Match to rows that are oldest first. A span id outranks a trace id, and that a message.
+
+    A person's label outranks any model's.
+    """
     labels = sorted(labels, key=lambda label: (not label.span_id, not label.trace_id))
     matched = Matched()
     if not labels:
@@ -78,10 +123,13 @@ def match_labels(labels: Iterable[Label], rows: Sequence[Row]) -> Matched:
             if not found:
                 matched.unmatched.append(label)
                 continue
-            named = tools_named(label, tools)
+            named = tools_named(label, tools) if label.expected else ()
             for row in found:
+                matched.add(row.span_id, named, label.labeller)
+                if label.labeller:
+                    continue
                 earlier = given.setdefault(row.span_id, label)
-                kept = matched.expected.setdefault(row.span_id, named)
+                kept = matched.by_person[row.span_id]
                 if set(kept) != set(named) and _key_of(earlier) == _key_of(label):
                     raise UsageError(
                         f"{label.place} says {in_words(named)} where {earlier.place} says "

@@ -9,7 +9,7 @@ from runnerup.analysis.common.text import Decoder
 from runnerup.analysis.labels.expected import as_typed
 from runnerup.selection import UsageError
 
-EXPECTED = "expected"
+EXPECTED, LABELLER = "expected", "labeller"
 KEYS = ("span_id", "trace_id", "message")
 
 
@@ -20,12 +20,14 @@ class Label:
     span_id: str = ""
     trace_id: str = ""
     message: str = ""
+    labeller: str = ""
+    """The model that wrote it, such as `chat:gpt-4.1`, or empty for a person."""
     place: str = "a label"
 
 
 def read_labels(path: str | Path, decoder: Decoder | None = None) -> list[Label]:
-    """The rows that are labelled."""
-    labels = [label for label in _read(path, KEYS, decoder) if label.expected]
+    """The rows that are labelled, and those on which a model abstained."""
+    labels = [label for label in _read(path, KEYS, decoder) if label.expected or label.labeller]
     for label in labels:
         if not (label.span_id or label.trace_id or label.message):
             raise UsageError(f"{label.place} has a label but no span_id, trace_id or message")
@@ -50,6 +52,7 @@ def _read(path: str | Path, keys: Sequence[str], decoder: Decoder | None) -> lis
             span_id=_identifier(entry.text("span_id")),
             trace_id=_identifier(entry.text("trace_id")),
             message=entry.text("message"),
+            labeller=entry.text(LABELLER),
             place=entry.place,
         )
         for entry in read_table(path, [[EXPECTED], keys], decoder)

@@ -11,6 +11,7 @@ from runnerup.analysis.common.stats import band_of
 from runnerup.analysis.common.words import count_of
 from runnerup.analysis.grading.grades import DIAGNOSES, Grade, code_check
 from runnerup.analysis.labels.expected import Expected
+from runnerup.analysis.labels.matching import Matched, ModelLabel
 from runnerup.analysis.report.accuracy import Accuracy, measure, sample_of
 from runnerup.analysis.report.rollout import ArmSummary, compare_arms
 from runnerup.analysis.report.summary import Band, Summary, summarise
@@ -66,11 +67,15 @@ def build_report(
     grades: Mapping[str, Grade],
     settings: Settings,
     warnings: Sequence[str] = (),
+    by_model: Mapping[str, ModelLabel] | None = None,
 ) -> Report:
     graded = [row for row in rows if row.span_id in grades] if grades else []
     # A grade remembers its label, but one given now wins, and the code check follows it.
-    remembered = {row.span_id: tools for row in graded if (tools := grades[row.span_id].expected)}
-    expected = {**remembered, **expected} if remembered else expected
+    labels = Matched.of(expected, by_model or {})
+    for grade in (grades[row.span_id] for row in graded):
+        if grade.expected:
+            labels.add(grade.span_id, grade.expected, grade.labeller)
+    expected = labels.expected
     if len(graded) < len(grades):
         warnings = [
             *warnings,
@@ -94,9 +99,14 @@ def build_report(
     for row in graded:
         if kind := grades[row.span_id].diagnosis:
             diagnoses[kind].append(row)
+    advice = recommend(rows, expected, settings, units, labels.by_model)
+    if advice.spot_check and (count := len(advice.spot_check.to_label)):
+        advice.reasons.append(
+            f"For {count_of(count, 'decision')} to check, add --export-spot-check FILE.csv."
+        )
     return Report(
         suspicious=find_suspicious(rows, expected),
-        recommendation=recommend(rows, expected, settings, units),
+        recommendation=advice,
         warnings=[*_mixture_warnings(summary), *warnings],
         summary=summary,
         accuracy=measure(sample) if sample else None,

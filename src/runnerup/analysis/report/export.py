@@ -59,6 +59,17 @@ def _uncounted_disagreements(report: Report) -> Iterator[Row]:
     yield from sorted(others, key=shuffle_key)
 
 
+def spot_check(report: Report) -> list[Row]:
+    """The next few on which a person should check a model's labels."""
+    check = report.recommendation.spot_check
+    if check is None:
+        raise UsageError(
+            "there is nothing to spot-check: no label from a model counts toward the verdict; "
+            "give the file that `runnerup label` wrote with --labels"
+        )
+    return [row for row in report.units.to_label if row.span_id in check.to_label]
+
+
 def random_sample(report: Report) -> list[Row]:
     """Runs' first decisions, drawn whether or not the models agreed, less those labelled."""
     firsts = (row for row in report.rows if not row.step and row.agreed is not None)

@@ -22,7 +22,7 @@ _OPTIONS_KEPT = 4
 _MESSAGE_CHARACTERS = 2000
 _MESSAGES_FIRST = '{"messages": '
 # Looking a member up is slow, a million times over.
-_FORCED, _REDONE = Outcome.FORCED.value, "redone"
+_FORCED, _REDONE = Outcome.FORCED.value, Outcome.REDONE.value
 _decode_at = json.JSONDecoder().raw_decode
 
 
@@ -129,9 +129,9 @@ class Row:
             probabilities=probabilities[: len(options)],
             offered=_shared(frozenset(options)),
             called=_tools(find(names.CALLED)),
-            replaced=_tools(find("tool_selection.first_called")),
-            discarded_tokens=int(find("tool_selection.discarded_input_tokens") or 0)
-            + int(find("tool_selection.discarded_output_tokens") or 0),
+            replaced=_tools(find(names.FIRST_CALLED)),
+            discarded_tokens=int(find(names.DISCARDED_INPUT_TOKENS) or 0)
+            + int(find(names.DISCARDED_OUTPUT_TOKENS) or 0),
             mode=intern(find(names.MODE) or ""),
             outcome=intern(find(names.OUTCOME) or "observed"),
             blocked_by=intern(find(names.BLOCKED_BY) or "") or None,
@@ -148,7 +148,7 @@ class Row:
             if content
             else None,
         )
-        recorded = find("tool_selection.called_probability")
+        recorded = find(names.CALLED_PROBABILITY)
         if recorded is None and (own := row.first_called):  # 0.1.0 did not record it.
             recorded = dict(zip(options, every_probability, strict=False)).get(own[0])
         if recorded is not None:

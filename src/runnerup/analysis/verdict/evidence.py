@@ -13,11 +13,12 @@ from runnerup.analysis.labels.expected import Expected, accepts
 from runnerup.analysis.traces.rows import Row, shuffle_key
 from runnerup.analysis.traces.runs import runs_of
 from runnerup.gate import restraint_on
-from runnerup.selection import NO_TOOL, Outcome
+from runnerup.selection import NO_TOOL, Blocker, Outcome
 from runnerup.settings import Settings
 
 THRESHOLDS = tuple(round(0.5 + 0.05 * step, 2) for step in range(10))
 LEVEL = 0.05 / len(THRESHOLDS)
+WORTHWHILE_GAIN = 0.01
 _FEWEST_IN_A_SAMPLE = 20
 NO_DECISION, NO_CALL, REPEAT = "no_decision", "call_unknown", "repeat"
 
@@ -29,6 +30,10 @@ class Units:
     left_out: Counter[str]
     to_label: list[Row]
     """The disagreements that count, shuffled so that the first few are a random sample."""
+    forcible: bool = True
+    """If not, no call could be forced, and the rows are those that verify mode could ask again."""
+    gating_modes: frozenset[str] = frozenset()
+    """The modes that forced some pick. Verify mode does where it cannot redo a call."""
 
     @property
     def representative(self) -> list[Row]:
@@ -38,7 +43,8 @@ class Units:
         """
         if not self.left_out[Outcome.FORCED]:
             return self.rows
-        return [row for row in self.rows if row.outcome == Outcome.OBSERVED]
+        fair = {"verify"} - self.gating_modes
+        return [row for row in self.rows if row.outcome == Outcome.OBSERVED or row.mode in fair]
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,15 +65,26 @@ class Trial:
 
 
 def choose_units(rows: Sequence[Row], settings: Settings) -> Units:
+    units = _choose_units(rows, settings, forcible=True)
+    if units.left_out[Blocker.UNSUPPORTED] and not (units.rows or units.left_out[Outcome.FORCED]):
+        unforcible = _choose_units(rows, settings, forcible=False)
+        return unforcible if unforcible.rows else units
+    return units
+
+
+def _choose_units(rows: Sequence[Row], settings: Settings, *, forcible: bool) -> Units:
+    no_obstacle = (None,) if forcible else (None, Blocker.UNSUPPORTED.value)
     gating = replace(settings, mode="gate")
     restraint = cache(lambda choice: restraint_on(None if choice == NO_TOOL else choice, gating))
-    repeated_picks = _already_called(rows)
+    repeated_picks = _already_called(rows, no_obstacle)
     left_out: Counter[str] = Counter()
     by_conversation: dict[object, Row] = {}
     for row in rows:
         if row.choice is None:
             left_out[NO_DECISION] += 1
-        elif reason := row.blocked_by or restraint(row.choice):
+        elif row.blocked_by not in no_obstacle:
+            left_out[str(row.blocked_by)] += 1
+        elif reason := restraint(row.choice):
             left_out[str(reason)] += 1
         elif row.outcome == Outcome.ALREADY_CALLED or row in repeated_picks:
             left_out[Outcome.ALREADY_CALLED.value] += 1
@@ -84,7 +101,10 @@ def choose_units(rows: Sequence[Row], settings: Settings) -> Units:
         left_out[REPEAT] = repeats
     chosen = list(by_message.values())
     disagreements = [row for row in chosen if row.confidence >= THRESHOLDS[0] and not row.agreed]
-    return Units(chosen, left_out, sorted(disagreements, key=lambda row: shuffle_key(row, "label")))
+    disagreements.sort(key=lambda row: shuffle_key(row, "label"))
+    forced = (row for row in rows if row.outcome == Outcome.FORCED)
+    modes = frozenset(row.mode for row in forced) if left_out[Outcome.FORCED] else frozenset()
+    return Units(chosen, left_out, disagreements, forcible, modes)
 
 
 def _draw(chosen: dict[object, Row], unit: object, row: Row) -> None:
@@ -93,9 +113,9 @@ def _draw(chosen: dict[object, Row], unit: object, row: Row) -> None:
         chosen[unit] = row
 
 
-def _already_called(rows: Sequence[Row]) -> set[Row]:
+def _already_called(rows: Sequence[Row], no_obstacle: Sequence[str | None]) -> set[Row]:
     """An observing gate does not record this restraint, so it is worked out from the run."""
-    affected = {row.conversation for row in rows if row.step and not row.blocked_by}
+    affected = {row.conversation for row in rows if row.step and row.blocked_by in no_obstacle}
     return {
         row
         for run in runs_of(row for row in rows if row.conversation in affected)

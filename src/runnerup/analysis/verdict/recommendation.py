@@ -2,34 +2,38 @@
 
 from __future__ import annotations
 
-import math
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from runnerup.analysis.common.stats import disagreements_needed, gain_upper_bound
 from runnerup.analysis.common.words import count_of, percent
 from runnerup.analysis.labels.expected import Expected
+from runnerup.analysis.labels.matching import Matched, ModelLabel
 from runnerup.analysis.traces.rows import Row
 from runnerup.analysis.verdict import evidence
+from runnerup.analysis.verdict.estimates import labels_needed
 from runnerup.analysis.verdict.evidence import (
     LEVEL,
     THRESHOLDS,
+    WORTHWHILE_GAIN,
     Trial,
     Units,
     choose_units,
     run_trials,
 )
+from runnerup.analysis.verdict.labellers import Labeller, labellers_of
+from runnerup.analysis.verdict.modes import Mode, quicker_mode
+from runnerup.analysis.verdict.spot_check import (
+    MOST_LABELS,
+    SPOT_CHECK_LEVEL,
+    SpotCheck,
+    spot_check,
+)
 from runnerup.selection import Blocker, Outcome
 from runnerup.settings import Settings, variable
 
-WORTHWHILE_GAIN = 0.01
 _FEWEST_UNITS = 30  # Below this the bound on the gain, an approximation, is not trusted.
-_HOPED_WIN_SHARE, _HOPE_WEIGHT = 0.8, 4
-_SLIGHTEST_WIN_SHARE = 0.6
-_FEWEST_MORE = 10
-_MOST_TIMES = 50
 
 GUARANTEE = (
     "If forcing were no better than the chat model, this test would say to gate at most one time "
@@ -38,7 +42,7 @@ GUARANTEE = (
     "and again until it passes."
 )
 LEFT_OUT: Mapping[str, str] = {
-    Blocker.CALLER_CHOICE: "the caller required some tool",
+    Blocker.CALLER_CHOICE: "the caller required some tool (RUNNERUP_GATE_REQUIRED)",
     Blocker.LATER_STEP: "the step was not the first of its turn (RUNNERUP_GATE_STEPS)",
     Blocker.UNSUPPORTED: "the chat model or request cannot be forced safely",
     Blocker.UNFITTED: "the embedded model is not fitted (runnerup fit)",
@@ -57,6 +61,8 @@ _NO_EVIDENCE = {Outcome.FORCED, evidence.NO_DECISION, evidence.NO_CALL}
 class Recommendation:
     verdict: Literal["gate", "do_not_gate", "need_more_labels"] = "need_more_labels"
     threshold: float | None = None
+    mode: Mode | None = None
+    """The one to turn on, if any."""
     headline: str = ""
     reasons: list[str] = field(default_factory=list)
     """The evidence, in sentences."""
@@ -68,6 +74,9 @@ class Recommendation:
     units: int = 0
     left_out: dict[str, int] = field(default_factory=dict)
     trials: list[Trial] = field(default_factory=list)
+    labellers: list[Labeller] = field(default_factory=list)
+    spot_check: SpotCheck | None = None
+    """Where a model's labels count toward the verdict."""
 
     @property
     def assignments(self) -> list[str]:
@@ -82,9 +91,39 @@ def recommend(
     expected: Mapping[str, Expected],
     settings: Settings,
     units: Units | None = None,
+    by_model: Mapping[str, ModelLabel] | None = None,
 ) -> Recommendation:
-    """`expected` gives the right tools by span id. Pass `units` if they are chosen already."""
-    units = units or choose_units(rows, settings)
+    """`expected` gives the right tools by span id, and `by_model` says which a model wrote.
+
+    Pass `units` if they are chosen already.
+    """
+    units, by_model = units or choose_units(rows, settings), by_model or {}
+    by_person = Matched.of(expected, by_model).by_person
+    advice = _weigh(units, by_person, settings)
+    counted = [row.span_id for row in units.to_label if row.span_id in expected]
+    persons = sum(span_id in by_person for span_id in counted)
+    if persons < len(counted) and not (persons > MOST_LABELS and advice.verdict == "gate"):
+        check = spot_check(units, run_trials(units, expected), expected, by_model)
+        if check.status != "contradicted":
+            advice = _weigh(units, expected, settings, by_model, check)
+        advice.spot_check = check
+        advice.caveats.insert(0, _on_whose_word(check, len(counted) - persons))
+    advice.labellers = labellers_of(rows, expected, by_model, settings)
+    advice.reasons += [labeller.in_words() for labeller in advice.labellers]
+    advice.caveats[:0] = [warning for each in advice.labellers for warning in each.warnings()]
+    if not units.forcible:
+        _instead_of_the_gate(advice)
+    return advice
+
+
+def _weigh(
+    units: Units,
+    expected: Mapping[str, Expected],
+    settings: Settings,
+    also_seen: Container[str] = (),
+    check: SpotCheck | None = None,
+) -> Recommendation:
+    """`also_seen` holds the span ids that a labeller has seen, if only to abstain."""
     trials = run_trials(units, expected)
     advice = Recommendation(
         unlabelled=trials[0].disagreements - trials[0].labelled,
@@ -95,9 +134,13 @@ def recommend(
     # A gate that was on hid the chat model's pick exactly where the decision model was confident.
     hidden = units.left_out[Outcome.FORCED]
     sample = units.representative
-    if passing := [trial for trial in trials if trial.passes]:
-        _gate(advice, max(passing, key=lambda t: (t.wins - t.losses, t.threshold)), sample)
-        advice.variables |= _settings_assumed(units, settings)
+    if passing := [t for t in trials if t.passes and (not check or t.threshold == check.threshold)]:
+        best = max(passing, key=lambda t: (t.wins - t.losses, t.threshold))
+        if check and check.status == "open":
+            _await_check(advice, best, check)
+        else:
+            _gate(advice, best, units, check)
+            advice.variables |= _settings_assumed(units, settings)
     elif not units.rows:
         _nothing_to_test(advice)
     elif not sample:
@@ -111,9 +154,10 @@ def recommend(
     if hidden:
         advice.caveats.append(
             f"The test leaves out {count_of(hidden, 'forced decision')}, where the chat model's "
-            "own pick is hidden. Observe, or keep a control group with RUNNERUP_ROLLOUT."
+            "own pick is hidden. Observe, verify, or keep a control group with RUNNERUP_ROLLOUT."
         )
-    if advice.verdict != "need_more_labels" and not _labelled_in_order(units, expected):
+    seen = [row.span_id in expected or row.span_id in also_seen for row in units.to_label]
+    if advice.verdict != "need_more_labels" and not all(seen[: sum(seen)]):
         advice.caveats.append(
             f"Only {trials[0].labelled:,} of {count_of(trials[0].disagreements, 'disagreement')} "
             "are labelled, and not in the exported order. The verdict holds only if they were "
@@ -124,9 +168,53 @@ def recommend(
     return advice
 
 
-def _labelled_in_order(units: Units, expected: Mapping[str, Expected]) -> bool:
-    done = [row.span_id in expected for row in units.to_label]
-    return all(done[: sum(done)])
+def _on_whose_word(check: SpotCheck, modelled: int) -> str:
+    labels = count_of(modelled, "label")
+    if check.status == "contradicted":
+        return (
+            f"{_spot_checked(check)} That does not bear the labeller out, so the verdict sets "
+            f"aside its {labels}, and rests on yours alone."
+        )
+    if check.proposed and check.status == "confirmed":
+        return f"The threshold and the size of the gain rest on {labels} that a model wrote."
+    return f"This rests on {labels} that a model wrote."
+
+
+def _spot_checked(check: SpotCheck) -> str:
+    return (
+        f"In your spot check of {check.labelled:,}, the decision model was right on "
+        f"{check.wins:,} and the chat model on {check.losses:,}."
+    )
+
+
+def _await_check(advice: Recommendation, best: Trial, check: SpotCheck) -> None:
+    advice.labels_needed = needed = len(check.to_label)
+    advice.headline = (
+        f"A model's labels favour forcing at {best.threshold:.2f}: "
+        f"spot-check {needed}{' more' * bool(check.labelled)} to confirm it"
+    )
+    advice.reasons = _score(best, advice.units)
+    if check.labelled:
+        advice.reasons.append(f"{_spot_checked(check)} That could still be luck.")
+    advice.reasons.append("A labeller can be biased, so a person has the last word.")
+
+
+def _instead_of_the_gate(advice: Recommendation) -> None:
+    """The gate can do nothing here, so the verdict is against it whatever the labels say."""
+    cause = "The chat model or request cannot be forced"
+    if advice.verdict == "do_not_gate":
+        advice.reasons.append(f"{cause}, and asking it again in verify mode would not help either.")
+    else:
+        advice.reasons.insert(
+            0,
+            f"{cause}. Verify mode can ask it once more, unless its temperature is 0, and keep "
+            "the second reply if that agrees with a confident pick.",
+        )
+        if advice.verdict == "gate":
+            advice.headline = f"Do not gate, but verify at {advice.threshold:.2f}"
+        else:
+            advice.headline = f"Do not gate, but verify mode may help. {advice.headline}"
+    advice.verdict, advice.threshold = "do_not_gate", None
 
 
 def _score(trial: Trial, units: int) -> list[str]:
@@ -142,26 +230,34 @@ def _score(trial: Trial, units: int) -> list[str]:
     return sentences
 
 
-def _gate(advice: Recommendation, best: Trial, sample: Sequence[Row]) -> None:
-    advice.verdict, advice.threshold = "gate", best.threshold
-    advice.headline = f"Gate at {best.threshold:.2f}"
-    advice.reasons = [
-        *_score(best, advice.units),
-        f"That is unlikely to be luck (p = {best.p_value:.2g}, where {LEVEL:g} passes).",
-    ]
+def _gate(advice: Recommendation, best: Trial, units: Units, check: SpotCheck | None) -> None:
+    sample = units.representative
+    mode, why = quicker_mode(sample, best.threshold) if units.forcible else ("verify", "")
+    advice.verdict, advice.threshold, advice.mode = "gate", best.threshold, mode
+    advice.headline = f"{mode.capitalize()} at {best.threshold:.2f}"
+    advice.reasons = _score(best, advice.units)
+    p_value, level = (check.p_value, SPOT_CHECK_LEVEL) if check else (best.p_value, LEVEL)
+    if check:
+        advice.reasons.append(_spot_checked(check))
+    advice.reasons.append(
+        f"That is unlikely to be luck (p = {p_value:.2g}, where {level:g} passes)."
+    )
     if best.gain and best.gain > 0:
         forced = sum(row.confidence >= best.threshold for row in sample) / len(sample)
-        advice.reasons.append(
-            f"The gate would force {percent(forced)} of such decisions, and get "
-            f"about {100 * best.gain:.1f} more picks right in every 100."
-        )
-    advice.variables = {variable("mode"): "gate", variable("threshold"): f"{best.threshold:.2f}"}
+        acting = f"The gate would force {percent(forced)} of such decisions, and get about"
+        if mode == "verify":
+            acting = f"Verify mode would get {'about' if units.forcible else 'at most'}"
+        advice.reasons.append(f"{acting} {100 * best.gain:.1f} more picks right in every 100.")
+    if why:
+        advice.reasons.append(why)
+    advice.variables = {variable("mode"): mode, variable("threshold"): f"{best.threshold:.2f}"}
 
 
 def _settings_assumed(units: Units, settings: Settings) -> dict[str, str]:
     assumed = {
         "never_force": ",".join(settings.never_force),
         "force_no_tool": "true" if settings.force_no_tool else "",
+        "gate_required": "true" if settings.gate_required else "",
         "gate_steps": "all" if any(row.step for row in units.rows) else "",
     }
     return {variable(name): value for name, value in assumed.items() if value}
@@ -196,9 +292,8 @@ def _need_more(advice: Recommendation) -> None:
     widest = advice.trials[0]
     ahead = [trial for trial in advice.trials if trial.wins > trial.losses]
     best = min(ahead, key=lambda trial: trial.p_value, default=widest)
-    in_all = _labels_to_pass(best, widest) if ahead else _labels_to_rule_out(advice)
-    needed = max(in_all - widest.labelled, _FEWEST_MORE)
-    advice.labels_needed = needed = round(needed, 2 - len(str(needed)))
+    needed = labels_needed(advice.trials, best if ahead else None, advice.units)
+    advice.labels_needed = needed
     advice.headline = f"Need more labels: about {needed:,} disagreements"
     advice.reasons = _score(best, advice.units)
     if ahead:
@@ -218,27 +313,3 @@ def _need_more(advice: Recommendation) -> None:
         advice.caveats.append(
             f"The test leaves out {count_of(count, 'decision')} where {LEFT_OUT.get(cause, cause)}."
         )
-
-
-def _labels_to_pass(best: Trial, widest: Trial) -> int:
-    """Labels in all for a fair chance of a verdict, if later ones are like these."""
-    # Starts from the share that is assumed with no labels, so that a short streak moves it little.
-    decisive = best.wins + best.losses
-    blended = (best.wins + _HOPED_WIN_SHARE * _HOPE_WEIGHT) / (decisive + _HOPE_WEIGHT)
-    share = max(round(blended, 2), _SLIGHTEST_WIN_SHARE)
-    return math.ceil(disagreements_needed(min(share, 0.99), LEVEL) * widest.labelled / decisive)
-
-
-def _labels_to_rule_out(advice: Recommendation) -> int:
-    """The same where forcing is nowhere ahead: until the bound on its gain is low enough."""
-    widest = advice.trials[0]
-    if not widest.labelled:
-        return disagreements_needed(_HOPED_WIN_SHARE, LEVEL)
-    worth = advice.units * widest.labelled / widest.disagreements
-    for times in range(2, _MOST_TIMES):
-        bounds = (
-            gain_upper_bound(times * t.wins, times * t.losses, times * worth) for t in advice.trials
-        )
-        if max(bounds) < WORTHWHILE_GAIN:
-            break
-    return times * widest.labelled

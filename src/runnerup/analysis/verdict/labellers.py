@@ -1,0 +1,101 @@
+"""Which models wrote labels, how often a person agreed, and why they may not be impartial."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from runnerup.analysis.common.words import clip, count_of
+from runnerup.analysis.labels.expected import Expected, accepts
+from runnerup.analysis.labels.matching import ModelLabel
+from runnerup.analysis.traces.rows import Row
+from runnerup.model_kinds import KINDS, LOCAL
+from runnerup.models.local.fitted_file import read_fitted
+from runnerup.selection import DecisionError
+from runnerup.settings import Settings
+
+_SNAPSHOT = re.compile(r"[-@:](\d{4}-?\d\d-?\d\d|latest)(-v\d.*)?$")
+_NAME_WIDTH = 80
+
+
+@dataclass(frozen=True, slots=True)
+class Labeller:
+    name: str
+    labels: int
+    abstained: int
+    checked: int
+    """Its labels on decisions that a person has labelled too."""
+    agreed: int
+    """Those of them that share a tool with the person's."""
+    also: list[str]
+    """Its other parts in these decisions: `teacher`, `decision_model` or `chat_model`."""
+
+    def in_words(self) -> str:
+        said = f"{clip(self.name, _NAME_WIDTH)} wrote {count_of(self.labels, 'label')}"
+        if self.abstained:
+            said += f", and abstained on {self.abstained:,}"
+        if self.checked:
+            return f"{said}. You agreed with {self.agreed:,} of the {self.checked:,} you checked."
+        return f"{said}."
+
+    def warnings(self) -> list[str]:
+        return [f"The labeller, {clip(self.name, _NAME_WIDTH)}, {_BIAS[p]}." for p in self.also]
+
+
+_BIAS = {
+    "teacher": "also taught the decision model, so it will tend to share that model's mistakes",
+    "decision_model": "is also the decision model, so it will tend to side with forcing",
+    "chat_model": "is also the agent's chat model, so it will tend to side against forcing",
+}
+
+
+def labellers_of(
+    rows: Sequence[Row],
+    expected: Mapping[str, Expected],
+    by_model: Mapping[str, ModelLabel],
+    settings: Settings,
+) -> list[Labeller]:
+    if not by_model:
+        return []
+    labelled: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        if label := by_model.get(row.span_id):
+            labelled[label.labeller].append(row)
+    labellers = []
+    for name, its_rows in labelled.items():
+        labels = [(row.span_id, by_model[row.span_id]) for row in its_rows]
+        given = [(span_id, label) for span_id, label in labels if label.expected]
+        checks = [accepts(expected[s], label.expected) for s, label in given if label.checked]
+        deciders = {row.model for row in its_rows}
+        parts = {
+            "teacher": _teachers(deciders, settings),
+            "decision_model": deciders,
+            "chat_model": {row.chat_model for row in its_rows},
+        }
+        also = [part for part, models in parts.items() if _bare(name) in map(_bare, models)]
+        labellers.append(
+            Labeller(name, len(given), len(labels) - len(given), len(checks), sum(checks), also)
+        )
+    return labellers
+
+
+def _teachers(deciders: Iterable[str], settings: Settings) -> Iterator[str]:
+    """A span names a fitted file but not its folder: that is `RUNNERUP_MODEL`'s, or this one."""
+    for decider in deciders:
+        kind, _, name = decider.partition(":")
+        if kind == LOCAL.kind and name:
+            is_set = settings.model.shown_name == decider
+            with suppress(DecisionError):
+                fitted = read_fitted(settings.model.path if is_set else Path(name).name)
+                yield getattr(fitted, "teacher", None) or ""
+
+
+def _bare(model: str) -> str:
+    """`chat:openai/gpt-4.1` and `gpt-4.1-2025-04-14` are one model."""
+    kind, _, name = model.casefold().partition(":")
+    name = name if name and kind in (*KINDS, "chat", "anthropic", "litellm") else model.casefold()
+    return _SNAPSHOT.sub("", name.rpartition("/")[2])
