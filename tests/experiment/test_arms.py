@@ -76,3 +76,34 @@ def test_an_agents_never_force_holds_and_a_refusal_stays_in_its_arm(experiment, 
     # The gate meets the refusal itself, although the force arm met it a message earlier.
     assert force["rejected"] == gate["rejected"] == 1
     assert any("refused or ignored the force" in warning for warning in report["warnings"])
+
+
+def test_a_verify_arm_joins_saved_runs_and_pays_for_both_attempts(experiment, scripted, tmp_path):
+    before = experiment(LANGCHAIN, "--arms", "gate")
+    sent = len(scripted.requests)
+    report = experiment(LANGCHAIN, "--arms", "verify,gate", "--html", "page.html")
+
+    assert list(before["arms"]) == ["baseline", "gate"]
+    assert list(report["arms"]) == ["baseline", "gate", "verify"]
+    assert report["warnings"] == []
+    verify = report["arms"]["verify"]
+    assert len(scripted.requests) - sent == 23 + 4
+    assert verify["first_tool_accuracy"] == pytest.approx(8 / 12)
+    assert (verify["outcomes"]["redone"], verify["outcomes"]["confirmed"]) == (4, 2)
+    assert (verify["redone_runs"], verify["forced_runs"], verify["empty_replies"]) == (4, 0, 0)
+    assert verify["mean_discarded_tokens"] == pytest.approx(1100 * 4 / 12)
+    assert verify["mean_chat_tokens"] == pytest.approx(1100 * 27 / 12)
+    assert verify["mean_chat_cost"] == pytest.approx(0.00056 * 27 / 12)
+    assert verify["versus_baseline"]["first_tool_accuracy"]["difference"] == pytest.approx(2 / 12)
+    page = (tmp_path / "page.html").read_text()
+    assert "<td>Runs with a second request</td><td>0</td><td>0</td><td>4</td>" in page
+    assert "Verify did worse" in page
+    assert "Force did worse" not in page
+
+
+@pytest.mark.parametrize(
+    ("arms", "problem"), [("gate,verfy", "did you mean verify?"), ("baseline", "needs an arm")]
+)
+def test_bad_arms_run_nothing(experiment, scripted, arms, problem):
+    assert problem in experiment(LANGCHAIN, "--arms", arms, status=2)
+    assert not scripted.requests

@@ -10,9 +10,10 @@ from scipy import stats
 from runnerup.analysis.experiment.results import ResultsFile
 from runnerup.analysis.labels.reading import Label
 from runnerup.experiment.intervals import paired_difference, t_quantile
-from runnerup.experiment.plan import ARMS, cases_of, schedule
+from runnerup.experiment.plan import DEFAULT_ARMS, cases_of, schedule
 from runnerup.experiment.replies import is_unfinished
 from runnerup.experiment.scores import score_runs
+from runnerup.experiment.usage import chat_usage
 from runnerup.selection import UsageError
 
 
@@ -64,7 +65,7 @@ def test_a_messages_arms_run_together_and_none_always_leads():
     groups = [tasks[start : start + 3] for start in range(0, len(tasks), 3)]
     assert len(set(tasks)) == 900
     assert all(len({task.message for task in group}) == 1 for group in groups)
-    assert min(Counter(group[0].arm for group in groups)[arm] for arm in ARMS) > 80
+    assert min(Counter(group[0].arm for group in groups)[arm] for arm in DEFAULT_ARMS) > 80
 
 
 def test_one_message_cannot_expect_two_tools():
@@ -87,7 +88,10 @@ def first_version(path, chat_model="gpt-4.1-mini", version=1):
     selection |= {"chat_input_tokens": 1000, "chat_output_tokens": 100}
     run = {"message": "hi", "copy": 0, "repeat": 0, "trace_id": "2", "started": 1.0, "seconds": 2}
     run |= {"status": "ok", "cold": False, "reply": "Done", "error": "", "selections": [selection]}
-    lines = [{"runnerup_experiment": version, "conditions": {}}, *(run | {"arm": a} for a in ARMS)]
+    lines = [
+        {"runnerup_experiment": version, "conditions": {}},
+        *(run | {"arm": a} for a in DEFAULT_ARMS),
+    ]
     path.write_text("\n".join(map(json.dumps, lines)))
     with ResultsFile(path, {}) as saved:
         return saved.results
@@ -113,3 +117,19 @@ def test_a_misspelt_label_names_its_row(tmp_path):
 def test_results_of_a_newer_release_are_refused(tmp_path):
     with pytest.raises(UsageError, match="newer runnerup"):
         first_version(tmp_path / "runs", version=2)
+
+
+def test_cached_tokens_have_their_own_prices():
+    def cost(**cached):
+        attributes = {"tool_selection.called": ["buy"]}
+        attributes["tool_selection.chat_model"] = "claude-haiku-4-5"
+        tokens = {"chat_input_tokens": 20_000, "chat_output_tokens": 0}
+        return chat_usage([{"attributes": attributes, **tokens, **cached}]).cost
+
+    assert cost(chat_cache_read_tokens=20_000) == pytest.approx(0.1 * cost())
+    assert cost(chat_cache_write_tokens=20_000) == pytest.approx(1.25 * cost())
+    assert cost(chat_cache_read_tokens=30_000) is None
+
+
+def test_any_listed_tool_is_right(tmp_path):
+    assert scored(first_version(tmp_path / "runs"), "none|BUY").right

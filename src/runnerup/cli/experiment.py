@@ -1,8 +1,9 @@
-"""Run each message through your agent in three arms, and compare them.
+"""Run each message through your agent in several arms, and compare them.
 
   baseline  the chat model picks, as it does today
   force     the decision model's pick is always forced
   gate      the pick is forced at RUNNERUP_THRESHOLD or above
+  verify    a call that contradicts such a pick is redone (only with --arms)
 
 The agent's tools really run. Each run is saved as it ends: run the same command to resume.
 """
@@ -31,7 +32,7 @@ from runnerup.cli.terminal import (
 )
 from runnerup.experiment import display, stages
 from runnerup.experiment.display import html_page
-from runnerup.experiment.plan import ARMS, schedule
+from runnerup.experiment.plan import DEFAULT_ARMS, arms_named, schedule
 from runnerup.experiment.publishing import publish
 from runnerup.experiment.runner.pool import WorkerPool
 from runnerup.experiment.scores import score_runs
@@ -53,6 +54,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         metavar="MODULE:FUNCTION",
         help="a plain or async function that takes a message and returns the reply",
+    )
+    parser.add_argument(
+        "--arms",
+        default=",".join(DEFAULT_ARMS),
+        metavar="NAMES",
+        help="the arms to run, with commas; the baseline always runs (default: %(default)s)",
     )
     for name, default, meaning in (
         ("--repeats", 3, "runs of each message in each arm"),
@@ -96,6 +103,7 @@ def _seconds(text: str) -> float:
 def execute(arguments: argparse.Namespace) -> int:
     refuse_overwriting([arguments.results, arguments.html], [arguments.cases])
     refuse_replacing_data(arguments.html)
+    arms = arms_named(arguments.arms)
     judge = options.judge_of(arguments)
     workers = WorkerPool(
         arguments.agent, arguments.concurrency, arguments.timeout, cache(FRONTEND.warn)
@@ -106,8 +114,8 @@ def execute(arguments: argparse.Namespace) -> int:
     with workers:
         path = Path(arguments.results or default_path(workers.conditions))
         with ResultsFile(path, workers.conditions, restart=arguments.restart) as saved:
-            stages.run_missing(workers, schedule(cases, arguments.repeats), saved, FRONTEND)
-    scores = score_runs(cases, arguments.repeats, saved.results, content=judge is not None)
+            stages.run_missing(workers, schedule(cases, arguments.repeats, arms), saved, FRONTEND)
+    scores = score_runs(cases, arguments.repeats, saved.results, arms, content=judge is not None)
     warnings: list[str] = []
     incomplete = judge is not None and stages.judge_runs(
         scores, judge, path, arguments.concurrency, FRONTEND, warnings
@@ -135,8 +143,8 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _show(summary: Summary) -> None:
     say(display.subject(summary), "bold")
-    print_table(["", *ARMS], display.figures(summary))
-    print_table(["Change (95% interval)", *ARMS[1:]], display.differences(summary))
+    print_table(["", *summary.arms], display.figures(summary))
+    print_table(["Change (95% interval)", *summary.compared], display.differences(summary))
     say()
     say(f"The arms differ on {count_of(len(summary.differing), 'message')}", "bold")
     for entry in summary.differing[:_MESSAGES_SHOWN]:

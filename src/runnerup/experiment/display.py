@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from runnerup.analysis.common.words import count_of, percent
-from runnerup.experiment.plan import ARMS
 from runnerup.experiment.summary import Summary
 
 
@@ -23,6 +22,7 @@ _Format = Callable[[float], str]
 _FIGURES: Sequence[tuple[str, str, _Format]] = (
     ("runs", "Runs", "{:,}".format),
     ("forced_runs", "Runs with a forced call", "{:,}".format),
+    ("redone_runs", "Runs with a second request", "{:,}".format),
     ("first_tool_accuracy", "First tool right", percent),
     ("judge_accuracy", "Judged right", percent),
     ("empty_replies", "Empty replies", "{:,}".format),
@@ -32,6 +32,7 @@ _FIGURES: Sequence[tuple[str, str, _Format]] = (
     ("mean_seconds", "Seconds, mean", "{:.2f}".format),
     ("p95_seconds", "Seconds, p95", "{:.2f}".format),
     ("mean_chat_tokens", "Chat tokens a run", "{:,.0f}".format),
+    ("mean_discarded_tokens", "Of those, thrown away", "{:,.0f}".format),
     ("mean_decision_tokens", "Decision tokens a run", "{:,.0f}".format),
     ("mean_chat_cost", "Chat dollars a run", _dollars),
     ("mean_decision_cost", "Decision dollars a run", _dollars),
@@ -59,9 +60,11 @@ def subject(summary: Summary) -> str:
 def figures(summary: Summary) -> list[list[str]]:
     """A row a figure: its title, then a cell an arm."""
     rows = []
+    hidden = [] if summary.judge else ["judge_accuracy"]
+    hidden += [] if "verify" in summary.arms else ["redone_runs", "mean_discarded_tokens"]
     for name, title, show in _FIGURES:
-        values = [summary.arms[arm][name] for arm in ARMS]
-        if name != "judge_accuracy" or summary.judge:
+        values = [summary.arms[arm][name] for arm in summary.arms]
+        if name not in hidden:
             rows.append([title, *("unknown" if value is None else show(value) for value in values)])
     return rows
 
@@ -70,7 +73,7 @@ def differences(summary: Summary) -> list[list[str]]:
     """The same for the arms' differences from the baseline."""
     rows = []
     for name, title, show in _DIFFERENCES:
-        found = [summary.arms[arm]["versus_baseline"].get(name) for arm in ARMS[1:]]
+        found = [summary.arms[arm]["versus_baseline"].get(name) for arm in summary.compared]
         if any(found):
             rows.append([title, *(_interval(difference, show) for difference in found)])
     return rows
@@ -100,7 +103,7 @@ def html_page(summary: Summary) -> str:
     return render(
         "experiment.html",
         summary=summary,
-        arms=ARMS,
+        arms=tuple(summary.arms),
         subject=subject(summary),
         figures=figures(summary),
         differences=differences(summary),

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from runnerup.analysis.common.words import clip, suggest
 from runnerup.analysis.experiment.results import Task
 from runnerup.analysis.labels.expected import names_in
 from runnerup.analysis.labels.reading import Label
@@ -15,12 +16,13 @@ from runnerup.formats.fields import encodable
 from runnerup.selection import UsageError
 
 BASELINE = "baseline"
-MODES: Mapping[str, Literal["observe", "force", "gate"]] = {
+MODES: Mapping[str, Literal["observe", "force", "gate", "verify"]] = {
     BASELINE: "observe",
     "force": "force",
     "gate": "gate",
+    "verify": "verify",
 }
-ARMS = tuple(MODES)
+DEFAULT_ARMS = (BASELINE, "force", "gate")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,12 +51,23 @@ def cases_of(labels: Iterable[Label]) -> list[Case]:
     return cases
 
 
-def schedule(cases: Sequence[Case], repeats: int) -> list[Task]:
+def arms_named(text: str) -> tuple[str, ...]:
+    """In the tables' order. The others are measured against the baseline, so it always runs."""
+    names = text.casefold().replace(",", " ").split()
+    for name in names:
+        if name not in MODES:
+            raise UsageError(f"--arms: no arm is named {clip(name, 40)!r}; {suggest(name, MODES)}")
+    if not set(names) - {BASELINE}:
+        raise UsageError("--arms needs an arm to compare with the baseline: force, gate or verify")
+    return tuple(arm for arm in MODES if arm == BASELINE or arm in names)
+
+
+def schedule(cases: Sequence[Case], repeats: int, arms: Sequence[str] = DEFAULT_ARMS) -> list[Task]:
     """A message's arms run back to back in a random order, so that drift favours none."""
     shuffler = random.Random(0)
     return [
         case.task(arm, repeat)
         for repeat in range(repeats)
         for case in cases
-        for arm in shuffler.sample(ARMS, len(ARMS))
+        for arm in shuffler.sample(arms, len(arms))
     ]

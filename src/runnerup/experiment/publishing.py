@@ -12,7 +12,6 @@ from runnerup.analysis.grading.grades import DIAGNOSES, diagnose
 from runnerup.analysis.labels.expected import in_words
 from runnerup.analysis.traces.phoenix import Phoenix
 from runnerup.experiment.datasets import Dataset
-from runnerup.experiment.plan import ARMS
 from runnerup.experiment.scores import Score
 from runnerup.experiment.summary import Summary
 from runnerup.hashing import short_hash
@@ -34,7 +33,7 @@ def publish(
     experiments = phoenix.client.experiments
     addresses = {}
     with phoenix.calling():
-        for arm in ARMS:
+        for arm in summary.arms:
             runs = [score for score in scores if score.result.task.arm == arm]
             experiment = _experiment(phoenix, dataset, arm, runs, summary)
             logged = {

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from runnerup.analysis.experiment.results import Result, Task
 from runnerup.analysis.grading.grades import Grade, code_check
 from runnerup.analysis.labels.expected import Expected, names_in
-from runnerup.analysis.labels.matching import tools_named
+from runnerup.analysis.labels.matching import tools_in, tools_named
 from runnerup.analysis.traces.rows import Row
-from runnerup.experiment.plan import ARMS, Case
+from runnerup.experiment.plan import DEFAULT_ARMS, Case
 from runnerup.experiment.replies import is_empty, is_unfinished
 from runnerup.experiment.usage import Usage, chat_usage, decision_usage
 from runnerup.selection import NO_TOOL, UsageError
@@ -21,6 +21,7 @@ class Score:
     result: Result
     rows: list[Row]
     expected: Expected
+    labeller: str
     chat: Usage
     decision: Usage
     grade: Grade | None = None
@@ -69,16 +70,21 @@ class Score:
 
 
 def score_runs(
-    cases: Sequence[Case], repeats: int, results: Mapping[Task, Result], *, content: bool
+    cases: Sequence[Case],
+    repeats: int,
+    results: Mapping[Task, Result],
+    arms: Sequence[str] = DEFAULT_ARMS,
+    *,
+    content: bool,
 ) -> list[Score]:
     """Raises `UsageError` for a label that names none of the agent's tools."""
     runs = [
         (case, result, result.rows(content=content))
         for case in cases
-        for arm in ARMS
+        for arm in arms
         for result in (results[case.task(arm, repeat)] for repeat in range(repeats))
     ]
-    tools = {tool for *_, rows in runs for row in rows for tool in (*row.offered, *row.called)}
+    tools = tools_in([row for *_, rows in runs for row in rows])
     # Without a decision that lists every option, a tool that nobody called is not a mistake.
     knows_tools = any(row.offered for *_, rows in runs for row in rows)
     return [
@@ -86,6 +92,7 @@ def score_runs(
             result=result,
             rows=rows,
             expected=_expected(case, tools, knows_tools),
+            labeller=case.label.labeller,
             chat=chat_usage(result.selections),
             decision=decision_usage(result.selections),
         )

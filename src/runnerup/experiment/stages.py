@@ -47,9 +47,10 @@ def run_missing(
         frontend.tell(f"{found}, and are not run again. To start afresh, add --restart.")
     if not left:
         return
+    culprit = "the force arm" if any(task.arm == "force" for task in left) else "forcing"
     frontend.warn(
         f"Calling {workers.agent} {count_of(len(left), 'time')}. Its tools will really run, "
-        "and the force arm calls them even on a wrong pick. RUNNERUP_NEVER_FORCE names tools "
+        f"and {culprit} calls them even on a wrong pick. RUNNERUP_NEVER_FORCE names tools "
         f"that must not be forced. Runs are saved in {saved.path}.",
     )
     failures: set[str] = set()

@@ -9,12 +9,14 @@ from statistics import fmean
 from typing import Any
 
 from runnerup.analysis.common.stats import quantile
-from runnerup.analysis.common.words import count_of
+from runnerup.analysis.common.words import clip, count_of
 from runnerup.analysis.experiment.results import Conditions, Task
 from runnerup.analysis.labels.expected import to_json
+from runnerup.analysis.labels.matching import ModelLabel
+from runnerup.analysis.traces.rows import Row
 from runnerup.analysis.verdict.recommendation import Recommendation, recommend
 from runnerup.experiment.intervals import paired_difference
-from runnerup.experiment.plan import ARMS, BASELINE, MODES
+from runnerup.experiment.plan import BASELINE, MODES
 from runnerup.experiment.scores import Score
 from runnerup.experiment.usage import has_prices, total
 from runnerup.selection import Blocker, Outcome
@@ -34,7 +36,8 @@ _AMOUNTS: Mapping[str, _Measure] = {
     "mean_decision_cost": lambda score: score.decision.cost,
     "mean_cost": lambda score: total([score.chat.cost, score.decision.cost]),
 }
-_SETTINGS = ("model", "threshold", "never_force", "force_no_tool", "gate_steps")
+_AT_THRESHOLD = ("gate", "verify")
+_SETTINGS = ("model", "threshold", "never_force", "force_no_tool", "gate_steps", "gate_required")
 
 
 @dataclass(slots=True, kw_only=True)
@@ -49,17 +52,23 @@ class Summary:
     recommendation: Recommendation
     warnings: list[str]
 
+    @property
+    def compared(self) -> list[str]:
+        return [arm for arm in self.arms if arm != BASELINE]
+
     def as_json(self) -> dict[str, Any]:
         return asdict(self) | {"recommendation": self.recommendation.as_json()}
 
 
 def summarise(scores: Sequence[Score], conditions: Conditions, judge: str | None) -> Summary:
-    by_arm = {arm: [s for s in scores if s.result.task.arm == arm] for arm in ARMS}
+    by_arm: dict[str, list[Score]] = defaultdict(list)
+    for score in scores:
+        by_arm[score.result.task.arm].append(score)
     shares = {name: of for name, of in _SHARES.items() if judge or name != "judge_accuracy"}
     seconds = _timer(scores)
     arms = {arm: _figures(runs, shares, seconds) for arm, runs in by_arm.items()}
     measures = {**shares, "mean_seconds": seconds, **_AMOUNTS}
-    for arm in ARMS[1:]:
+    for arm in arms.keys() - {BASELINE}:
         arms[arm]["versus_baseline"] = {
             name: _difference(by_arm[arm], by_arm[BASELINE], measure, of_shares=name in shares)
             for name, measure in measures.items()
@@ -74,7 +83,7 @@ def summarise(scores: Sequence[Score], conditions: Conditions, judge: str | None
         judge=judge,
         arms=arms,
         differing=_differing(scores),
-        recommendation=_recommend(by_arm[BASELINE], conditions),
+        recommendation=_recommend(by_arm[BASELINE], conditions, list(arms)),
         warnings=_warnings(scores, arms, conditions["threshold"]),
     )
 
@@ -116,8 +125,14 @@ def _figures(
         "errors": statuses["error"],
         "timeouts": statuses["timeout"],
         "forced_runs": sum(any(r.outcome == Outcome.FORCED for r in s.rows) for s in runs),
+        "redone_runs": sum(any(map(_was_sent_twice, score.rows)) for score in runs),
+        "mean_discarded_tokens": fmean(sum(r.discarded_tokens for r in s.rows) for s in runs),
         "outcomes": dict(Counter(str(row.outcome) for score in runs for row in score.rows)),
     }
+
+
+def _was_sent_twice(row: Row) -> bool:
+    return row.mode == "verify" and row.outcome in (Outcome.REDONE, Outcome.REJECTED)
 
 
 def _difference(
@@ -166,7 +181,7 @@ def _differing(scores: Iterable[Score]) -> list[dict[str, Any]]:
 
 
 def _gates_losses_first(entry: Mapping[str, Any]) -> tuple[int, ...]:
-    gains = [entry["right"][arm] - entry["right"][BASELINE] for arm in reversed(ARMS[1:])]
+    gains = [entry["right"][arm] - entry["right"][BASELINE] for arm in reversed(entry["right"])]
     return tuple(0 if gain < 0 else 1 if gain else 2 for gain in gains)
 
 
@@ -180,22 +195,34 @@ def _run(score: Score) -> dict[str, Any]:
     }
 
 
-def _recommend(baseline: Sequence[Score], conditions: Conditions) -> Recommendation:
-    settings = Settings(**parse_keywords({name: conditions[name] for name in _SETTINGS}))
-    openings = [(row, score.expected) for score in baseline if (row := score.opening)]
-    expected = {row.span_id: tools for row, tools in openings if tools}
-    advice = recommend([row for row, _ in openings], expected, settings)
-    advice.caveats.insert(
-        0,
-        "This verdict comes from the baseline arm alone. The gate arm ran at the configured "
-        f"threshold, {settings.threshold:g}.",
-    )
+def _recommend(
+    baseline: Sequence[Score], conditions: Conditions, arms: Sequence[str]
+) -> Recommendation:
+    stated = {name: conditions[name] for name in _SETTINGS if name in conditions}
+    settings = Settings(**parse_keywords(stated))
+    rows = [row for score in baseline if (row := score.opening)]
+    cases = {row.span_id: score for score in baseline if (row := score.opening)}
+    expected = {span_id: case.expected for span_id, case in cases.items() if case.expected}
+    by_model = {s: ModelLabel(c.labeller, c.expected) for s, c in cases.items() if c.labeller}
+    advice = recommend(rows, expected, settings, by_model=by_model)
+    if (check := advice.spot_check) and check.proposed and check.to_label:
+        listed = (f'"{clip(cases[s].result.task.message, 60)}"' for s in check.to_label)
+        advice.reasons.append(
+            f"Label these cases yourself, and empty their `labeller`: {', '.join(listed)}."
+        )
+    source = "This verdict comes from the baseline arm alone."
+    if confident := [arm for arm in arms if arm in _AT_THRESHOLD]:
+        source += (
+            f" The {' and '.join(confident)} arm{'s' * (len(confident) > 1)} ran at the "
+            f"configured threshold, {settings.threshold:g}."
+        )
+    advice.caveats.insert(0, source)
     return advice
 
 
 def _strays(attributes: Mapping[str, Any], mode: str, threshold: float) -> bool:
     used_mode, used_threshold = attributes[names.MODE], attributes[names.THRESHOLD]
-    return bool(used_mode != mode or (mode == "gate" and used_threshold != threshold))
+    return bool(used_mode != mode or (mode in _AT_THRESHOLD and used_threshold != threshold))
 
 
 def _warnings(

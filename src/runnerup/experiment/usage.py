@@ -21,6 +21,8 @@ class _Call(NamedTuple):
     model: str
     input_tokens: int | None
     output_tokens: int | None
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
 
 
 def has_prices() -> bool:
@@ -40,6 +42,8 @@ def chat_usage(selections: Iterable[Selection]) -> Usage:
             selection["attributes"].get(names.CHAT_MODEL, ""),
             selection["chat_input_tokens"],
             selection["chat_output_tokens"],
+            selection.get("chat_cache_read_tokens", 0),
+            selection.get("chat_cache_write_tokens", 0),
         )
         for selection in selections
         if names.CALLED in selection["attributes"]
@@ -72,11 +76,18 @@ def _price(call: _Call) -> float | None:
         return None
     import genai_prices
 
-    usage = genai_prices.Usage(input_tokens=call.input_tokens, output_tokens=call.output_tokens)
+    usage = genai_prices.Usage(
+        input_tokens=call.input_tokens,
+        output_tokens=call.output_tokens,
+        cache_read_tokens=call.cache_read_tokens,
+        cache_write_tokens=call.cache_write_tokens,
+    )
     # Routers and Gemini's client put a prefix before the name.
     for name in (call.model, call.model.rpartition("/")[2]):
         try:
             return float(genai_prices.calc_price(usage, name).total_price)
         except LookupError:
             continue
+        except ValueError:  # A gateway has counted more cached tokens than input tokens.
+            break
     return None

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict
 
 from runnerup.analysis.common import journal
 from runnerup.analysis.common.files import open_private
@@ -19,6 +19,7 @@ from runnerup.selection import UsageError
 
 VERSION = 1
 _MARK = "runnerup_experiment"
+_UNLESS_STATED = {"gate_required": False}
 
 Conditions = Mapping[str, Any]
 """What must stay the same for runs to belong to one experiment."""
@@ -43,6 +44,9 @@ class Selection(TypedDict):
     attributes: dict[str, Any]
     chat_input_tokens: int | None
     chat_output_tokens: int | None
+    chat_cache_read_tokens: NotRequired[int]
+    chat_cache_write_tokens: NotRequired[int]
+    """These two are among the input tokens. 0.1.0 did not store them."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -157,6 +161,7 @@ class ResultsFile:
         return conditions
 
     def _refuse_other(self, stored: Conditions, conditions: Conditions) -> None:
+        stored, conditions = {**_UNLESS_STATED, **stored}, {**_UNLESS_STATED, **conditions}
         changes = [
             f"{name} was {stored[name]} and is now {now}"
             for name, now in conditions.items()

@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import Span
 
-from runnerup.experiment.plan import ARMS, MODES
+from runnerup.experiment.plan import MODES
 from runnerup.instrumentor import RunnerupInstrumentor
 from runnerup.runtime import engine
 from runnerup.runtime.engine import Engine
@@ -56,7 +56,7 @@ class Arms:
         if problems:  # A default in its place would be an experiment that nobody asked for.
             raise UsageError(problems[0].partition(FALLBACK)[0])
         self._configure(settings)
-        for arm in ARMS:
+        for arm in MODES:
             model = self._engines[arm].decider(settings).load()
             if isinstance(model, DecisionError):
                 raise model

@@ -88,6 +88,8 @@ def _selection_of(record: Record) -> Selection:
         "attributes": span_attributes(record, Context()) | content,
         "chat_input_tokens": record.chat_input_tokens,
         "chat_output_tokens": record.chat_output_tokens,
+        "chat_cache_read_tokens": record.chat_cache_read_tokens,
+        "chat_cache_write_tokens": record.chat_cache_write_tokens,
     }
 
 
@@ -127,6 +129,8 @@ def main() -> None:
         "force_no_tool": settings.force_no_tool,
         "gate_steps": settings.gate_steps,
     }
+    if settings.gate_required:  # Otherwise left out, so that 0.1.0's files keep their names.
+        conditions["gate_required"] = True
     listeners.append(lambda record: channel.send("selection", selection=_selection_of(record)))
     channel.send("ready", conditions=conditions)
     while task := channel.tasks.get():
