@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from openinference.instrumentation import using_session
 
-from runnerup.runtime.run_memory import FORCES_IF_MAYBE_ANOTHER_USER
+from runnerup.runtime.run_memory import FORCES_IF_MAYBE_A_NEW_TURN, FORCES_IF_MAYBE_ANOTHER_USER
 from tests.conformance.drivers.openai_agents import AgentsChat
 from tests.conformance.drivers.sdks import OpenAIChat
 from tests.support.shop import MESSAGE, SECOND_STEP, TOOLS
@@ -68,7 +68,7 @@ class Agent:
     def run(self, history, rewrites):
         """The tools that ran."""
         ran, self.searches = [], 0
-        for rewrite in itertools.islice(itertools.cycle(rewrites), 20):
+        for rewrite in itertools.islice(itertools.cycle(rewrites), 40):
             reply = self.client.chat.completions.create(model="m", messages=history, tools=TOOLS)
             if not (calls := reply.choices[0].message.tool_calls):
                 return ran
@@ -116,7 +116,7 @@ def test_a_user_who_asks_again_and_again_is_served_each_time(agent, traced, scop
     history = []
 
     with scope():
-        for _ in range(FORCES_IF_MAYBE_ANOTHER_USER + 2):
+        for _ in range(FORCES_IF_MAYBE_A_NEW_TURN + 2):
             history.append(user(MESSAGE))
             assert agent.run(history, [REWRITES["kept"]])[0] == "buy"
             history += [*SECOND_STEP[1:], {"role": "assistant", "content": "Bought"}]

@@ -16,7 +16,8 @@ from runnerup.gate import conversation_of
 from runnerup.selection import Message, Step
 
 FORCES_IF_MAYBE_A_NEW_TURN = 3
-FORCES_IF_MAYBE_ANOTHER_USER = 5
+FORCES_IF_MAYBE_ANOTHER_USER = 20
+"""For the very same request with no id at all, which popular messages and load tests produce."""
 _FORGET_AFTER_SECONDS = 900.0
 _MAX_KEYS = 10_000
 _REQUESTS_KEPT = 8
