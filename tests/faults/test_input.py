@@ -38,7 +38,8 @@ def test_an_odd_input(name, driver, chat, decisions, traced):
     for mode in ("observe", "gate"):
         traced.start(mode=mode, capture_content=True)
         called = bound.invoke(messages).tool_calls
-        assert called == plain.tool_calls if mode == "observe" else called[0]["name"] == "buy"
+        is_forced = mode == "gate" and name != "only an image"
+        assert called[0]["name"] == "buy" if is_forced else called == plain.tool_calls
 
     before, observed, gated = chat.requests
     assert observed.body == before.body

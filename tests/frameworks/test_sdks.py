@@ -352,7 +352,8 @@ def test_a_gateways_odd_reply_is_passed_on(gpt, chat, traced, body):
 
     assert gpt.client.chat.completions.with_raw_response.create(**CHAT).content == body
 
-    assert traced.values("outcome") == ["forced"]
+    assert chat.choices == ["buy", FREE]
+    assert traced.values("outcome") == ["rejected"]
 
 
 def test_uninstrumenting_leaves_no_trace_on_the_client_class(traced):

@@ -31,7 +31,7 @@ def is_refusal(error: BaseException) -> bool:
 
 def may_be_a_refusal(error: BaseException) -> bool:
     """Also a server error or a broken connection: some servers refuse so, and some are down."""
-    if isinstance(error, BrokenReply) or is_refusal(error):
+    if any(isinstance(cause, BrokenReply) for cause in _causes(error)) or is_refusal(error):
         return True
     return _is_from_a_client(error) and _status(error) not in _ABOUT_THE_ACCOUNT
 

@@ -18,6 +18,9 @@ from runnerup.runtime.recording.open_record import OpenRecord
 from runnerup.runtime.run_memory import Recollection
 from runnerup.selection import Decision, Message, Outcome
 
+PEEK_FOR_ME = object()
+"""As `scope.owned`, it asks the SDK below to raise if its stream fails before any content."""
+
 
 class Attempt:
     """One request to the chat model. Its error is kept, so that a mode can try another."""
@@ -85,6 +88,7 @@ class Attempt:
             sink.abandon()
             error, self.error = self.error, None
             raise error or AssertionError("a discarded attempt")
+        self.error = None  # A stream raises it again by itself, and its frames hold the stream.
         fixer = self._point.finish_reason_fixer if self._is_forced else None
         return self.delivery.hand_over(Observer(sink, fixer and fixer()))
 

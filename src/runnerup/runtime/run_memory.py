@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import threading
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
 
 from runnerup.gate import conversation_of
 from runnerup.selection import Message, Step
@@ -26,9 +26,10 @@ _REQUESTS_KEPT = 8
 @dataclass(frozen=True, slots=True)
 class _Run:
     until: float
-    called: frozenset[str] = frozenset()
-    forced: Counter[str] = field(default_factory=Counter)
-    requests: tuple[int, ...] = ()
+    called: Mapping[str, int]
+    """A hash of each called tool's description, by its name."""
+    forced: Counter[str]
+    requests: tuple[int, ...]
     """Hashes of the latest requests' messages."""
     is_answered: bool = False
     """Some agent has replied in words since the last call. It may have been only a worker."""
@@ -83,11 +84,11 @@ class Recollection:
 
     def allows(self, tool: str) -> bool:
         return all(
-            tool not in run.called or run.forced[tool] < self._forces_allowed(key, run)
+            tool not in run.called or run.forced[tool] < self._forces_allowed(tool, key, run)
             for key, run in self._runs().items()
         )
 
-    def _forces_allowed(self, key: Hashable, run: _Run) -> int:
+    def _forces_allowed(self, tool: str, key: Hashable, run: _Run) -> int:
         """For a tool that the run has called: none, unless this request may not be of that run."""
         step, is_repeat = self._step, self._request in run.requests
         said = [message for message in step.messages if message.role != "system"]
@@ -95,9 +96,14 @@ class Recollection:
         follows_a_reply = before and before is not said[-1] and _is_in_words(before)
         if follows_a_reply or (step.is_opening and (run.is_answered or key == self._session)):
             return FORCES_IF_MAYBE_A_NEW_TURN
+        if run.called[tool] != self._description_of(tool):  # A nested agent's tool of that name.
+            return FORCES_IF_MAYBE_A_NEW_TURN
         if is_repeat and key not in self._run_keys:
             return FORCES_IF_MAYBE_A_NEW_TURN if self._session else FORCES_IF_MAYBE_ANOTHER_USER
         return 0
+
+    def _description_of(self, name: str) -> int:
+        return hash(next((tool.description for tool in self._step.tools if tool.name == name), ""))
 
     def note(self, reply: Message, forced: str | None) -> None:
         """The application has had this reply."""
@@ -107,18 +113,19 @@ class Recollection:
             own = {tool.name for tool in self._step.tools}
             for key, run in runs.items():
                 kept = Counter({tool: n for tool, n in run.forced.items() if tool not in own})
-                ended = replace(run, called=run.called - own, forced=kept, is_answered=True)
-                self._memory.keep(key, ended)
+                left = {tool: known for tool, known in run.called.items() if tool not in own}
+                self._memory.keep(key, replace(run, called=left, forced=kept, is_answered=True))
             return
         forces: Counter[str] = Counter()
         for run in runs.values():
             forces |= run.forced
         forces.update([forced] if forced else ())
-        called = frozenset(call.name for call in reply.tool_calls)
+        called = {tool: known for run in runs.values() for tool, known in run.called.items()}
+        called |= {call.name: self._description_of(call.name) for call in reply.tool_calls}
         requests = [request for run in runs.values() for request in run.requests]
         merged = _Run(
             self._memory.expiry(),
-            called.union(*(run.called for run in runs.values())),
+            called,
             forces,
             tuple(dict.fromkeys([self._request, *requests]))[:_REQUESTS_KEPT],
         )

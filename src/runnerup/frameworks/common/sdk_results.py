@@ -47,7 +47,7 @@ class _Unread(Delivery):
 
     def _read_copy(self) -> Iterator[Any]:
         if self._is_whole():
-            yield json.loads(copy_of(self._http).read())
+            yield _parsed(copy_of(self._http).read())
             return
         for event in self.result._client._make_sse_decoder().iter_bytes(
             copy_of(self._http).iter_bytes()
@@ -56,7 +56,7 @@ class _Unread(Delivery):
 
     async def _read_copy_async(self) -> AsyncIterator[Any]:
         if self._is_whole():
-            yield json.loads(await copy_of(self._http).aread())
+            yield _parsed(await copy_of(self._http).aread())
             return
         decoder = self.result._client._make_sse_decoder()
         async for event in decoder.aiter_bytes(copy_of(self._http).aiter_bytes()):
@@ -76,9 +76,16 @@ class _Unread(Delivery):
         return self.result
 
 
+def _parsed(text: str | bytes) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        raise BrokenReply from None
+
+
 def _items_in(event: Any) -> Iterator[Any]:
     if event.data.startswith("{"):  # Not a ping, nor "[DONE]".
-        item = json.loads(event.data)
+        item = _parsed(event.data)
         if event.event == "error" or item.get("error") or item.get("type") == "error":
             raise BrokenReply
         yield item

@@ -14,7 +14,7 @@ _FIXING = Guard("fixing a forced reply's finish reason")
 
 
 class BrokenReply(Exception):
-    """Raised by `peek` for an error that a server sent inside a reply with status 200."""
+    """A reply with status 200 that holds an error, nothing at all, or no JSON."""
 
 
 class Sink(Protocol):

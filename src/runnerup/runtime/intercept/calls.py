@@ -14,7 +14,7 @@ from runnerup.diagnostics import Guard
 from runnerup.formats.reply import Reply
 from runnerup.runtime import scope
 from runnerup.runtime.adapter import Call, ChatRequest, Method, PatchPoint
-from runnerup.runtime.delivery.results import Sink
+from runnerup.runtime.delivery.results import BrokenReply, Sink
 from runnerup.runtime.engine import Engine, check_unfitted
 from runnerup.runtime.exchange import Attempt, Exchange
 from runnerup.runtime.modes import GATE, STRATEGIES, Strategy
@@ -76,6 +76,18 @@ async def send_for(
                 outer, point=point, original=original, call=call, request=request, attempts=[]
             )
     attempt = await (_follow_mode(exchange) if exchange else Attempt(point, call).send(original))
+    return attempt, _Unrecorded()
+
+
+async def send_and_peek(point: PatchPoint, original: Method, call: Call) -> tuple[Attempt, Sink]:
+    """In an SDK, for a framework above whose own streams cannot be read ahead."""
+    attempt = await Attempt(point, call).send(original)
+    with Guard("reading ahead in a forced stream"):
+        await attempt.look_ahead(until=lambda reply: reply.has_content)
+    if attempt.delivery and (attempt.error or attempt.is_empty):
+        error = attempt.error or BrokenReply()
+        await attempt.discard()
+        attempt.error = error
     return attempt, _Unrecorded()
 
 

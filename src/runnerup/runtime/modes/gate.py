@@ -1,9 +1,9 @@
 """Gate and force: wait for the decision, and send the request with a confident pick forced."""
 
-from runnerup.runtime.adapter import ChatRequest
+from runnerup.runtime.adapter import ChatRequest, Shape
 from runnerup.runtime.chat_models import ChatModel
 from runnerup.runtime.errors import is_refusal, may_be_a_refusal
-from runnerup.runtime.exchange import Attempt, Exchange
+from runnerup.runtime.exchange import PEEK_FOR_ME, Attempt, Exchange
 from runnerup.selection import Message, Outcome, option_name
 from runnerup.settings import Settings
 from runnerup.telemetry.record import called_in
@@ -28,7 +28,8 @@ async def gate(exchange: Exchange) -> Attempt:
 
     call = forcing.apply(pick.choice)
     record.outcome, record.forced = Outcome.FORCED, pick.choice
-    forced = await exchange.send(call, is_forced=True)
+    is_opaque = exchange.point.shape is Shape.ASYNC_CONTEXT
+    forced = await exchange.send(call, is_forced=True, owner=PEEK_FOR_ME if is_opaque else True)
     # Until there is content, the application has lost nothing, and the original can still be sent.
     await forced.look_ahead(until=lambda reply: reply.has_content)
     if not (may_be_a_refusal(forced.error) if forced.error else forced.is_empty):
