@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from runnerup.telemetry import emitter
-from tests.conformance.drivers.langchain import LangChainOpenAI
+from tests.conformance.drivers.langchain import LangChainAnthropic, LangChainOpenAI, Query
 from tests.conformance.drivers.litellm import LiteLLMOpenAI
 from tests.conformance.drivers.sdks import FLAT_TOOLS, Anthropic, OpenAIChat, OpenAIResponses
 from tests.support import failures
@@ -174,6 +174,20 @@ def test_a_thinking_claude_is_told_to_call_no_tool(chat, decisions, traced):
     assert send(Anthropic(chat.url), **THINKING) == ([], "Happy to help.")
 
     assert chat.choices == [FREE, None]
+
+
+def test_a_typed_result_is_not_lost_to_no_tool_while_claude_thinks(chat, decisions, traced):
+    from langchain.agents import create_agent
+    from langchain.agents.structured_output import ToolStrategy
+
+    model = LangChainAnthropic(chat.url, **THINKING).model
+    chat.pick = "Query"
+    decisions.answer({None: 0.9}, confidence=0.87)
+    traced.start(mode="verify", force_no_tool=True)
+
+    agent = create_agent(model, FUNCTIONS, response_format=ToolStrategy(Query))
+
+    assert agent.invoke({"messages": MESSAGE})["structured_response"] == Query(query="mug")
 
 
 @pytest.mark.parametrize(

@@ -90,6 +90,9 @@ def _request(call: Call, messages: Any, callbacks: Any, metadata: Any) -> ChatRe
         forcing=_forcing(call, messages, chat_model, parameters) if offer.complete else None,
         parent=_parent(callbacks),
         thread_id=get(metadata, "session_id", "conversation_id", "thread_id"),
+        # While Claude thinks, `create_agent`'s `ToolStrategy` offers its output tool unmarked.
+        may_need_a_call=get(metadata, "langgraph_node") == "model"
+        and bool(forcing.asks_for_thinking(parameters)),
     )
 
 

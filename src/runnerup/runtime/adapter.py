@@ -70,6 +70,8 @@ class ChatRequest:
     temperature: object = None
     can_redo: bool = True
     """False where the application would see a discarded reply. Verify mode then gates instead."""
+    may_need_a_call: bool = False
+    """A reply in words could lose the application its result, so "no tool" is not enforced."""
     reply_tools: frozenset[str] = frozenset()
     """Calling one of these is the agent's way to reply, and counts as "no tool"."""
 

@@ -121,7 +121,9 @@ class Exchange:
         decision, plan = await self._decision(), self.record.plan
         if decision is None:
             return None
-        can_force_none = can_force_none and not scope.expects_a_call.get()
+        can_force_none = can_force_none and not (
+            self.request.may_need_a_call or scope.expects_a_call.get()
+        )
         outcome = gate.rule_on(plan.step, decision, plan.settings, can_force_none=can_force_none)
         if outcome is Outcome.FORCED:
             if decision.choice is None or self.recollection.allows(decision.choice):

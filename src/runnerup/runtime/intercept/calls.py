@@ -68,6 +68,7 @@ async def send_for(
         on_wire = {tool.name for tool in request.step.tools} if request else set()
         if request and ours <= on_wire:  # Else it is another call, such as a guardrail's.
             # The framework adds the tools by which its agent gives a typed answer.
+            request.may_need_a_call = outer.request.may_need_a_call
             request.reply_tools |= on_wire - ours
             if request.forcing and request.step.tool_required:
                 request.forcing = replace(request.forcing, allows_none=False)
