@@ -1,4 +1,6 @@
+import csv
 import json
+from pathlib import Path
 
 import pytest
 from phoenix.client import Client
@@ -28,6 +30,7 @@ def spans(phoenix, shop):
                 RUNNERUP_MODEL="openai:gpt-6-luna",
                 RUNNERUP_BASE_URL=decisions.url,
                 RUNNERUP_TIMEOUT=20,
+                RUNNERUP_CAPTURE_CONTENT="true",
                 **variables,
             )
             assert done.returncode == 0, done.stderr
@@ -82,6 +85,19 @@ def test_the_recipes_filters_find_the_right_spans(spans, phoenix):
 
     assert found == {
         "# Every decision": [0.5, 0.81, 0.81],
+        "# Suspicious calls": [0.81, 0.81],
         "# Close calls": [0.5],
         "# The chat model almost called this tool": [0.5],
     }
+
+
+def test_the_report_fetches_the_conversations_that_it_shows(spans, phoenix, cli, monkeypatch):
+    monkeypatch.setenv("PHOENIX_ENDPOINT", phoenix)
+
+    found = cli.json("report", f"phoenix:{PROJECT}", "--export-labels", "labels.csv")
+
+    assert [call["called"] for call in found["suspicious"]] == [["(none)"], ["search_products"]]
+    with Path("labels.csv").open(encoding="utf-8-sig", newline="") as file:
+        history = {row["step"]: row["history"] for row in csv.DictReader(file)}
+    assert history["0"] == "user: I want to buy the robot kit"
+    assert "assistant called search_products" in history["1"]

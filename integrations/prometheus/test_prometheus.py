@@ -1,4 +1,6 @@
+import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,8 @@ from integrations.support import recipes
 from integrations.support.processes import HOST, eventually, free_port, request, serving
 from tests.support.loopback import Response
 from tests.support.programs import ROOT, logged_spans
+
+ALERTS = Path(__file__).with_name("alerts.yml")
 
 
 class Agent:
@@ -59,6 +63,9 @@ def query(agent, tmp_path_factory):
     settings = Path(__file__).with_name("prometheus.yml").read_text()
     settings = settings.replace("9464", str(agent.metrics_port)).replace("15s", "1s")
     (folder / "prometheus.yml").write_text(settings)
+    # With no wait, and for eight decisions. The rest is as the recipe has it.
+    rules = ALERTS.read_text().replace("for: 15m", "for: 0s").replace(">= 20", ">= 2")
+    (folder / ALERTS.name).write_text(rules.replace("    rules:", "    interval: 1s\n    rules:"))
 
     def ask(expression):
         reply = request("GET", f"http://{address}/api/v1/query", fields={"query": expression})
@@ -86,6 +93,37 @@ def test_the_recipes_queries_give_the_right_figures(agent, query):
 
     assert rates.keys() == {"forced", "blocked", "below_threshold", "error"}
     assert min(rates.values()) == pytest.approx(max(rates.values()))
-    failed, agreement, unsure, seconds, tokens = (figure[None] for figure in figures)
+    failed, agreement, unsure, seconds, tokens, suspicious = (figure[None] for figure in figures)
     assert (failed, agreement, unsure, tokens) == pytest.approx((1 / 4, 1 / 2, 1 / 3, 120))
     assert 0 < seconds <= 10
+    assert suspicious == pytest.approx(1 / 2)
+    eventually(lambda: query('ALERTS{alertname="SuspiciousToolCalls", alertstate="firing"}'))
+
+
+@pytest.mark.parametrize(
+    ("calls", "suspicious", "minutes", "fires"),
+    [(10, 3, 60, True), (10, 1, 60, False), (0.2, 0.2, 90, False), (10, 3, 10, False)],
+    ids=["many", "few", "little traffic", "not for long"],
+)
+def test_when_the_alert_fires(tmp_path, calls, suspicious, minutes, fires):
+    """`calls` and `suspicious` are per minute."""
+    per_minute = {'count{job="agent"}': calls, 'bucket{job="agent", le="0.1"}': suspicious}
+    case = {
+        "input_series": [
+            {"series": f"tool_selection_called_probability_{name}", "values": f"0+{rate}x90"}
+            for name, rate in per_minute.items()
+        ],
+        "promql_expr_test": [
+            {
+                "expr": 'count(ALERTS{alertstate="firing"}) or vector(0)',
+                "eval_time": f"{minutes}m",
+                "exp_samples": [{"labels": "{}", "value": int(fires)}],
+            }
+        ],
+    }
+    tests = {"rule_files": [str(ALERTS)], "tests": [{"interval": "1m", **case}]}
+    (path := tmp_path / "tests.yml").write_text(json.dumps(tests))
+
+    done = subprocess.run(["promtool", "test", "rules", path], capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stdout + done.stderr
