@@ -123,3 +123,4 @@ def test_a_decision_is_recorded_once_the_model_has_loaded(
     selection = traced.only()
     assert (chat.choices, selection["outcome"]) == ([FREE], "loading")
     assert selection["choice"] == "check_orders"
+    assert selection["loading_seconds"] > 0.9

@@ -39,6 +39,7 @@ def span_attributes(record: Record, context: Context) -> dict[str, Any]:
         names.FRAMEWORK: plan.framework,
         names.CHAT_MODEL: plan.chat_model or None,
         names.SETUP: setup_hash(record.model_identity, plan.step.tools),
+        names.LOADING_SECONDS: record.loading_seconds,
         names.ERROR_TYPE: record.error.error_type if record.error else None,
         **{name: get_value(name, context) for name in _FROM_CONTEXT},
     }

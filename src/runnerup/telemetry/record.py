@@ -33,6 +33,8 @@ class Record:
     discarded_output_tokens: int | None = None
     start_ns: int
     end_ns: int
+    loading_seconds: float | None = None
+    """The part of that time that went on waiting for the decision model to load."""
 
     @property
     def decision(self) -> Decision | None:

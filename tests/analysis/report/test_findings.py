@@ -105,6 +105,12 @@ def test_the_time_to_load_the_model_is_no_part_of_the_median(cli):
     assert "may include loading the model" in cli.out
 
 
+def test_each_process_may_say_how_long_it_waited_for_the_model(cli):
+    spans = [span(at=second, loading_seconds=0.015) for second in (1, 2, 3)]
+
+    assert cli.json("report", write_log(Path("log"), spans))["seconds"]["p99"] == 0.005
+
+
 def test_what_verify_mode_redid_and_what_that_cost(cli):
     verifying = {"mode": "verify", "arm": "gated"}
     thrown_away = {**verifying, "discarded_input_tokens": 900, "discarded_output_tokens": 100}

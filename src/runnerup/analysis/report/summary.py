@@ -12,7 +12,7 @@ from operator import attrgetter
 from runnerup.analysis.common.stats import BANDS, band_of, quantile
 from runnerup.analysis.common.words import share_of
 from runnerup.analysis.traces.rows import Row
-from runnerup.selection import NO_TOOL
+from runnerup.selection import NO_TOOL, Outcome
 
 _LISTED = 10
 _EXAMPLES = 3
@@ -177,9 +177,10 @@ def _closest_calls(decided: Sequence[Row]) -> list[Row]:
 
 
 def _once_loaded(decided: Sequence[Row]) -> list[Row]:
-    """A span lasts from the request to the answer, so the first ones include loading the model."""
+    """0.1.0's spans do not say how long they waited for the model to load. The first ones did."""
+    loading = Outcome.LOADING.value
     loaded_at = min((row.started + row.seconds for row in decided), default=0.0)
-    return [row for row in decided if row.started >= loaded_at and row.outcome != "loading"]
+    return [row for row in decided if row.started >= loaded_at and row.outcome != loading]
 
 
 def _latency(decided: Sequence[Row]) -> dict[str, float]:

@@ -43,8 +43,8 @@ def summarise_verifying(rows: Sequence[Row]) -> Verified | None:
     outcomes = Counter(row.outcome for row in verified)
     return Verified(
         calls=len(verified),
-        redone=outcomes["redone"],
-        redone_share=outcomes["redone"] / len(verified),
+        redone=outcomes[Outcome.REDONE],
+        redone_share=outcomes[Outcome.REDONE] / len(verified),
         rejected=outcomes[Outcome.REJECTED],
         discarded_tokens=sum(row.discarded_tokens for row in verified),
     )

@@ -45,6 +45,7 @@ class Row:
     started: float = 0.0
     """Seconds since the epoch."""
     seconds: float = 0.0
+    """To decide, less any time that the span puts down to loading the model."""
     choice: str | None = None
     """`None` where there was no usable decision."""
     confidence: float = 0.0
@@ -122,7 +123,7 @@ class Row:
             conversation=str(find(names.CONVERSATION) or trace_id or span_id),
             step=int(find(names.STEP) or 0),
             started=started,
-            seconds=_shared(round(seconds, 4)),
+            seconds=_shared(round(max(seconds - float(find(names.LOADING_SECONDS) or 0), 0.0), 4)),
             choice=intern(choice) if choice else None,
             confidence=confidence,
             options=_shared(ranked),

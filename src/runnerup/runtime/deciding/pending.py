@@ -33,6 +33,13 @@ class PendingDecision:
         self._open = threading.Lock()
         self._open.acquire()
 
+    @property
+    def loading_seconds(self) -> float | None:
+        """How long it waited to start, if it was asked for while the model was loading."""
+        if self.met_loading and self.started_at is not None:
+            return self.started_at - self.asked_at
+        return None
+
     def settle(self, answer: Answer) -> None:
         """Give the answer. Call it once."""
         self.answer = answer

@@ -162,6 +162,7 @@ class OpenRecord:
             discarded_output_tokens=discarded.output_tokens,
             start_ns=self._start_ns,
             end_ns=end_ns,
+            loading_seconds=self.pending.loading_seconds,
         )
         self.emitter.emit(record, self._span, self._context)
 
