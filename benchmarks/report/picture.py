@@ -34,6 +34,10 @@ if __name__ == "__main__":
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1080, "height": 800})
         page.goto(report.as_uri())
-        last = page.locator("#calibration").bounding_box()
+        page.locator(".group > summary").nth(1).click()
+        page.locator(".group[open] .step > summary").first.click()
+        page.wait_for_selector(".opened")
+        page.mouse.move(0, 0)
+        last = page.locator(".figures").bounding_box()
         area = {"x": 0, "y": 0, "width": 1080, "height": last["y"] + last["height"] + 12}
         page.screenshot(path=picture, full_page=True, clip=area)

@@ -66,6 +66,21 @@ def test_ten_steps_are_labelled_across_a_reload_and_the_report_reads_them(cli, p
     assert found["suspicious_summary"]["wrong"] == 9
 
 
+def test_a_spot_check_in_the_page_confirms_a_models_labels(cli, page, open_report):
+    spans = disagreements(40)
+    rows = "".join(f"{one['spanId']},buy,chat:teacher\n" for one in spans)
+    Path("model.csv").write_text(f"span_id,expected,labeller\n{rows}")
+    open_report(spans, "--labels", "model.csv")
+    assert "A model wrote 40 of these labels" in cli.out
+    assert page.inner_text("#labeller header p") == "Spot check 1 of 10"
+
+    press(page, *[BUY, "Enter"] * 10)
+
+    found = cli.json("report", "log", "--labels", "model.csv", "--labels", save(page))
+    assert found["recommendation"]["verdict"] == "gate"
+    assert found["suspicious_summary"]["model_labelled"] == 30
+
+
 def test_steps_come_in_the_order_that_the_verdict_needs(page, open_report):
     open_report(disagreements(12), "--export-labels", "labels.csv")
     shown = []

@@ -102,10 +102,11 @@ def build_report(
     advice = recommend(rows, expected, settings, units, labels.by_model)
     if advice.spot_check and (count := len(advice.spot_check.to_label)):
         advice.reasons.append(
-            f"For {count_of(count, 'decision')} to check, add --export-spot-check FILE.csv."
+            f"For {count_of(count, 'decision')} to check, open the --html page, "
+            "or add --export-spot-check FILE.csv."
         )
     return Report(
-        suspicious=find_suspicious(rows, expected),
+        suspicious=find_suspicious(rows, labels),
         recommendation=advice,
         warnings=[*_mixture_warnings(summary), *warnings],
         summary=summary,

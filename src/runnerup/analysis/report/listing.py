@@ -72,6 +72,12 @@ def reading_order(run: Run) -> tuple[float, bool]:
 
 
 def _queues(report: Report) -> Iterator[Queue]:
+    if report.recommendation.spot_check:
+        yield Queue(
+            "Spot check",
+            "A model wrote the labels so far. Your answers to these few put them to the test.",
+            export.spot_check(report),
+        )
     yield Queue(
         "Disagreements",
         "These decide whether to gate, and show how often a suspicious call is wrong.",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from runnerup.analysis.common.words import count_of, percent
 from runnerup.analysis.labels.expected import Expected
+from runnerup.analysis.labels.matching import Matched
 from runnerup.analysis.traces.rows import Row
 from runnerup.selection import NO_TOOL
 
@@ -48,6 +49,10 @@ class Checked(NamedTuple):
     labelled: int
     wrong: int
 
+    @classmethod
+    def of(cls, rows: Sequence[Row], expected: Mapping[str, Expected]) -> Checked:
+        return cls(len(rows), sum(was_wrong(row, expected[row.span_id]) for row in rows))
+
     def in_words(self) -> str:
         return f"{percent(self.wrong / self.labelled)} ({self.wrong:,} of {self.labelled:,})"
 
@@ -62,6 +67,8 @@ class Suspicious:
     """Calls that could have been flagged."""
     flagged: Checked
     others: Checked
+    model_labelled: int
+    """How many of the labels behind those two are a model's."""
 
     @property
     def kinds(self) -> dict[str, int]:
@@ -90,6 +97,8 @@ class Suspicious:
             sentences.append(
                 f"Of those with a label, {self.flagged.in_words()} were really wrong{against}."
             )
+            if self.model_labelled:
+                sentences.append(f"A model wrote {self.model_labelled:,} of these labels.")
         elif self.rows:
             sentences.append("Either model may be the one that is wrong.")
         return sentences
@@ -107,11 +116,12 @@ class Suspicious:
                 ],
                 **self.flagged._asdict(),
                 "others": self.others._asdict(),
+                "model_labelled": self.model_labelled,
             },
         }
 
 
-def find_suspicious(rows: Sequence[Row], expected: Mapping[str, Expected]) -> Suspicious:
+def find_suspicious(rows: Sequence[Row], labels: Matched) -> Suspicious:
     compared = [row for row in rows if row.called_probability is not None]
     flagged = sorted(filter(is_suspicious, compared), key=attrgetter("called_probability"))
     by_pair = defaultdict(list)
@@ -119,13 +129,16 @@ def find_suspicious(rows: Sequence[Row], expected: Mapping[str, Expected]) -> Su
         by_pair[row.first_called[0], row.choice or ""].append(row)
     groups = [Group(kind_of(inside[0]), *pair, inside) for pair, inside in by_pair.items()]
     groups.sort(key=attrgetter("count"), reverse=True)
-    tally = Counter(
-        (is_suspicious(row), was_wrong(row, expected[row.span_id]))
-        for row in compared
-        if row.span_id in expected
+    expected, by_person = labels.expected, labels.by_person
+    labelled = [row for row in compared if row.span_id in expected]
+    return Suspicious(
+        rows=flagged,
+        groups=groups,
+        compared=len(compared),
+        flagged=Checked.of([row for row in labelled if is_suspicious(row)], expected),
+        others=Checked.of([row for row in labelled if not is_suspicious(row)], expected),
+        model_labelled=sum(row.span_id not in by_person for row in labelled),
     )
-    checked = (Checked(tally[s, True] + tally[s, False], tally[s, True]) for s in (True, False))
-    return Suspicious(flagged, groups, len(compared), *checked)
 
 
 def is_suspicious(row: Row) -> bool:
