@@ -5,15 +5,17 @@ The names exported here are the whole Python API. Every submodule is private.
 
 from runnerup.api import decide, flush, instrument, override, uninstrument
 from runnerup.instrumentor import RunnerupInstrumentor
-from runnerup.selection import Decision, DecisionError, DecisionModel, Step
+from runnerup.selection import Decision, DecisionError, DecisionModel, Message, Step, Tool
 from runnerup.version import __version__
 
 __all__ = [
     "Decision",
     "DecisionError",
     "DecisionModel",
+    "Message",
     "RunnerupInstrumentor",
     "Step",
+    "Tool",
     "__version__",
     "decide",
     "flush",

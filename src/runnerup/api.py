@@ -23,15 +23,18 @@ if TYPE_CHECKING:
 def instrument(
     tracer_provider: TracerProvider | None = None,
     meter_provider: MeterProvider | None = None,
+    *,
+    config: object = None,
     **settings: Any,
 ) -> None:
     """Record a decision for every tool selection, before or after the frameworks are imported.
 
     Each `RUNNERUP_` variable is also a keyword, in lower case without the prefix, and the keyword
     wins. A bad keyword raises `ValueError`. A second call replaces the first one's settings.
+    `config` is OpenInference's `TraceConfig`, which hides text.
     """
     RunnerupInstrumentor().instrument(
-        tracer_provider=tracer_provider, meter_provider=meter_provider, **settings
+        tracer_provider=tracer_provider, meter_provider=meter_provider, config=config, **settings
     )
 
 

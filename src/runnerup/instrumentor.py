@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any
 
-from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
+import wrapt
 
 from runnerup.diagnostics import Guard
 from runnerup.frameworks import ADAPTERS
@@ -15,6 +15,7 @@ from runnerup.runtime.intercept import shutdown
 from runnerup.runtime.intercept.patching import patches_of
 from runnerup.settings import load_settings
 from runnerup.telemetry.emitter import Emitter
+from runnerup.telemetry.masks import read_masks
 from runnerup.telemetry.otlp import warn_if_exporter_missing
 
 _PATCHES = tuple(patch for adapter in ADAPTERS for patch in patches_of(adapter))
@@ -28,6 +29,47 @@ _LOADER_KEYWORDS = (
 _lock = threading.RLock()
 
 
+class _PlainInstrumentor:
+    """What `BaseInstrumentor` offers its users, for where its package is not installed."""
+
+    _instance = None
+    _is_instrumented_by_opentelemetry = False
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        if cls._instance is None:
+            cls._instance = object.__new__(cls)
+        return cls._instance
+
+    @property
+    def is_instrumented_by_opentelemetry(self) -> bool:
+        return self._is_instrumented_by_opentelemetry
+
+
+# opentelemetry-instrumentation is not required: it pins the SDK's version exactly, so installing
+# it can downgrade the application's.
+try:
+    from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
+except ImportError:
+    if not TYPE_CHECKING:
+        BaseInstrumentor = _PlainInstrumentor
+
+
+def when_a_framework_is_imported(callback: Callable[[], object]) -> None:
+    """Call back once, on the importing thread, or now if there is one already.
+
+    By then the program has shown that it may need us, and has applied any of gevent's patches.
+    """
+    waiting = [callback]
+
+    def call_once(_: object) -> None:
+        with Guard("starting"):
+            while waiting:
+                waiting.pop()()
+
+    for module in {point.module for adapter in ADAPTERS for point in adapter.points}:
+        wrapt.register_post_import_hook(call_once, module)
+
+
 class RunnerupInstrumentor(BaseInstrumentor):
     """`runnerup.instrument()` as an OpenTelemetry instrumentor."""
 
@@ -38,15 +80,20 @@ class RunnerupInstrumentor(BaseInstrumentor):
         """Start, or take new settings if already started. Only a bad keyword raises."""
         tracer_provider = kwargs.pop("tracer_provider", None)
         meter_provider = kwargs.pop("meter_provider", None)
+        masks = read_masks(kwargs.pop("config", None))
         settings = load_settings(**{k: v for k, v in kwargs.items() if k not in _LOADER_KEYWORDS})
         with _lock, Guard("starting"):
-            engine.active = engine.Engine(settings, Emitter(tracer_provider, meter_provider))
+            engine.active = engine.Engine(settings, Emitter(tracer_provider, meter_provider, masks))
             self._is_instrumented_by_opentelemetry = True
             for patch in (*_PATCHES, *shutdown.PATCHES):
                 patch.install()
             shutdown.drain_at_exit()
             if settings.gating:
                 engine.check_unfitted(settings)
+                if "skip_dep_check" in kwargs:  # A launcher, before the program's first line.
+                    when_a_framework_is_imported(engine.preload)
+                else:
+                    engine.preload()
             if settings.mode != "off":
                 warn_if_exporter_missing()
 

@@ -221,8 +221,8 @@ def test_a_logging_filter_that_raises(mode, driver, decisions, traced, tmp_path,
 def test_a_provider_that_was_left_gets_its_decisions_before_it_shuts_down(
     leave, driver, decisions, traced, monkeypatch
 ):
-    flush = recorder.recorder.flush
-    monkeypatch.setattr(recorder.recorder, "flush", lambda t: decisions.open.set() or flush(t))
+    drain = recorder.recorder.drain
+    monkeypatch.setattr(recorder.recorder, "drain", lambda: decisions.open.set() or drain())
     decisions.open.clear()
     traced.start()
     driver.run()

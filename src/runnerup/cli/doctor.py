@@ -42,7 +42,9 @@ def _print(checkup: Checkup, other_causes: tuple[str, ...]) -> None:
     say()
     for finding in checkup.findings:
         say(f"{finding.level}: {finding.message}", "yellow" if finding.level == "note" else "red")
-    if checkup.ok:
+    if checkup.ok and checkup.unseen:
+        say(f"The setup works, but not for {', '.join(checkup.unseen)}.", "bold yellow")
+    elif checkup.ok:
         say("No problem found.", "bold green")
 
 

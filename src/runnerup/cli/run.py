@@ -12,8 +12,8 @@ import subprocess
 import sys
 
 from runnerup import launch
-from runnerup.models.local import fetch_files
-from runnerup.selection import DecisionError, UsageError
+from runnerup.launch.prefetch import prefetch
+from runnerup.selection import UsageError
 from runnerup.settings import read_settings
 
 EXAMPLE = "RUNNERUP_LOG=decisions.jsonl runnerup run python app.py"
@@ -35,7 +35,9 @@ def execute(arguments: argparse.Namespace) -> int:
     if program is None:
         hint = f"; try `runnerup run python {command[0]}`" if command[0].endswith(".py") else ""
         raise UsageError(f"{command[0]} is not a program that can be run{hint}")
-    _fetch_embedded_model()
+    settings, _ = read_settings()  # The program itself warns of bad variables.
+    if settings.mode != "off" and not launch.is_disabled() and (problem := prefetch(settings)):
+        print(f"runnerup: {problem}. The program runs all the same.", file=sys.stderr)
     environment = launch.child_environment(quiet=arguments.quiet)
     if os.name != "nt":
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
@@ -44,12 +46,3 @@ def execute(arguments: argparse.Namespace) -> int:
     # Windows has no exec, and its console sends Ctrl-C to the child by itself.
     signal.signal(signal.SIGINT, lambda *_: None)
     return subprocess.call([program, *command[1:]], env=environment)
-
-
-def _fetch_embedded_model() -> None:
-    settings, _ = read_settings()  # The program itself warns of bad variables.
-    if settings.mode != "off" and not launch.is_disabled():
-        try:
-            fetch_files(settings)
-        except DecisionError as error:
-            print(f"runnerup: {error}. The program runs all the same.", file=sys.stderr)

@@ -3,30 +3,30 @@
 from __future__ import annotations
 
 import os
-import socket
 import time
 import traceback
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, fields
 from importlib import metadata
-from pathlib import Path
-from typing import Any, Literal
-from urllib.parse import urlsplit
+from importlib.util import find_spec
+from typing import Any
 
 from packaging.requirements import Requirement
 
 from runnerup import models
 from runnerup.doctor.destinations import destinations
+from runnerup.doctor.finding import Finding
+from runnerup.doctor.outputs import nowhere_to_go
 from runnerup.frameworks import ADAPTERS
 from runnerup.launch import is_disabled
+from runnerup.launch.unseen import UNSEEN, Unseen
 from runnerup.models.answers import SEE_DOCTOR, too_slow
 from runnerup.runtime.deciding.pool import Pool
 from runnerup.runtime.engine import unfitted_warning
 from runnerup.runtime.scope import own_work
 from runnerup.selection import Decision, DecisionError, Message, Step, Tool, option_name
 from runnerup.settings import Settings, read_settings, variable, without_secrets
-from runnerup.telemetry import otlp
 
 UNSEEN_CAUSES = (
     "Start the program with `runnerup run` or `opentelemetry-instrument`, or call "
@@ -45,13 +45,6 @@ _TRIAL = Step(
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
-    level: Literal["problem", "note"]
-    """A problem loses every decision, or ignores a setting. A note may be just as intended."""
-    message: str
-
-
-@dataclass(frozen=True, slots=True)
 class Framework:
     name: str
     version: str | None
@@ -67,23 +60,28 @@ class Checkup:
     text_goes_to: dict[str, str]
     trial: dict[str, Any]
     findings: list[Finding]
+    unseen: list[str]
+    """Installed frameworks that runnerup cannot see into."""
 
 
 def check_up() -> Checkup:
     settings, bad_variables = read_settings()
     frameworks = list(_frameworks())
+    unseen = list(filter(_is_installed, UNSEEN))
     trial = _trial(settings)
     findings = [
         *(Finding("problem", problem) for problem in bad_variables),
         *_switched_off(settings),
         *_missing_frameworks(frameworks),
-        *_nowhere_to_go(settings),
+        *(Finding("note", each.explanation) for each in unseen),
+        *nowhere_to_go(settings),
         *_idle_gate(settings),
     ]
     if "error" in trial:
         findings.append(Finding("problem", f"The trial decision failed: {trial['error']}."))
     ok = all(finding.level == "note" for finding in findings)
-    return Checkup(ok, _shown(settings), frameworks, destinations(settings), trial, findings)
+    names = [each.distribution for each in unseen]
+    return Checkup(ok, _shown(settings), frameworks, destinations(settings), trial, findings, names)
 
 
 def _shown(settings: Settings) -> dict[str, Any]:
@@ -108,6 +106,13 @@ def _frameworks() -> Iterator[Framework]:
         else:
             supported = not needed or needed.contains(version, prereleases=True)
             yield Framework(name, version, minimum, supported)
+
+
+def _is_installed(unseen: Unseen) -> bool:
+    try:
+        return bool(metadata.version(unseen.distribution))
+    except metadata.PackageNotFoundError:
+        return find_spec(unseen.module) is not None
 
 
 def _trial(settings: Settings) -> dict[str, Any]:
@@ -197,46 +202,6 @@ def _missing_frameworks(frameworks: list[Framework]) -> Iterator[Finding]:
     if not any(framework.version for framework in frameworks):
         advice = "Install runnerup in the application's own environment."
         yield Finding("problem", f"No supported framework is installed here. {advice}")
-
-
-def _nowhere_to_go(settings: Settings) -> Iterator[Finding]:
-    if settings.log and not _is_writable(Path(settings.log)):
-        yield Finding("problem", f"RUNNERUP_LOG={settings.log} cannot be written.")
-    if _word("OTEL_TRACES_EXPORTER") == "none":
-        yield Finding("note", "OTEL_TRACES_EXPORTER is none, so no span is exported.")
-    if not (endpoint := otlp.endpoint()):
-        if not settings.log:
-            yield Finding(
-                "note",
-                "Decisions are kept only if the program sets up a tracer provider. Otherwise set "
-                "RUNNERUP_LOG, or OTEL_EXPORTER_OTLP_ENDPOINT under `runnerup run`.",
-            )
-    elif not otlp.has_exporter():
-        yield Finding("problem", "The OTLP exporter is not installed; install runnerup[otlp].")
-    elif not _is_listening(endpoint):
-        yield Finding(
-            "problem", f"Nothing answers at the OTLP endpoint {without_secrets(endpoint)}."
-        )
-
-
-def _is_writable(log: Path) -> bool:
-    if os.path.exists(log):  # noqa: PTH110 (`Path.exists` raises where we may not look)
-        return not log.is_dir() and os.access(log, os.W_OK)
-    folder = next(filter(os.path.exists, log.parents))
-    return folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)
-
-
-def _is_listening(endpoint: str) -> bool:
-    from runnerup.http.connections import proxy_for
-
-    try:
-        url = endpoint if "://" in endpoint else f"http://{endpoint}"
-        address = urlsplit(proxy_for(url) or url)
-        port = address.port or (443 if address.scheme == "https" else 80)
-        socket.create_connection((address.hostname, port), timeout=3).close()
-    except (OSError, ValueError):
-        return False
-    return True
 
 
 def _idle_gate(settings: Settings) -> Iterator[Finding]:

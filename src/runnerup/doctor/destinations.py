@@ -5,16 +5,18 @@ from __future__ import annotations
 from runnerup import models
 from runnerup.settings import Settings, without_secrets
 from runnerup.telemetry import otlp
-from runnerup.telemetry.content import Masks
+from runnerup.telemetry.masks import Masks, read_masks
 
 _NAMES = "tool names and probabilities, and no conversation text"
 _TEXT = "the conversation, the tool definitions and the reply"
 
 
 def destinations(settings: Settings) -> dict[str, str]:
-    is_masked = Masks.from_environment() != Masks(*[False] * 5)
+    is_masked = read_masks() != Masks()
     text = f"{_TEXT}, less what OPENINFERENCE_HIDE_* hides" if is_masked else _TEXT
-    backend = without_secrets(otlp.endpoint()) or "the program's own tracer provider, if any"
+    others = [f"the {name} exporter" for name in otlp.other_exporter_names()]
+    backends = filter(None, [without_secrets(otlp.endpoint()), *others])
+    backend = " and ".join(backends) or "the program's own tracer provider, if any"
     on_spans = text if settings.capture_content == "true" else _NAMES
     in_log = _NAMES if settings.capture_content == "false" else text
     return {

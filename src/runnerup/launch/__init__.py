@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from runnerup.api import instrument
-from runnerup.diagnostics import HostGuard
-from runnerup.launch import console, metrics, tracing
+from runnerup.diagnostics import Guard, HostGuard
+from runnerup.instrumentor import RunnerupInstrumentor, when_a_framework_is_imported
+from runnerup.launch import console, metrics, silence, tracing
+from runnerup.runtime.intercept import sigterm
+from runnerup.runtime.recording.recorder import on_first_use
 from runnerup.settings import read_settings, variable
 from runnerup.telemetry.emitter import FallbackProviders, listeners
 
@@ -20,6 +22,7 @@ def child_environment(*, quiet: bool) -> dict[str, str]:
     return {
         **os.environ,
         **_absolute_paths(),
+        **silence.variables_for_the_program(),
         "PYTHONPATH": os.pathsep.join(filter(None, paths)),
         QUIET_VARIABLE: "1" if quiet else "",
     }
@@ -39,12 +42,24 @@ def is_disabled() -> bool:
 
 
 def start() -> None:
+    """Runs before the program's first line, which may be gevent's `patch_all()`.
+
+    A thread or an HTTP library from before that line would break, so both wait until needed.
+    """
     if is_disabled():
         return
     with HostGuard("the OTLP exporter"):
         tracing.set_up()
-    with HostGuard("the meter provider"):
-        FallbackProviders.meter_provider = metrics.provider()
+    with Guard("starting"):
+        silence.watch()
+    when_a_framework_is_imported(_set_up_metrics)
+    when_a_framework_is_imported(sigterm.catch)
+    on_first_use.append(sigterm.catch)  # A forked child starts without it.
     if not os.environ.get(QUIET_VARIABLE):
         listeners.append(console.show)
-    instrument()
+    RunnerupInstrumentor().instrument(skip_dep_check=True)
+
+
+def _set_up_metrics() -> None:
+    with HostGuard("the meter provider"):
+        FallbackProviders.meter_provider = metrics.provider()

@@ -14,14 +14,19 @@ _OPTIONS_SHOWN = 3
 _BAR_WIDTH = 20
 _NAME_WIDTH = 64
 _BOLD, _DIM, _GREEN, _YELLOW, _RED = "1", "2", "32", "33", "31"
+_STREAM_IS_GONE = (OSError, ValueError, AttributeError)  # The host may have closed or unset it.
 
 
 def show(record: Record) -> None:
+    with suppress(*_STREAM_IS_GONE):
+        colour = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
+        unicode = "utf" in (sys.stderr.encoding or "").lower()
+        write(render(record, colour=colour, unicode=unicode))
+
+
+def write(text: str) -> None:
     stream = sys.stderr
-    with suppress(OSError, ValueError, AttributeError):  # The host may have closed or unset it.
-        colour = stream.isatty() and not os.environ.get("NO_COLOR")
-        unicode = "utf" in (stream.encoding or "").lower()
-        text = render(record, colour=colour, unicode=unicode)
+    with suppress(*_STREAM_IS_GONE):
         is_original = stream is sys.__stderr__
         if is_original and (raw := getattr(stream.buffer, "raw", None)):
             # Text that a full disk or a broken pipe left in the buffer would make the exit fail.

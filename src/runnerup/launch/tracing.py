@@ -11,29 +11,43 @@ from functools import cache
 from typing import Any
 
 from opentelemetry import trace
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 
+from runnerup.diagnostics import warn
 from runnerup.formats.fields import is_a
-from runnerup.telemetry import otlp
+from runnerup.launch import propagation
+from runnerup.launch.exporting import DeferredProcessor
+from runnerup.runtime.recording.recorder import on_first_use
+from runnerup.settings import without_secrets
+from runnerup.telemetry import names, otlp
 from runnerup.telemetry.emitter import FallbackProviders, listeners
+
+_SHARED = (
+    "the program's tracer provider has no OTLP exporter, so one was added. All of that provider's "
+    "spans now go to {}. Set OTEL_TRACES_EXPORTER=none to prevent that."
+)
 
 
 def set_up() -> None:
     stand_in = TracerProvider()
-    if exporter := otlp.span_exporter():
-        processor = BatchSpanProcessor(exporter)
-        stand_in.add_span_processor(processor)
-        share = cache(lambda provider: _share(processor, provider))
-        listeners.append(lambda _: share(trace.get_tracer_provider()))
     FallbackProviders.tracer_provider = stand_in
     _serve_global_tracers(stand_in)
+    for name, make_exporter in otlp.span_exporters().items():
+        processor = DeferredProcessor(make_exporter)
+        stand_in.add_span_processor(processor)
+        on_first_use.append(processor.start)
+        if name == otlp.OTLP:
+            _share_with_the_programs_provider(processor)
 
 
 def _serve_global_tracers(stand_in: TracerProvider) -> None:
     proxy: Any = trace.ProxyTracer
     own_choice = proxy._tracer.fget
-    tracer_named = cache(stand_in.get_tracer)
+
+    @cache
+    def tracer_named(name: str, version: str | None) -> trace.Tracer:
+        tracer = stand_in.get_tracer(name, version)
+        return tracer if name == names.SCOPE else propagation.keep_out_of_requests(tracer)
 
     def choose(self: Any) -> Any:
         tracer = own_choice(self)
@@ -44,10 +58,16 @@ def _serve_global_tracers(stand_in: TracerProvider) -> None:
     proxy._tracer = property(choose)
 
 
-def _share(processor: BatchSpanProcessor, provider: object) -> None:
+def _share_with_the_programs_provider(processor: SpanProcessor) -> None:
     """Export an application's own provider over OTLP too, unless it already does."""
-    if isinstance(provider, TracerProvider) and not _exports_otlp(provider, set()):
-        provider.add_span_processor(processor)
+
+    @cache
+    def share(provider: object) -> None:
+        if isinstance(provider, TracerProvider) and not _exports_otlp(provider, set()):
+            provider.add_span_processor(processor)
+            warn("shared exporter", _SHARED.format(without_secrets(otlp.endpoint())), once=True)
+
+    listeners.append(lambda _: share(trace.get_tracer_provider()))
 
 
 def _exports_otlp(part: object, seen: set[int]) -> bool:

@@ -61,6 +61,12 @@ active: Engine | None = None
 """`None` switches off every wrapper, also those that could not be removed."""
 
 
+def preload() -> None:
+    """Start to load the decision model, if a chat call would otherwise wait for that."""
+    if (engine := active) and engine.settings.gating:
+        engine.decider(engine.settings).preload()
+
+
 def unfitted_warning(settings: Settings, tools: tuple[Tool, ...]) -> str | None:
     if reason := why_unfitted(settings.model, tools):
         return (
@@ -80,8 +86,10 @@ def check_unfitted(settings: Settings, tools: tuple[Tool, ...] = ()) -> bool:
 
 def _forget_parents_threads() -> None:
     if active is not None:
-        active._deciders = {}
         active.runs = RunMemory(active.limits.clock)  # Its lock may have been held.
+        inherited, active._deciders = active._deciders, {}
+        if any(decider.is_preloading for decider in inherited.values()):
+            preload()
 
 
 if hasattr(os, "register_at_fork"):

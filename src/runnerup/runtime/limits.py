@@ -7,8 +7,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    max_backlog: int = 4096
+    max_backlog: int = 16_384
     """Finished chat calls that wait to be recorded."""
+    max_backlog_bytes: int = 64 << 20
+    """Of their text. Later calls wait without theirs, and at twice as much are dropped."""
+    unweighed_backlog: int = 16
+    """So many may wait before any is weighed, which costs the caller's thread a little."""
     max_waiting: int = 1024
     """Decisions that wait for the model."""
     usual_load_seconds: float = 10.0

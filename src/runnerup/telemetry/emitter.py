@@ -6,15 +6,18 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
-from opentelemetry import metrics, trace
+from opentelemetry import trace
 from opentelemetry.context import Context
+from opentelemetry.metrics import MeterProvider, get_meter_provider
 from opentelemetry.trace import Span, StatusCode, TracerProvider
 
 from runnerup.diagnostics import Guard, HostGuard
 from runnerup.settings import Settings
 from runnerup.telemetry import log_file, names
 from runnerup.telemetry.attributes import span_attributes
-from runnerup.telemetry.content import Masks, content_attributes
+from runnerup.telemetry.batch_budget import BatchBudget, encoded_size
+from runnerup.telemetry.content import content_attributes
+from runnerup.telemetry.masks import Masks, read_masks
 from runnerup.telemetry.metrics import Metrics
 from runnerup.telemetry.record import Record
 from runnerup.version import __version__
@@ -27,12 +30,13 @@ class FallbackProviders:
     """Set up by `runnerup run`. Made global, they would lock out the application's own."""
 
     tracer_provider: TracerProvider | None = None
-    meter_provider: metrics.MeterProvider | None = None
+    meter_provider: MeterProvider | None = None
 
 
 _TRACING = HostGuard("a sampler, span processor or exporter")
 _METERING = HostGuard("the meter provider")
 _FLUSH_MILLISECONDS = 5000
+_budget = BatchBudget()  # One for the process, as successive emitters may share a batch.
 _AT_START = {names.SPAN_KIND: names.DECISION_KIND}
 
 
@@ -40,21 +44,28 @@ class Emitter:
     """Starts spans on the caller's thread, and emits records on the recorder's."""
 
     def __init__(
-        self, tracer_provider: TracerProvider | None, meter_provider: metrics.MeterProvider | None
+        self,
+        tracer_provider: TracerProvider | None,
+        meter_provider: MeterProvider | None,
+        masks: Masks | None = None,
     ) -> None:
         self._tracer_provider = tracer_provider
-        self._meter_provider = meter_provider or FallbackProviders.meter_provider
+        self._meter_provider = meter_provider
         self._tracer = trace.get_tracer(names.SCOPE, __version__, tracer_provider)
-        self._masks = Masks.from_environment()
-        self.metrics = Metrics(self._meter_provider)
+        self.masks = masks or read_masks()
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        # Made at first use, since `runnerup run` sets its meter provider up late.
+        return Metrics(self._meter_provider or FallbackProviders.meter_provider)
 
     @property
     def tracer_provider(self) -> TracerProvider:
         return self._tracer_provider or trace.get_tracer_provider()
 
     @property
-    def meter_provider(self) -> metrics.MeterProvider:
-        return self._meter_provider or metrics.get_meter_provider()
+    def meter_provider(self) -> MeterProvider:
+        return self._meter_provider or FallbackProviders.meter_provider or get_meter_provider()
 
     def start_span(self, context: Context, start_ns: int) -> Span | None:
         """`None` if the host's tracing is broken."""
@@ -90,7 +101,10 @@ class Emitter:
             self._log(record, attributes, span, context)
         if span.is_recording():
             with_text = record.plan.settings.capture_content == "true"
-            content = content_attributes(record, self._masks, with_text=with_text)
+            other_bytes = encoded_size(attributes)
+            room = _budget.room(other_bytes)
+            content = content_attributes(record, self.masks, with_text=with_text, room=room)
+            _budget.spend(other_bytes, encoded_size(content))
             span.set_attributes(attributes | content)
             if record.error:
                 span.set_status(StatusCode.ERROR, str(record.error))
@@ -108,7 +122,7 @@ class Emitter:
         resource = getattr(span, "resource", None)
         line = log_file.log_line(
             record,
-            attributes | content_attributes(record, self._masks, with_text=with_text),
+            attributes | content_attributes(record, self.masks, with_text=with_text),
             span.get_span_context(),
             trace.get_current_span(context).get_span_context(),
             resource.attributes if resource else self._default_resource,

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import os
 import secrets
+import stat
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,7 @@ from opentelemetry.trace import SpanContext
 
 from runnerup.diagnostics import warn
 from runnerup.formats.fields import to_json
+from runnerup.greenlets import on_a_real_thread
 from runnerup.telemetry import names
 from runnerup.telemetry.record import Record
 from runnerup.version import __version__
@@ -59,17 +63,37 @@ def append(path: str, line: bytes) -> None:
             Path(path).parent.mkdir(parents=True, exist_ok=True)
             descriptor = _open(path)
         try:
-            os.write(descriptor, b"\n" + line if _ends_in_mid_line(path, descriptor) else line)
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode):
+                on_a_real_thread(partial(_write_alone, descriptor, line))
+            elif status.st_size and _ends_in_mid_line(path):
+                _write(descriptor, b"\n" + line)
+            else:
+                _write(descriptor, line)
         finally:
             os.close(descriptor)
     except OSError as error:
         warn("log", f"cannot write RUNNERUP_LOG={path}: {error.strerror}. Decisions are not saved.")
 
 
-def _ends_in_mid_line(path: str, descriptor: int) -> bool:
+def _write_alone(descriptor: int, line: bytes) -> None:
+    """A pipe keeps only 4 KiB of a write together, so processes take turns. Closing unlocks it."""
+    if sys.platform != "win32":
+        import fcntl
+
+        with suppress(OSError):  # Not every device can be locked.
+            fcntl.lockf(descriptor, fcntl.LOCK_EX)
+    _write(descriptor, line)
+
+
+def _write(descriptor: int, data: bytes) -> None:
+    """A signal or a full disk can cut a write short, and only the next one tells which."""
+    while data:
+        data = data[os.write(descriptor, data) :]
+
+
+def _ends_in_mid_line(path: str) -> bool:
     """A crash or a full disk may have cut the last line off, and it must not swallow ours."""
-    if not os.fstat(descriptor).st_size:  # Also true of a pipe or a terminal.
-        return False
     with suppress(OSError), Path(path).open("rb", buffering=0) as log:
         log.seek(-1, os.SEEK_END)
         return log.read(1) != b"\n"

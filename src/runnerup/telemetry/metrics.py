@@ -22,6 +22,7 @@ _CONFIDENCES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)
 
 class Metrics:
     def __init__(self, provider: MeterProvider | None) -> None:
+        self.last_skip: SkipReason | None = None
         meter = get_meter(names.SCOPE, __version__, provider)
         self._decisions = meter.create_counter(
             "tool_selection.decisions", "{decision}", "Tool selections recorded"
@@ -52,6 +53,7 @@ class Metrics:
         )
 
     def skip(self, reason: SkipReason) -> None:
+        self.last_skip = reason
         self._skipped.add(1, {"reason": reason})
 
     def count(self, record: Record) -> None:

@@ -35,6 +35,8 @@ class Record:
     end_ns: int
     loading_seconds: float | None = None
     """The part of that time that went on waiting for the decision model to load."""
+    is_shortened: bool = False
+    """The step lost most of its text, because too much was waiting to be recorded."""
 
     @property
     def decision(self) -> Decision | None:

@@ -17,13 +17,18 @@ from runnerup.runtime.engine import Engine
 from runnerup.selection import DecisionError, UsageError
 from runnerup.settings import FALLBACK, Settings, parse_keywords, read_settings
 from runnerup.telemetry.emitter import Emitter
+from runnerup.telemetry.masks import read_masks
 
 
 class _Unsampled(Emitter):
     """Where the agent's sampler drops a trace, the decision is made all the same."""
 
     def __init__(self, keywords: dict[str, Any]) -> None:
-        super().__init__(keywords.get("tracer_provider"), keywords.get("meter_provider"))
+        super().__init__(
+            keywords.get("tracer_provider"),
+            keywords.get("meter_provider"),
+            read_masks(keywords.get("config")),
+        )
         self._unexported = Emitter(TracerProvider(ALWAYS_ON, shutdown_on_exit=False), None)
 
     def start_span(self, context: Context, start_ns: int) -> Span | None:

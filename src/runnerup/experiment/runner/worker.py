@@ -25,11 +25,12 @@ from runnerup.analysis.experiment.results import Selection
 from runnerup.experiment.runner.agent import Agent, describe, model_variables
 from runnerup.experiment.runner.arms import Arms
 from runnerup.formats.fields import to_json
+from runnerup.runtime import engine
 from runnerup.runtime.recording.recorder import recorder
 from runnerup.selection import DecisionError, UsageError
 from runnerup.telemetry.attributes import span_attributes
-from runnerup.telemetry.content import Masks, content_attributes
 from runnerup.telemetry.emitter import listeners
+from runnerup.telemetry.masks import content_attributes, read_masks
 from runnerup.telemetry.record import Record
 
 _GRACE_SECONDS = 30
@@ -80,7 +81,8 @@ class _Warnings(logging.Handler):
 
 
 def _selection_of(record: Record) -> Selection:
-    content = content_attributes(record, Masks.from_environment(), with_text=True)
+    masks = engine.active.emitter.masks if engine.active else read_masks()
+    content = content_attributes(record, masks, with_text=True)
     return {
         "span_id": secrets.token_hex(8),
         "started": record.start_ns / 1e9,

@@ -6,19 +6,26 @@ from __future__ import annotations
 import concurrent.futures.thread  # noqa: F401
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from runnerup import models
 from runnerup.diagnostics import warn
 from runnerup.forking import ForkGuard
+from runnerup.greenlets import on_a_real_thread
+from runnerup.model_kinds import LOCAL
 from runnerup.models.answers import raised, too_slow
+from runnerup.runtime.deciding import preloading
 from runnerup.runtime.deciding.breaker import Breaker
 from runnerup.runtime.deciding.pending import Answer, PendingDecision
 from runnerup.runtime.deciding.pool import Pool
 from runnerup.runtime.limits import Limits
 from runnerup.selection import Decision, DecisionError, Outcome, Step
 from runnerup.settings import Settings
+
+T = TypeVar("T")
 
 _LONGEST_QUEUE_SECONDS = 10.0
 _POLL_SECONDS = 0.05
@@ -39,7 +46,9 @@ class Decider:
         self._settle_lock = threading.Lock()
         self._loaded: models.Model | DecisionError | None = None
         self._loaded_at = time.monotonic()
-        self._created_at = self._tried_loading_at = limits.clock()
+        self._tried_loading_at = limits.clock()
+        self._first_asked_at: float | None = None
+        self.is_preloading = False
 
     @property
     def identity(self) -> str:
@@ -48,7 +57,10 @@ class Decider:
     def ask(self, step: Step, timeout: float, *, urgent: bool) -> PendingDecision:
         """Start a decision and return at once."""
         loaded = self._loaded
-        pending = PendingDecision(timeout, met_loading=loaded is None and self.info.slow_to_load)
+        if self._first_asked_at is None:
+            self._first_asked_at = self._limits.clock()
+        met_loading = loaded is None and self.info.slow_to_load
+        pending = PendingDecision(step, timeout, met_loading=met_loading)
         if isinstance(loaded, DecisionError):
             self._settle(pending, loaded)
             now = self._limits.clock()
@@ -58,15 +70,15 @@ class Decider:
         elif not self._breaker.allows():
             paused = "the decision model is paused after repeated failures or at its own request"
             self._settle(pending, DecisionError(paused, outcome=Outcome.CIRCUIT_OPEN))
-        elif not self._pool.submit(partial(self._run, step, pending), urgent=urgent):
+        elif not self._pool.submit(partial(self._run, pending), urgent=urgent):
             self._settle(pending, _overloaded())
         return pending
 
     def gate_seconds(self, pending: PendingDecision) -> float:
         """How much longer a gate may wait. A download that drags on must not slow every call."""
         waited = time.monotonic() - pending.asked_at
-        if pending.met_loading:
-            loading = self._limits.clock() - self._created_at
+        if pending.met_loading and self._first_asked_at is not None:
+            loading = self._limits.clock() - self._first_asked_at
             waited = max(waited, loading - self._limits.usual_load_seconds)
         return pending.timeout - waited
 
@@ -97,20 +109,38 @@ class Decider:
             return _POLL_SECONDS
         return max(pending.asked_at, self._loaded_at) + _LONGEST_QUEUE_SECONDS - time.monotonic()
 
-    def _run(self, step: Step, pending: PendingDecision) -> None:
+    def _run(self, pending: PendingDecision) -> None:
         model = self.load()
         if isinstance(model, DecisionError):
             self._settle(pending, model)
-        elif pending.answer is None:
+        elif (step := pending.step) is None:
+            self._settle(pending, _overloaded())
+        else:
             pending.started_at = time.monotonic()
             result: Decision | DecisionError
             try:
-                result = models.ask(model, step, pending.timeout)
+                result = self._work(partial(models.ask, model, step, pending.timeout))
             except BaseException as error:  # Signals go to the main thread: the model raised this.
                 result = _failure(error, "the decision model")
             if time.monotonic() > pending.started_at + pending.timeout:
                 self.expire(pending)
             self._settle(pending, result)
+
+    def _work(self, work: Callable[[], T]) -> T:
+        # Other kinds may hold gevent's sockets, which cannot move between threads.
+        return on_a_real_thread(work) if self._settings.model.kind == LOCAL.kind else work()
+
+    def preload(self) -> None:
+        """Start to load the model, and return at once."""
+        self.is_preloading = True
+        preloading.in_background(self._preload)
+
+    def _preload(self) -> None:
+        """A failure is not kept: the user's model may be one that the program has yet to define."""
+        with self._loading:
+            if self._loaded is None and not isinstance(loaded := self._load(), DecisionError):
+                self._loaded = loaded
+            self.is_preloading = False
 
     def load(self) -> models.Model | DecisionError:
         """Wait until the model has loaded, or has failed to."""
@@ -128,7 +158,7 @@ class Decider:
 
     def _load(self) -> models.Model | DecisionError:
         try:
-            model = models.load(self._settings)
+            model = self._work(partial(models.load, self._settings))
             self.info = replace(self.info, provider=getattr(model, "provider", self.info.provider))
             return model
         except BaseException as error:

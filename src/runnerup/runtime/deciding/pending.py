@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from runnerup.selection import Decision, DecisionError
+from runnerup.selection import Decision, DecisionError, Step
 
 
 class Answer(NamedTuple):
@@ -21,9 +21,20 @@ class Answer(NamedTuple):
 class PendingDecision:
     """Settled once, by a pool thread or by whoever gives up on it."""
 
-    __slots__ = ("_open", "_wake", "answer", "asked_at", "met_loading", "started_at", "timeout")
+    __slots__ = (
+        "_open",
+        "_wake",
+        "answer",
+        "asked_at",
+        "met_loading",
+        "started_at",
+        "step",
+        "timeout",
+    )
 
-    def __init__(self, timeout: float, *, met_loading: bool) -> None:
+    def __init__(self, step: Step, timeout: float, *, met_loading: bool) -> None:
+        self.step: Step | None = step
+        """`None` once it is settled, or if there was no room to keep the question."""
         self.answer: Answer | None = None
         self.timeout = timeout
         self.met_loading = met_loading
@@ -43,6 +54,7 @@ class PendingDecision:
     def settle(self, answer: Answer) -> None:
         """Give the answer. Call it once."""
         self.answer = answer
+        self.step = None
         self._open.release()
         if wake := self._wake:
             with suppress(RuntimeError):  # The waiter's event loop has closed.

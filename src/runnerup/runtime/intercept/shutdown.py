@@ -7,6 +7,7 @@ from typing import Any
 
 from runnerup.diagnostics import Guard
 from runnerup.runtime.adapter import Method
+from runnerup.runtime.intercept import sigterm
 from runnerup.runtime.intercept.patching import Patch
 from runnerup.runtime.intercept.wrappers import as_function
 from runnerup.runtime.recording.recorder import recorder
@@ -26,6 +27,7 @@ def _draining_first(original: Any) -> Method:
 PATCHES = (
     Patch("opentelemetry.sdk.trace", "TracerProvider.shutdown", _draining_first),
     Patch("opentelemetry.sdk.metrics", "MeterProvider.shutdown", _draining_first),
+    sigterm.PATCH,
 )
 
 

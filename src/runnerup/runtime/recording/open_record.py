@@ -14,6 +14,7 @@ from runnerup import gate
 from runnerup.diagnostics import Guard, warn
 from runnerup.formats.reply import Reply
 from runnerup.runtime.engine import Engine
+from runnerup.runtime.recording.backlog import Backlog
 from runnerup.runtime.recording.recorder import recorder
 from runnerup.selection import Blocker, Decision, Message, Outcome
 from runnerup.telemetry.record import Record
@@ -54,6 +55,7 @@ class OpenRecord:
         self._reply: Reply | None = reply
         self._message: Message | None = None
         self._open = [True]
+        self._is_shortened = False
 
     def start(self) -> bool:
         """Ask for the decision, unless the mode cannot act and nobody would see it."""
@@ -131,11 +133,18 @@ class OpenRecord:
                 self._message = self._reply.message()
                 self._tell_listeners(self._message)
         self.on_reply.clear()  # They refer to this record, and to the request.
-        recorder.submit(self)
+        recorder.submit(self, self._engine.limits)
 
     def _tell_listeners(self, message: Message | None) -> None:
         while message and self.on_reply:
             self.on_reply.pop()(message)
+
+    def join(self, backlog: Backlog) -> int:
+        step, size, self._is_shortened = backlog.admit(self.plan.step, self._engine.limits)
+        self.plan = replace(self.plan, step=step)
+        self.pending.step = None if self._is_shortened or self.pending.answer else step
+        self._read_reply = lambda *_: None  # The old one holds the whole request.
+        return size
 
     def give_up(self) -> None:
         self.decider.expire(self.pending)
@@ -163,6 +172,7 @@ class OpenRecord:
             start_ns=self._start_ns,
             end_ns=end_ns,
             loading_seconds=self.pending.loading_seconds,
+            is_shortened=self._is_shortened,
         )
         self.emitter.emit(record, self._span, self._context)
 

@@ -6,20 +6,34 @@ import os
 import queue
 import sys
 import threading
+import time
+from collections.abc import Callable
 from typing import Protocol
 
-from runnerup.diagnostics import Guard
+from runnerup.diagnostics import Guard, warn
 from runnerup.forking import ForkGuard
+from runnerup.greenlets import let_others_run
 from runnerup.runtime import engine
 from runnerup.runtime.limits import Limits
+from runnerup.runtime.recording.backlog import Backlog
 from runnerup.runtime.scope import owned, set_flag
 from runnerup.telemetry.emitter import Emitter, listeners
 
 EXIT_SECONDS = 10.0
 _LAST_WRITE_SECONDS = 0.5
+_WRITING_MARGIN = 2
+_LARGEST_WRITING_SHARE = 0.8
+_POLL_SECONDS = 0.05
 _BATCH_SECONDS = 0.025
 _USUAL_EMIT_SECONDS = 1.0
 _BEFORE_QUEUES_CLOSE = 100  # A priority among multiprocessing's finalizers.
+_LOST = (
+    "time ran out at shutdown, and decisions were not recorded: {:,} of them. Use a "
+    "BatchSpanProcessor, or call runnerup.flush(None) first."
+)
+
+on_first_use: list[Callable[[], object]] = []
+"""Called at each process's first decision, on the caller's thread."""
 
 
 class Recordable(Protocol):
@@ -29,6 +43,9 @@ class Recordable(Protocol):
 
     def abandon(self) -> None:
         """The chat call's reply will never be known."""
+
+    def join(self, backlog: Backlog) -> int:
+        """Hold no more than the backlog admits, and give the bytes held. Takes no lock."""
 
     def give_up(self) -> None:
         """Stop waiting for the decision."""
@@ -40,11 +57,18 @@ class Recordable(Protocol):
         """Send it to the span, the log and the metrics."""
 
 
+_Item = tuple[Recordable, int] | threading.Event
+"""A selection with the bytes that it holds, or an event to set."""
+
+
 class _Worker(threading.Thread):
     def __init__(self, unrecorded: set[Recordable]) -> None:
         super().__init__(name="runnerup-recorder", daemon=True)
         # Looked up this late because gevent may have replaced it since we were imported.
-        self.queue: queue.SimpleQueue[Recordable | threading.Event] = queue.SimpleQueue()
+        self.queue: queue.SimpleQueue[_Item] = queue.SimpleQueue()
+        self.backlog = Backlog()
+        self.seconds_per_write = 0.002
+        """A moving average."""
         self.hurry = threading.Event()
         self._unrecorded = unrecorded
         self._emitting = ForkGuard(_USUAL_EMIT_SECONDS)
@@ -54,20 +78,28 @@ class _Worker(threading.Thread):
             while True:
                 self._take(self.queue.get())
                 self.hurry.clear()
+                if not self.queue.empty():
+                    let_others_run()
+                    continue
+                self.backlog.clear()
                 # Waking once per batch takes the GIL from the application less often. But a
                 # console must show each decision in its place among the program's own output.
-                if self.queue.empty() and not listeners:
+                if not listeners:
                     self.hurry.wait(_BATCH_SECONDS)
 
-    def _take(self, item: Recordable | threading.Event) -> None:
+    def _take(self, item: _Item) -> None:
         if isinstance(item, threading.Event):
             item.set()
             return
+        selection, size = item
         with Guard("recording a decision"):
-            item.await_decision()
+            selection.await_decision()
+            start = time.monotonic()
             with self._emitting:
-                item.emit()
-        self._unrecorded.discard(item)
+                selection.emit()
+            self.seconds_per_write += (time.monotonic() - start - self.seconds_per_write) / 64
+        self.backlog.bytes = max(self.backlog.bytes - size, 0)
+        self._unrecorded.discard(selection)
 
 
 class Recorder:
@@ -77,13 +109,18 @@ class Recorder:
         self._reset()
 
     def _reset(self) -> None:
+        self.is_used = False
         self._unrecorded: set[Recordable] = set()
         self._workers: dict[int, _Worker] = {}  # At most one; `setdefault` settles a race to start.
 
     def has_room(self, limits: Limits) -> bool:
         """Whether one more selection would be recorded. Starts the thread at first use."""
         worker = self._workers.get(0) or self._start()
-        return worker is not None and worker.queue.qsize() < limits.max_backlog
+        return (
+            worker is not None
+            and worker.queue.qsize() < limits.max_backlog
+            and worker.backlog.bytes < 2 * limits.max_backlog_bytes
+        )
 
     def _start(self) -> _Worker | None:
         worker = _Worker(self._unrecorded)
@@ -101,47 +138,76 @@ class Recorder:
         if (processes := sys.modules.get("multiprocessing")) and processes.parent_process():
             from multiprocessing.util import Finalize
 
-            Finalize(None, self._drain_and_export, exitpriority=_BEFORE_QUEUES_CLOSE)
+            Finalize(None, self.drain_and_export, exitpriority=_BEFORE_QUEUES_CLOSE)
 
-    def _drain_and_export(self) -> None:
-        self.drain()
+    def drain_and_export(self, seconds: float = EXIT_SECONDS) -> None:
+        """For an end at which no provider will be shut down."""
+        self.drain(seconds)
         if active := engine.active:
             active.emitter.force_flush()
 
     def expect(self, selection: Recordable) -> None:
         self._unrecorded.add(selection)
+        if not self.is_used:
+            self.is_used = True
+            for callback in on_first_use:
+                with Guard("starting"):
+                    callback()
 
     def emitters_with_open_records(self) -> set[Emitter]:
         """Those with a selection still to come, which an earlier `instrument()` may have made."""
         return {selection.emitter for selection in self._unrecorded.copy()}
 
-    def submit(self, selection: Recordable) -> None:
+    def submit(self, selection: Recordable, limits: Limits) -> None:
         """Takes no lock, because the garbage collector calls it when it closes a stream."""
         # After a fork, the parent's selections are not ours.
         if selection in self._unrecorded and (worker := self._workers.get(0)):
-            worker.queue.put(selection)
+            size = 0
+            if worker.queue.qsize() >= limits.unweighed_backlog:
+                with Guard("weighing a chat call"):
+                    size = selection.join(worker.backlog)
+            worker.queue.put((selection, size))
 
     def flush(self, timeout: float | None) -> bool:
         """Wait for every selection whose chat call has ended. False if time ran out."""
         if not self._unrecorded:
             return True
+        reached = self._mark_the_end()
+        return reached is not None and reached.wait(timeout)
+
+    def _mark_the_end(self) -> threading.Event | None:
+        """An event that is set once all that now waits is recorded. `None` if we cannot wait."""
         worker = self._workers.get(0)
         if worker is None or worker is threading.current_thread():
-            return False
+            return None
         reached = threading.Event()
         worker.queue.put(reached)
         worker.hurry.set()
-        return reached.wait(timeout)
+        return reached
 
-    def drain(self) -> None:
-        """Record everything now, open streams included: the process or its provider is ending."""
+    def drain(self, seconds: float = EXIT_SECONDS) -> None:
+        """Record everything now, open streams included: the process or its provider is ending.
+
+        Decisions are awaited only while that leaves the time to write every record.
+        """
+        deadline = time.monotonic() + seconds
         for selection in self._unrecorded.copy():
             selection.abandon()
-        if not self.flush(EXIT_SECONDS - _LAST_WRITE_SECONDS):
-            for selection in self._unrecorded.copy():
-                selection.give_up()
-            self.flush(_LAST_WRITE_SECONDS)
+        if not self._unrecorded or not (reached := self._mark_the_end()):
+            return
+        while time.monotonic() + self._seconds_to_write(seconds) < deadline:
+            if reached.wait(_POLL_SECONDS):
+                return
+        for selection in self._unrecorded.copy():
+            selection.give_up()
+        if not reached.wait(max(deadline - time.monotonic(), 0.0)):
+            warn("lost at exit", _LOST.format(len(self._unrecorded)))
             self._unrecorded.clear()  # A second drain must not wait for them again.
+
+    def _seconds_to_write(self, available: float) -> float:
+        expected = len(self._unrecorded) * self._workers[0].seconds_per_write
+        needed = _LAST_WRITE_SECONDS + expected * _WRITING_MARGIN
+        return min(needed, available * _LARGEST_WRITING_SHARE)
 
 
 recorder = Recorder()
