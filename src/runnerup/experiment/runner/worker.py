@@ -29,8 +29,9 @@ from runnerup.runtime import engine
 from runnerup.runtime.recording.recorder import recorder
 from runnerup.selection import DecisionError, UsageError
 from runnerup.telemetry.attributes import span_attributes
+from runnerup.telemetry.content import content_attributes
 from runnerup.telemetry.emitter import listeners
-from runnerup.telemetry.masks import content_attributes, read_masks
+from runnerup.telemetry.masks import read_masks
 from runnerup.telemetry.record import Record
 
 _GRACE_SECONDS = 30
