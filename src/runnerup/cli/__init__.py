@@ -21,6 +21,7 @@ _COMMANDS = {
     "run": "run a program instrumented, and show its decisions",
     "doctor": "check the setup, and explain why there may be no decisions",
     "report": "say what happened, and whether to gate",
+    "label": "have a chat model label the decisions that the verdict needs",
     "grade": "grade runs with a code check and an LLM judge",
     "experiment": "compare an agent as shipped, always forced and gated",
     "fit": "fit the embedded model to one agent",

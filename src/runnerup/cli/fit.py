@@ -3,6 +3,10 @@
 A SOURCE holds decisions recorded with RUNNERUP_CAPTURE_CONTENT=log, or cases: JSON lines with
 `messages` and `tools` in OpenAI's format, and `expected`. With no labels and no grades, it learns
 the chat model's own picks. Use the result with RUNNERUP_MODEL=local:FILE.
+
+With --teacher, a chat model writes the cases and labels the logged steps. One logged decision is
+enough, or a JSON file of tools in OpenAI's, Anthropic's or MCP's format. Run the same command again
+to resume: no reply is paid for twice.
 """
 
 import argparse
@@ -16,6 +20,7 @@ from runnerup.analysis.common.files import (
     refuse_replacing_data,
     write_atomically,
 )
+from runnerup.analysis.common.text import Decoder
 from runnerup.analysis.common.words import count_of, percent
 from runnerup.analysis.fitting.examples import (
     Examples,
@@ -26,19 +31,22 @@ from runnerup.analysis.fitting.examples import (
 from runnerup.analysis.fitting.fit import fit, work_of
 from runnerup.analysis.fitting.summary import Summary, summarise
 from runnerup.analysis.grading.grades import read_grades
-from runnerup.cli import options
+from runnerup.analysis.teaching.agents import read_tool_file
+from runnerup.cli import fit_teacher, options
+from runnerup.cli.fit_teacher import Sources
 from runnerup.cli.terminal import print_json, print_table, print_verdict, progress, say, warn
 from runnerup.model_kinds import LOCAL, ModelSpec
 from runnerup.models import local
 from runnerup.selection import UsageError
 
-EXAMPLE = "runnerup fit decisions.jsonl --labels labels.csv --output agent.json"
+EXAMPLE = "runnerup fit decisions.jsonl --teacher chat:gpt-4.1 --output agent.json"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_sources(parser)
     parser.add_argument("--grades", metavar="FILE", help="a file that `runnerup grade` wrote")
     parser.add_argument("--output", required=True, metavar="FILE", help="the file to write")
+    fit_teacher.add_arguments(parser)
     options.add_settings(parser)
     options.add_json(parser)
 
@@ -50,33 +58,58 @@ def execute(arguments: argparse.Namespace) -> int:
     if Path(arguments.output).is_dir():
         raise UsageError(f"--output {arguments.output!r} is a folder; name a file")
     settings = options.settings_of(arguments)
-    examples = _read_examples(arguments)
+    sources = _read_sources(arguments)
+    lesson = None
+    if arguments.teacher is None:
+        fit_teacher.refuse_stray_flags(arguments, sources)
+    else:
+        refuse_overwriting([arguments.output, fit_teacher.cases_path(arguments)], given)
+        lesson = fit_teacher.teach_from(arguments, sources)
+    examples = _examples_in(sources, arguments, lesson.cases if lesson else None)
     warn(examples.warnings)
     model = local.load(replace(settings, model=LOCAL))
     with progress("Fitting", work_of(examples.found)) as advance:
         result = fit(examples.found, model, labelled=examples.labelled, advance=advance)
-    write_atomically(arguments.output, result.file.dumps())
+    write_atomically(arguments.output, replace(result.file, teacher=examples.teacher).dumps())
     spec = ModelSpec("local", os.path.abspath(arguments.output))  # noqa: PTH100
     summary = summarise(examples, result, replace(settings, model=spec))
     if arguments.json:
-        print_json({"output": arguments.output, **asdict(summary), "warnings": examples.warnings})
+        teaching = {"teacher": examples.teacher, "teaching": lesson and asdict(lesson)}
+        warnings = [*(lesson.warnings if lesson else ()), *examples.warnings]
+        print_json(
+            {"output": arguments.output, **asdict(summary), **teaching, "warnings": warnings}
+        )
     else:
         _show(summary, arguments.output, spec)
-    return 0
+    return int(bool(lesson and lesson.is_incomplete))
 
 
-def _read_examples(arguments: argparse.Namespace) -> Examples:
-    decoder = options.decoder_of(arguments)
-    case_files = dict.fromkeys(filter(holds_cases, arguments.sources))
-    examples = Examples([case for path in case_files for case in read_case_file(path, decoder)])
-    has_rulings = arguments.labels or arguments.grades
-    if traces := [source for source in arguments.sources if source not in case_files]:
-        grades = read_grades(arguments.grades) if arguments.grades else {}
-        inputs = options.read_inputs(arguments, traces, content=True)
-        examples.warnings += inputs.warnings
-        add_decisions(examples, inputs.rows, inputs.expected, inputs.grades | grades)
-    elif has_rulings:
+def _read_sources(arguments: argparse.Namespace) -> Sources:
+    decoder, sources, traces = options.decoder_of(arguments), Sources(), []
+    for source in dict.fromkeys(arguments.sources):
+        if agent := read_tool_file(source, decoder):
+            sources.tool_files[source] = agent
+        elif holds_cases(source):
+            sources.cases += read_case_file(source, decoder)
+        else:
+            traces.append(source)
+    if traces:
+        sources.grades = read_grades(arguments.grades) if arguments.grades else {}
+        sources.inputs = options.read_inputs(arguments, traces, content=True)
+    elif arguments.labels or arguments.grades:
         raise UsageError("--labels and --grades are for recorded decisions; cases hold `expected`")
+    return sources
+
+
+def _examples_in(sources: Sources, arguments: argparse.Namespace, taught: str | None) -> Examples:
+    examples = Examples(sources.cases + (read_case_file(taught, Decoder()) if taught else []))
+    has_rulings = arguments.labels or arguments.grades
+    if inputs := sources.inputs:
+        examples.warnings += inputs.warnings
+        examples.by_model = inputs.by_model
+        # The teacher has made cases of the logged steps, and its word alone gives no verdict.
+        if has_rulings or inputs.expected or not taught:
+            add_decisions(examples, inputs.rows, inputs.expected, inputs.grades | sources.grades)
     if has_rulings and not examples.labelled:
         warn(examples.warnings)
         raise UsageError("no label or grade gives the right tool for a decision with text")
@@ -102,6 +135,6 @@ def _show(summary: Summary, output: str, model: ModelSpec) -> None:
     if summary.recommendation:
         print_verdict(summary.recommendation)
     else:
-        say("The chat model's picks are unknown here, so there is no verdict on gating.")
+        say("There is no verdict on gating, which needs the chat model's picks on real traffic.")
         say("Observe with this model, then ask `runnerup report`:")
         say(f"  export RUNNERUP_MODEL={shlex.quote(str(model))}", "bold")

@@ -30,13 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--limit", type=options.positive, metavar="N", help="judge a random N runs, not all"
     )
-    parser.add_argument(
-        "--concurrency",
-        type=options.positive,
-        default=8,
-        metavar="N",
-        help="judge calls at once (default: 8)",
-    )
+    options.add_concurrency(parser, "judge")
     parser.add_argument(
         "--output",
         metavar="FILE",

@@ -15,6 +15,7 @@ from runnerup.settings import Settings, read_settings
 if TYPE_CHECKING:
     from runnerup.analysis.grading.judge import Judge
     from runnerup.analysis.inputs import Inputs
+    from runnerup.analysis.teaching.teacher import Teacher
 
 _SPELLINGS = "Write chat:NAME, anthropic:NAME or litellm:NAME"
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -97,6 +98,38 @@ def judge_of(arguments: argparse.Namespace) -> Judge | None:
     if arguments.judge_url and not arguments.judge:
         raise UsageError("--judge-url needs --judge MODEL")
     return Judge(arguments.judge, arguments.judge_url) if arguments.judge else None
+
+
+def add_concurrency(parser: argparse.ArgumentParser, role: str) -> None:
+    parser.add_argument(
+        "--concurrency",
+        type=positive,
+        default=8,
+        metavar="N",
+        help=f"{role} calls at once (default: 8)",
+    )
+
+
+def add_teacher(parser: argparse.ArgumentParser, *, required: bool = False) -> None:
+    parser.add_argument(
+        "--teacher",
+        required=required,
+        metavar="MODEL",
+        help=f"the chat model to ask; it is sent the text. {_SPELLINGS}",
+    )
+    parser.add_argument(
+        "--teacher-url",
+        metavar="URL",
+        help="its API root, with the key in TEACHER_API_KEY (default: the provider's)",
+    )
+    add_concurrency(parser, "teacher")
+
+
+def teacher_of(arguments: argparse.Namespace) -> Teacher:
+    from runnerup.analysis.teaching.teacher import ReplyFile, Teacher, connect
+
+    chat = connect(arguments.teacher, arguments.teacher_url)
+    return Teacher(chat, ReplyFile(arguments.output), arguments.concurrency, FRONTEND)
 
 
 def positive(text: str) -> int:

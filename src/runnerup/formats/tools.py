@@ -75,7 +75,9 @@ def _read_function(function: object) -> Tool | None:
     name = get(function, "name")
     if not name or not isinstance(name, str):
         return None
-    schema = get(function, *_SCHEMA_KEYS) or get(get(function, "inputSchema"), "json")
+    schema = get(function, *_SCHEMA_KEYS) or get(function, "inputSchema")
+    if isinstance(schema, dict) and len(schema) == 1:  # Bedrock wraps what MCP does not.
+        schema = schema.get("json", schema)
     description = str(get(function, "description") or "")
     return Tool(name, description, schema if isinstance(schema, dict | Mapping) else {})
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -12,7 +13,7 @@ from runnerup.analysis.common.text import Decoder
 from runnerup.analysis.common.words import count_of
 from runnerup.analysis.grading.grades import Grade
 from runnerup.analysis.labels.expected import Expected, as_typed
-from runnerup.analysis.labels.matching import tools_named
+from runnerup.analysis.labels.matching import ModelLabel, tools_named
 from runnerup.analysis.labels.reading import EXPECTED, Label
 from runnerup.analysis.traces.rows import Row
 from runnerup.analysis.traces.runs import runs_of
@@ -33,12 +34,22 @@ class Example:
     """A tool's name or `(none)`. `None` where the step is only there to be predicted."""
     origin: Literal["label", "chat_model", "agreement"] = "label"
     row: Row | None = None
+    teacher: str = ""
+    """The model that wrote this case, if one did."""
 
 
 @dataclass(slots=True)
 class Examples:
     found: list[Example] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    by_model: Mapping[str, ModelLabel] = field(default_factory=dict)
+
+    @property
+    def teacher(self) -> str | None:
+        """The model that wrote or labelled the most of these."""
+        names = Counter(example.teacher for example in self.found if example.teacher)
+        names.update(label.labeller for label in self.by_model.values() if not label.checked)
+        return max(names, key=names.__getitem__, default=None)
 
     @property
     def labelled(self) -> bool:
@@ -55,6 +66,8 @@ def holds_cases(source: str) -> bool:
 def read_case_file(path: str, decoder: Decoder) -> list[Example]:
     entries = read_table(path, [["messages"], ["tools"], [EXPECTED]], decoder)
     examples = list(map(_from_case, entries))
+    for example, entry in zip(examples, entries, strict=True):
+        example.teacher = entry.text("teacher")
     groups = [entry.text("group") for entry in entries]
     # A file cut from a larger set may be all one group, which leaves nothing to hold out.
     if len(set(groups)) >= FEWEST_CONVERSATIONS:

@@ -20,6 +20,10 @@ _PHASE_NAMES = {
     "follow_up": "later user messages",
     "after_result": "steps after a tool's result",
 }
+_TEACHERS_OWN = (
+    "These figures are on the teacher's own examples and labels. They are not accuracy on your "
+    "traffic, which is likely lower."
+)
 _OUT_OF_FOLD = (
     "Each pick here came from a model fitted without that conversation. The file is fitted on all "
     "of them, so confirm with `runnerup report` on new conversations."
@@ -51,12 +55,12 @@ def summarise(examples: Examples, fit: Fit, settings: Settings) -> Summary:
         after=after,
         helped=after.accuracy > before.accuracy,
         notes=_notes(examples.found, fit),
-        recommendation=_recommendation(examples.found, fit, settings),
+        recommendation=_recommendation(examples, fit, settings),
     )
 
 
 def _notes(examples: Sequence[Example], fit: Fit) -> list[str]:
-    notes = []
+    notes = [_TEACHERS_OWN] if any(example.teacher for example in examples) else []
     taught = [example for example in examples if example.expected]
     if agreements := Counter(example.origin for example in taught)["agreement"]:
         notes.append(
@@ -81,9 +85,8 @@ def _notes(examples: Sequence[Example], fit: Fit) -> list[str]:
     return notes
 
 
-def _recommendation(
-    examples: Sequence[Example], fit: Fit, settings: Settings
-) -> Recommendation | None:
+def _recommendation(taught: Examples, fit: Fit, settings: Settings) -> Recommendation | None:
+    examples = taught.found
     rows = [_as_if_fitted(e.row, d) for e, d in zip(examples, fit.after, strict=True) if e.row]
     if not any(row.called for row in rows):
         return None
@@ -98,7 +101,8 @@ def _recommendation(
         )
     # An agreement counts as the right answer, which can only tell against the fitted model.
     expected = {e.row.span_id: (e.expected,) for e in examples if e.row and e.expected}
-    advice = recommend(rows, expected, settings)
+    rows = [replace(row, model=settings.model.shown_name) for row in rows]
+    advice = recommend(rows, expected, settings, by_model=taught.by_model)
     advice.variables[variable("model")] = str(settings.model)
     if advice.verdict == "gate":
         advice.caveats.append(_OUT_OF_FOLD)

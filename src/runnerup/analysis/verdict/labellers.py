@@ -91,11 +91,11 @@ def _teachers(deciders: Iterable[str], settings: Settings) -> Iterator[str]:
             is_set = settings.model.shown_name == decider
             with suppress(DecisionError):
                 fitted = read_fitted(settings.model.path if is_set else Path(name).name)
-                yield getattr(fitted, "teacher", None) or ""
+                yield fitted.teacher or ""
 
 
 def _bare(model: str) -> str:
     """`chat:openai/gpt-4.1` and `gpt-4.1-2025-04-14` are one model."""
     kind, _, name = model.casefold().partition(":")
-    name = name if name and kind in (*KINDS, "chat", "anthropic", "litellm") else model.casefold()
+    name = name if name and kind in KINDS else model.casefold()
     return _SNAPSHOT.sub("", name.rpartition("/")[2])

@@ -34,6 +34,8 @@ class FittedFile:
     """Whether it saw enough text that is not in English."""
     weights: bytes = field(repr=False)
     """Little-endian 16-bit floats, laid out as `fitted.Head` says."""
+    teacher: str | None = None
+    """The chat model that it learned from. It changes no answer, so it is not in the checksum."""
 
     def knows(self, tool: Tool) -> bool:
         seen = self.tools.get(tool.name)
@@ -52,6 +54,7 @@ class FittedFile:
             "labelled": self.labelled,
             "phases": self.phases,
             "other_languages": self.other_languages,
+            "teacher": self.teacher,
             "checksum": self.checksum,
             "tools": [{"name": name, "descriptions": seen} for name, seen in self.tools.items()],
             "weights": base64.b64encode(self.weights).decode(),
@@ -85,6 +88,7 @@ def _checked(stored: Mapping[str, Any]) -> FittedFile:
         labelled=stored["labelled"] is True,
         tools={str(tool["name"]): list(map(str, tool["descriptions"])) for tool in stored["tools"]},
         phases=list(map(str, stored["phases"])),
+        teacher=str(stored.get("teacher") or "") or None,
         other_languages=stored["other_languages"] is True,
         weights=base64.b64decode(stored["weights"], validate=True),
     )

@@ -1,0 +1,1 @@
+"""Having a chat model write examples for `fit`, and label decisions."""

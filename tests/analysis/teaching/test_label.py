@@ -1,0 +1,179 @@
+import csv
+import json
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from runnerup.analysis.labels.reading import read_labels
+from tests.support.chat_models import completion, prompt_of
+from tests.support.decisions import span, write_log
+from tests.support.loopback import Response
+from tests.support.programs import environment
+
+
+def rules(*actions):
+    return json.dumps({"reason": "Because.", "actions": actions})
+
+
+def said_in(request):
+    return json.loads(prompt_of(request)[1].splitlines()[0])[-1]["content"]
+
+
+def rows_of(path):
+    return list(csv.DictReader(Path(path).read_text("utf-8-sig").splitlines()))
+
+
+@pytest.fixture
+def command(teacher):
+    """For a log with six disagreements that count, and two decisions that do not."""
+    spans = [span("buy", "search", message=f"kite {number}") for number in range(6)]
+    spans += [span("buy", "buy", message="agreed"), span("buy", "search", 0.1, message="unsure")]
+    write_log(Path("log"), spans)
+    teacher.answer = lambda _: rules("buy")
+    return ("label", "log", *teacher.flags, "--output", "labels.csv")
+
+
+def test_it_labels_what_the_verdict_needs_in_the_verdicts_order(cli, teacher, command):
+    cli("report", "log", "--export-labels", "export.csv")
+    needed = [r["span_id"] for r in rows_of("export.csv") if r["counts_for_verdict"] == "yes"]
+
+    assert cli(*command, "--limit", 4) == 0
+
+    assert f"to chat:wise at {teacher.url}/chat/completions, in 4 calls" in cli.err
+    assert [row["span_id"] for row in rows_of("labels.csv")] == needed[:4]
+    assert cli.json(*command)["labelled"] == 2
+    assert cli.json(*command, "--all")["calls"] == 2
+    assert cli("report", "log", "--labels", "labels.csv") == 0
+    assert "chat:wise" in cli.out
+
+
+def test_the_teacher_sees_neither_pick(cli, teacher, command):
+    for name, picks in {"a": ("buy", "search"), "b": ("cancel", "orders")}.items():
+        write_log(Path("log"), [span(*picks, message="A kite")])
+        cli(*command, "--output", name)
+
+    first, second = teacher.requests
+    assert first.body == second.body
+
+
+@pytest.mark.parametrize("output", ["labels.csv", "labels.jsonl"])
+def test_several_tools_no_tool_and_abstentions_are_recorded(output, cli, teacher, command):
+    replies = [
+        rules("buy", "search"),
+        rules(),
+        rules("reply_to_user"),
+        'Sure!\n```json\n{"actions": "Cancel", "reason": "It was cut of',
+        rules("buy", "steal"),
+        Response(completion(None, refusal="No")),
+    ]
+    teacher.answer = lambda request: replies[int(said_in(request)[-1])]
+
+    result = cli.json(*command, "--output", output)
+
+    labels = read_labels(output)
+    assert {label.message: label.expected for label in labels} == {
+        "kite 0": "buy|search" if output.endswith("csv") else '["buy", "search"]',
+        "kite 1": "",
+        "kite 2": "(none)",
+        "kite 3": "cancel",
+    }
+    assert {label.labeller for label in labels} == {"chat:wise"}
+    assert (result["labelled"], result["abstained"]) == (3, 1)
+    assert "refused 1 call" in cli.err
+    assert "Nothing usable came of 1 call" in cli.err
+    assert cli.json(*command, "--output", output)["calls"] == 2
+
+
+def test_a_server_that_stops_loses_no_label(cli, teacher, command):
+    teacher.answer = lambda _: 401 if len(teacher.requests) == 4 else rules("buy")
+
+    assert "check TEACHER_API_KEY" in cli.refusal(*command, "--concurrency", 1)
+
+    assert len(rows_of("labels.csv")) == 3
+    assert cli.json(*command)["calls"] == 3
+
+
+def test_labelling_that_was_killed_resumes(cli, teacher, command):
+    def answer(_):
+        if len(teacher.requests) == 3:
+            process.send_signal(signal.SIGKILL)
+            process.wait(60)
+        return rules("buy")
+
+    teacher.answer = answer
+    process = subprocess.Popen(["runnerup", *command, "--concurrency", "1"], env=environment())
+    process.wait(120)
+    with Path("labels.csv.replies").open("a") as replies:
+        replies.write('{"runnerup_reply": 1, "ke')
+
+    result = cli.json(*command)
+
+    assert (result["labelled"], result["calls"]) == (6, 4)
+    assert cli.json(*command)["calls"] == 0
+
+
+def test_one_rejected_conversation_stops_no_other(cli, teacher, command):
+    teacher.answer = lambda request: 400 if said_in(request) == "kite 2" else rules("buy")
+
+    assert cli(*command) == 1
+
+    assert "For 1 call, the teacher" in cli.err
+    assert len(rows_of("labels.csv")) == 5
+
+
+def test_a_persons_edits_stay(cli, teacher, command):
+    cli(*command, "--limit", 1)
+    (first,) = rows_of("labels.csv")
+    edited = f"expected;labeller;span_id;note\ncancel;;{first['span_id']};mine\n"
+    Path("labels.csv").write_text(edited)
+
+    cli(*command)
+
+    kept, *added = rows_of("labels.csv")
+    assert (kept["expected"], kept["labeller"], kept["note"]) == ("cancel", "", "mine")
+    assert [row["expected"] for row in added] == ["buy"] * 5
+
+
+def test_mistakes_are_named_before_anything_is_sent(cli, teacher, command):
+    Path("mine.csv").write_text("message,expected\nkite,buy\n")
+    Path("other.csv").write_text("span_id,expected,labeller\nabc,buy,chat:other\n")
+
+    assert "not a teacher's labels" in cli.refusal(*command, "--output", "mine.csv")
+    assert "labels of chat:other" in cli.refusal(*command, "--output", "other.csv")
+    assert "named twice" in cli.refusal(*command, "--output", "log")
+    assert "cannot write" in cli.refusal(*command, "--output", "log/labels.csv")
+    assert "write chat:NAME" in cli.refusal(*command, "--teacher", "openai:gpt-4.1")
+    write_log(Path("log"), [span()])
+    assert "RUNNERUP_CAPTURE_CONTENT=log" in cli.refusal(*command)
+    assert teacher.requests == []
+
+
+@pytest.mark.parametrize(
+    ("answer", "problem"),
+    [("I like kites", "Try a stronger teacher"), (Response(b"<html>"), "did not reply with JSON")],
+)
+def test_a_useless_teacher_gets_one_line(answer, problem, cli, teacher, command):
+    teacher.answer = lambda _: answer
+
+    assert problem in cli.refusal(*command)
+
+
+@pytest.mark.parametrize(
+    ("decision_model", "key"),
+    [("local", "Bearer ours"), ("chat:small", "Bearer ours"), ("typesafe:jev", "Bearer theirs")],
+)
+def test_the_decision_models_address_and_key_serve_only_its_own_kind(
+    decision_model, key, cli, teacher, command, monkeypatch
+):
+    monkeypatch.setenv("RUNNERUP_MODEL", decision_model)
+    for prefix, value in {"RUNNERUP": "ours", "OPENAI": "theirs"}.items():
+        monkeypatch.setenv(f"{prefix}_BASE_URL", f"{teacher.url}/{value}")
+        monkeypatch.setenv(f"{prefix}_API_KEY", value)
+
+    cli("label", "log", "--teacher", "wise", "--output", "labels.csv", "--limit", 1)
+
+    (request,) = teacher.requests
+    assert request.headers["authorization"] == key
+    assert request.path == f"/{key.split()[1]}/chat/completions"
