@@ -186,3 +186,57 @@ def test_a_running_gates_unsure_picks_do_not_dilute_the_control_groups_gain(wins
     advice = advise(control + gated)
     assert (advice.verdict, advice.trials[0].gain) == (verdict, wins / 40)
     assert ("would force 50%" in advice.reasons[-1]) == (verdict == "gate")
+
+
+def verified(wins, losses, confirmed):
+    redone = {"mode": "verify", "outcome": "redone", "first_called": ["search"]}
+    rows = [row("buy", "buy", **redone) for _ in range(wins)]
+    rows += [row("cancel", "buy", mode="verify", outcome="rejected") for _ in range(losses)]
+    return rows + [row("buy", "buy", mode="verify", outcome="confirmed") for _ in range(confirmed)]
+
+
+def test_verify_mode_keeps_measuring_from_the_chat_models_own_pick():
+    advice = advise(verified(20, 2, 78))
+    assert (advice.trials[0].wins, advice.trials[0].losses, advice.units) == (20, 2, 100)
+    assert advice.trials[0].gain == 0.18
+
+
+@pytest.mark.parametrize(("forced_by", "sample"), [("gate", 10), ("verify", 0)])
+def test_verified_calls_are_a_fair_sample_unless_verify_had_to_force_some(forced_by, sample):
+    rows = [*verified(2, 0, 8), row("buy", "buy", mode=forced_by, outcome="forced")]
+    assert len(choose_units(rows, DEFAULTS).representative) == sample
+
+
+@pytest.mark.parametrize(
+    ("seconds", "agreed", "mode", "break_even"),
+    [(0.02, 90, "gate", "200 ms"), (0.6, 90, "verify", "6.0 s"), (0.6, 0, "gate", "600 ms")],
+)
+def test_the_quicker_mode_is_recommended(seconds, agreed, mode, break_even):
+    rows = [row("buy", called) for called in ["search"] * 10 + ["buy"] * agreed]
+    for each in rows:
+        each.seconds = seconds
+    advice = advise(rows)
+    assert (advice.verdict, advice.mode) == ("gate", mode)
+    assert advice.headline == f"{mode.capitalize()} at 0.80"
+    assert advice.assignments == [f"RUNNERUP_MODE={mode}", "RUNNERUP_THRESHOLD=0.80"]
+    assert advice.reasons[-1].endswith(f" {break_even}.")
+
+
+@pytest.mark.parametrize(
+    ("label", "count", "headline", "variables"),
+    [
+        ("buy", 20, "Do not gate, but verify at 0.95", ["verify", "0.95"]),
+        ("buy", 3, "Do not gate, but verify mode may help. Need more labels", []),
+        ("search", 40, "Do not gate: forcing would make picks worse", ["observe"]),
+    ],
+)
+def test_a_chat_model_that_cannot_be_forced_is_tested_for_verify(label, count, headline, variables):
+    advice = advise([row(blocked_by="unsupported", confidence=1) for _ in range(count)], label)
+    assert (advice.verdict, advice.threshold) == ("do_not_gate", None)
+    assert advice.headline.startswith(headline)
+    assert list(advice.variables.values()) == variables
+
+
+def test_calls_that_cannot_be_forced_are_no_evidence_for_those_that_can():
+    rows = [row(blocked_by="unsupported") for _ in range(20)] + [row()]
+    assert advise(rows).left_out == {"unsupported": 20}

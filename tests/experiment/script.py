@@ -24,7 +24,7 @@ class Line:
 
 
 def _lines():
-    """Each expects `buy`. The baseline gets 6 of 12 right, force 7 and the gate 8."""
+    """Each expects `buy`. The baseline gets 6 of 12 right, force 9 and the gate 8."""
     lines = [
         *[Line("buy", "buy", 0.9)] * 2,
         *[Line("search", "buy", 0.9)] * 3,

@@ -22,21 +22,22 @@ def test_each_arm_has_its_known_results(experiment, monkeypatch, framework, flag
     report = experiment(f"{AGENTS}.with_{framework}:answer", "--repeats", "2", *flags)
 
     assert "tools will really run" in experiment.stderr
-    assert report["warnings"] == []
+    (warning,) = report["warnings"]  # Four forces got an empty reply, and were sent again.
+    assert warning.startswith("For 4 decisions, the chat model could not be forced")
     assert column(report, "runs") == [24, 24, 24]
-    assert column(report, "first_tool_accuracy") == pytest.approx([6 / 12, 7 / 12, 8 / 12])
-    assert column(report, "empty_replies") == [0, 4, 0]
+    assert column(report, "first_tool_accuracy") == pytest.approx([6 / 12, 9 / 12, 8 / 12])
+    assert column(report, "empty_replies") == [0, 0, 0]
     assert column(report, "unfinished_replies") == [0, 2, 0]
-    assert column(report, "forced_runs") == [0, 24, 12]
-    calls = [23 / 12, 21 / 12, 23 / 12]
+    assert column(report, "forced_runs") == [0, 20, 12]
+    decisions, calls = [23 / 12] * 3, [23 / 12, 25 / 12, 23 / 12]
     assert column(report, "mean_chat_tokens") == pytest.approx([1100 * n for n in calls])
-    assert column(report, "mean_decision_tokens") == pytest.approx([121 * n for n in calls])
+    assert column(report, "mean_decision_tokens") == pytest.approx([121 * n for n in decisions])
     assert column(report, "mean_chat_cost") == pytest.approx([0.00056 * n for n in calls])
     change = report["arms"]["gate"]["versus_baseline"]["first_tool_accuracy"]
     assert (change["difference"], change["messages"]) == (pytest.approx(2 / 12), 12)
     assert change["low"] < 0 < change["high"]
     differing = [LINES[entry["message"]] for entry in report["differing"]]
-    assert len(differing) == 10
+    assert len(differing) == 8
     assert (differing[0].chat, differing[0].pick) == ("buy", "search")
     advice = report["recommendation"]
     at_the_gate = next(trial for trial in advice["trials"] if trial["threshold"] == 0.7)
@@ -48,18 +49,18 @@ def test_the_judge_is_paid_once_and_the_page_and_terminal_agree(experiment, tmp_
     with JudgeServer(passes_any_call) as judge:
         flags = ["--judge", "judge", "--judge-url", judge.url]
         report = experiment(LANGCHAIN, *flags)
-        assert column(report, "judge_accuracy") == pytest.approx([11 / 12, 9 / 12, 11 / 12])
-        assert column(report, "first_tool_accuracy") == pytest.approx([6 / 12, 7 / 12, 8 / 12])
+        assert column(report, "judge_accuracy") == pytest.approx([11 / 12] * 3)
+        assert column(report, "first_tool_accuracy") == pytest.approx([6 / 12, 9 / 12, 8 / 12])
         again = ["cases.csv", "--agent", LANGCHAIN, "--repeats", "1", "--html", "page.html"]
         assert main(["experiment", *again, *flags]) == 0
         assert len(judge.requests) == 36 * 3
 
     shown = " ".join(capfd.readouterr().out.split())
-    assert "First tool right 50% 58% 67% Judged right 92% 75% 92%" in shown
+    assert "First tool right 50% 75% 67% Judged right 92% 92% 92%" in shown
     assert "The gate arm ran at the configured threshold, 0.7." in shown
     page = (tmp_path / "page.html").read_text()
-    assert "<td>First tool right</td><td>50%</td><td>58%</td><td>67%</td>" in page
-    assert page.count("&lt;b&gt;case") == 10
+    assert "<td>First tool right</td><td>50%</td><td>75%</td><td>67%</td>" in page
+    assert page.count("&lt;b&gt;case") == 8
     assert "<b>case" not in page
 
 

@@ -238,7 +238,8 @@ def _warnings(
             "decision",
             sum(row.choice is None or row.outcome == Outcome.LOADING for row in rows),
         ),
-        "For {}, the chat model could not be forced, or refused or ignored the force.": (
+        "For {}, the chat model could not be forced, or refused or ignored the force, or "
+        "answered it with nothing.": (
             "decision",
             sum(
                 row.blocked_by == Blocker.UNSUPPORTED

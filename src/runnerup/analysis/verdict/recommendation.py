@@ -98,16 +98,16 @@ def recommend(
     Pass `units` if they are chosen already.
     """
     units, by_model = units or choose_units(rows, settings), by_model or {}
-    by_person = Matched.of(expected, by_model).by_person
-    advice = _weigh(units, by_person, settings)
+    labels = Matched.of(expected, by_model)
+    advice = _weigh(units, labels.by_person, settings)
     counted = [row.span_id for row in units.to_label if row.span_id in expected]
-    persons = sum(span_id in by_person for span_id in counted)
+    persons = sum(span_id in labels.by_person for span_id in counted)
     if persons < len(counted) and not (persons > MOST_LABELS and advice.verdict == "gate"):
-        check = spot_check(units, run_trials(units, expected), expected, by_model)
+        check = spot_check(units, labels)
         if check.status != "contradicted":
             advice = _weigh(units, expected, settings, by_model, check)
         advice.spot_check = check
-        advice.caveats.insert(0, _on_whose_word(check, len(counted) - persons))
+        advice.caveats.insert(0, check.on_whose_word(len(counted) - persons))
     advice.labellers = labellers_of(rows, expected, by_model, settings)
     advice.reasons += [labeller.in_words() for labeller in advice.labellers]
     advice.caveats[:0] = [warning for each in advice.labellers for warning in each.warnings()]
@@ -134,7 +134,10 @@ def _weigh(
     # A gate that was on hid the chat model's pick exactly where the decision model was confident.
     hidden = units.left_out[Outcome.FORCED]
     sample = units.representative
-    if passing := [t for t in trials if t.passes and (not check or t.threshold == check.threshold)]:
+    passing = [trial for trial in trials if trial.passes]
+    if check and check.proposed:
+        passing = [trials[THRESHOLDS.index(check.threshold)]]
+    if passing:
         best = max(passing, key=lambda t: (t.wins - t.losses, t.threshold))
         if check and check.status == "open":
             _await_check(advice, best, check)
@@ -168,25 +171,6 @@ def _weigh(
     return advice
 
 
-def _on_whose_word(check: SpotCheck, modelled: int) -> str:
-    labels = count_of(modelled, "label")
-    if check.status == "contradicted":
-        return (
-            f"{_spot_checked(check)} That does not bear the labeller out, so the verdict sets "
-            f"aside its {labels}, and rests on yours alone."
-        )
-    if check.proposed and check.status == "confirmed":
-        return f"The threshold and the size of the gain rest on {labels} that a model wrote."
-    return f"This rests on {labels} that a model wrote."
-
-
-def _spot_checked(check: SpotCheck) -> str:
-    return (
-        f"In your spot check of {check.labelled:,}, the decision model was right on "
-        f"{check.wins:,} and the chat model on {check.losses:,}."
-    )
-
-
 def _await_check(advice: Recommendation, best: Trial, check: SpotCheck) -> None:
     advice.labels_needed = needed = len(check.to_label)
     advice.headline = (
@@ -195,7 +179,7 @@ def _await_check(advice: Recommendation, best: Trial, check: SpotCheck) -> None:
     )
     advice.reasons = _score(best, advice.units)
     if check.labelled:
-        advice.reasons.append(f"{_spot_checked(check)} That could still be luck.")
+        advice.reasons.append(f"{check.in_words()} That could still be luck.")
     advice.reasons.append("A labeller can be biased, so a person has the last word.")
 
 
@@ -238,7 +222,7 @@ def _gate(advice: Recommendation, best: Trial, units: Units, check: SpotCheck | 
     advice.reasons = _score(best, advice.units)
     p_value, level = (check.p_value, SPOT_CHECK_LEVEL) if check else (best.p_value, LEVEL)
     if check:
-        advice.reasons.append(_spot_checked(check))
+        advice.reasons.append(check.in_words())
     advice.reasons.append(
         f"That is unlikely to be luck (p = {p_value:.2g}, where {level:g} passes)."
     )

@@ -7,13 +7,13 @@ carry the test alone. They are few because one threshold is tested, and the test
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Literal
 
-from runnerup.analysis.labels.expected import Expected
-from runnerup.analysis.labels.matching import Matched, ModelLabel
+from runnerup.analysis.common.words import count_of
+from runnerup.analysis.labels.matching import Matched
 from runnerup.analysis.verdict.evidence import Trial, Units, gain_of, run_trials
 
 MOST_LABELS = 36
@@ -23,19 +23,38 @@ _FEWEST_AT_FIRST, _FEWEST_MORE = 10, 4
 _WIN_SHARES = (0.6, 0.7, 0.8, 0.9)
 _LABELLERS_WEIGHT = 8
 
+Status = Literal["open", "confirmed", "contradicted"]
+
 
 @dataclass(frozen=True, slots=True)
 class SpotCheck:
     threshold: float
     proposed: bool
     """Whether the labels say to gate at this threshold. If not, the check is optional."""
-    status: Literal["open", "confirmed", "contradicted"]
+    status: Status
     labelled: int
     wins: int
     losses: int
     p_value: float
     to_label: list[str]
     """The span ids to give the person next."""
+
+    def in_words(self) -> str:
+        return (
+            f"In your spot check of {self.labelled:,}, the decision model was right on "
+            f"{self.wins:,} and the chat model on {self.losses:,}."
+        )
+
+    def on_whose_word(self, unchecked: int) -> str:
+        labels = count_of(unchecked, "label")
+        if self.status == "contradicted":
+            return (
+                f"{self.in_words()} That does not confirm what the labeller found, so the verdict "
+                f"sets aside its {labels}, and rests on yours alone."
+            )
+        if self.proposed and self.status == "confirmed":
+            return f"The threshold and the size of the gain rest on {labels} that a model wrote."
+        return f"This rests on {labels} that a model wrote."
 
 
 def sequential_p_value(wins: float, losses: float) -> float:
@@ -50,41 +69,55 @@ def sequential_p_value(wins: float, losses: float) -> float:
     return math.exp(-max(log_ratio, 0))
 
 
-def spot_check(
-    units: Units,
-    trials: Sequence[Trial],
-    expected: Mapping[str, Expected],
-    by_model: Mapping[str, ModelLabel],
-) -> SpotCheck:
-    """`trials` are those of `expected`, where a person's labels have replaced the model's."""
-    modelled = {span_id: label.expected for span_id, label in by_model.items() if label.expected}
-    # The threshold is picked as if the person had corrected nothing, or it would chase their luck.
-    uncorrected = run_trials(units, {**expected, **modelled})
-    passing = [own for own, trial in zip(uncorrected, trials, strict=True) if trial.passes]
-    claim = max(passing, key=_merit, default=uncorrected[0])
-    by_person = Matched.of(expected, by_model).by_person
+def spot_check(units: Units, labels: Matched) -> SpotCheck:
+    trials = run_trials(units, labels.expected)
+    # The model's own labels come first, or the threshold would chase the person's luck.
+    its_own = run_trials(units, Matched(by_model=labels.by_model).expected)
+    still_ahead = {trial.threshold for trial in trials if trial.wins > trial.losses}
+    proposal = _best(its_own) or _best(trials)
+    claim = proposal or trials[0]
     # Rows that the model abstained on, or saw no winner in, are drawn too: it may hide losses so.
     queue = [row for row in units.to_label if row.confidence >= claim.threshold]
-    done = takewhile(lambda row: row.span_id in by_person, queue)
-    gains = [gain_of(row, by_person[row.span_id]) for row in done]
-    labelled, wins, losses = len(gains), gains.count(1), gains.count(-1)
+    done = takewhile(lambda row: row.span_id in labels.by_person, queue)
+    gains = [gain_of(row, labels.by_person[row.span_id]) for row in done]
+    wins, losses = gains.count(1), gains.count(-1)
     p_value = sequential_p_value(wins, losses)
-    wanted = _FEWEST_AT_FIRST - labelled
-    if wins > losses or (passing and wanted > 0):
-        wanted = max(_labels_to_confirm(claim, gains), wanted, _FEWEST_MORE)
-    wanted = 0 if p_value <= SPOT_CHECK_LEVEL else max(min(wanted, MOST_LABELS - labelled), 0)
-    to_label = [row.span_id for row in queue if row.span_id not in by_person][:wanted]
-    status: Literal["open", "confirmed", "contradicted"] = "open"
-    if not to_label:
-        status = "confirmed" if (p_value <= SPOT_CHECK_LEVEL) == bool(passing) else "contradicted"
+    passes = p_value <= SPOT_CHECK_LEVEL
+    is_overruled = proposal is not None and claim.threshold not in still_ahead
+    wanted = 0 if passes or is_overruled else _labels_wanted(proposal, gains)
+    to_label = [row.span_id for row in queue if row.span_id not in labels.by_person][:wanted]
+    status: Status = (
+        "confirmed" if passes == bool(proposal) and not is_overruled else "contradicted"
+    )
     return SpotCheck(
-        claim.threshold, bool(passing), status, labelled, wins, losses, p_value, to_label
+        threshold=claim.threshold,
+        proposed=bool(proposal),
+        status="open" if to_label else status,
+        labelled=len(gains),
+        wins=wins,
+        losses=losses,
+        p_value=p_value,
+        to_label=to_label,
     )
 
 
-def _merit(trial: Trial) -> tuple[int, int, float]:
+def _best(trials: Sequence[Trial]) -> Trial | None:
     """The most wins net of losses, among thresholds that a short check could confirm."""
-    return -max(_labels_to_confirm(trial), _SHORT), trial.wins - trial.losses, trial.threshold
+
+    def merit(trial: Trial) -> tuple[int, int, float]:
+        return -max(_labels_to_confirm(trial), _SHORT), trial.wins - trial.losses, trial.threshold
+
+    return max((trial for trial in trials if trial.passes), key=merit, default=None)
+
+
+def _labels_wanted(proposal: Trial | None, gains: Sequence[int]) -> int:
+    wins, losses, room = gains.count(1), gains.count(-1), MOST_LABELS - len(gains)
+    first_batch = _FEWEST_AT_FIRST - len(gains)
+    is_hopeless = room <= 0 or sequential_p_value(wins + room, losses) > SPOT_CHECK_LEVEL
+    if is_hopeless or (wins <= losses and first_batch <= 0):
+        return 0
+    likely = _labels_to_confirm(proposal, gains) if proposal else 0
+    return min(max(likely, first_batch, _FEWEST_MORE), room)
 
 
 def _labels_to_confirm(claim: Trial, gains: Sequence[int] = ()) -> int:
