@@ -10,12 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
+import runnerup
 from runnerup import DecisionError, models
 from runnerup.model_kinds import ModelSpec
 from runnerup.models.answers import checked
 from runnerup.models.chat import logprobs, stated
 from runnerup.models.chat.clients.common import Reply, Token
 from runnerup.models.hosted.question import Limits, Question
+from runnerup.runtime.scope import in_force
 from runnerup.selection import Message, Step, Tool
 from runnerup.settings import read_settings
 from tests.support.chat_models import QuestionServer, completion, message, prompt_of
@@ -296,6 +298,25 @@ def test_the_default_timeout_follows_the_model_and_a_given_one_stays():
 
     assert replace(read_settings()[0], model=chat).timeout == 15
     assert replace(read_settings(timeout=2)[0], model=chat).timeout == 2
+
+
+def test_a_request_that_litellm_cannot_make_is_not_blamed_on_the_server(load, monkeypatch):
+    import litellm
+
+    def fail(**_):
+        raise litellm.APIConnectionError("No module named boto3", "bedrock", "wise")
+
+    monkeypatch.setattr(litellm, "completion", fail)
+
+    with pytest.raises(DecisionError, match="credentials and packages"):
+        load("litellm:openai/gpt-4.1").ask()
+
+
+def test_a_key_does_not_follow_an_override_to_another_of_litellms_providers():
+    settings, _ = read_settings(model="litellm:openai/gpt-4.1", api_key="for-openai")
+
+    with runnerup.override(model="litellm:anthropic/claude-wise"):
+        assert in_force(settings).api_key is None
 
 
 def test_a_missing_litellm_is_named(load, monkeypatch):

@@ -98,6 +98,7 @@ class OfflineChat:
             "403": f"check {self._key_variable}, or the provider's own key",
             "404": f"check {flag}, and that {flag}-url ends with the API's version, such as /v1",
             "connection": f"check {flag}-url and the network",
+            "litellm": "check the credentials and packages that litellm needs for this provider",
             "tls": "for a private CA, set SSL_CERT_FILE",
         }.get(cause)
         return UsageError(f"{message}; {remedy}") if remedy else NoAnswer(message)

@@ -23,6 +23,7 @@ _NETWORK = {
     "proxy": "the proxy cannot reach the decision API; check HTTPS_PROXY and NO_PROXY",
     "proxy_address": "the proxy in the environment is not an http or https address; set "
     "HTTPS_PROXY to one, or list the decision API in NO_PROXY",
+    "litellm": "litellm could not make the request; check the provider's credentials and packages",
     "tls": "no secure connection to the decision API; for a private CA, set SSL_CERT_FILE",
     "connection": "the connection to the decision API failed; check RUNNERUP_BASE_URL and the "
     "network",

@@ -69,8 +69,10 @@ def _as_http_error(error: Exception) -> HttpError:
     if is_a(error, "Timeout"):
         return HttpError("timeout")
     status = getattr(error, "status_code", None)
-    if not isinstance(status, int) or _never_connected(error):
+    if _never_connected(error):
         return HttpError("connection")
+    if not isinstance(status, int) or type(error).__name__ == "APIConnectionError":
+        return HttpError("litellm")  # Its catch-all, as for missing credentials or packages.
     headers = get(error, "litellm_response_headers") or get(get(error, "response"), "headers")
     is_too_long = is_a(error, "ContextWindowExceededError")
     return HttpError(str(status), wait_asked_for(headers or {}), is_too_long=is_too_long)
