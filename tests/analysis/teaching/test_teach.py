@@ -109,7 +109,7 @@ def test_a_models_labels_name_the_teacher_and_give_no_gate_by_themselves(cli, en
 
 
 def test_mistakes_are_named_before_anything_is_sent(cli, teacher, command):
-    Path("broken.json").write_text('[{"name": "groom"},]')
+    Path("broken.json").write_text('// Ours\n[{"name": "groom", "description": "Wash"}]')
     write_log(Path("log"), [span()])
 
     assert "add --teacher" in cli.refusal("fit", "tools.json", "--output", "kennel.json")

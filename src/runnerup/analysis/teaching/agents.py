@@ -10,6 +10,7 @@ from typing import Any
 
 from runnerup.analysis.common.files import start_of
 from runnerup.analysis.common.text import Decoder
+from runnerup.analysis.labels.reading import EXPECTED
 from runnerup.formats.fields import clip_middle, get, items, to_json
 from runnerup.formats.messages import read_messages, read_text
 from runnerup.formats.tools import read_tools
@@ -56,19 +57,21 @@ def read_tool_file(source: str, decoder: Decoder) -> Agent | None:
     It is a list of tools, or holds one under `tools`, as a chat request and MCP's `tools/list` do.
     """
     start = start_of(source, _START_BYTES).lstrip("\ufeff \t\r\n")
-    if not start.startswith(("[", "{")) or '"resourceSpans"' in start:
+    describes = '"description"' in start
+    if '"resourceSpans"' in start or not (describes or start.startswith(("[", "{"))):
         return None
+    text = decoder.read(source)
     try:
-        stored = json.loads(decoder.read(source))
+        stored = json.loads(text)
     except (ValueError, RecursionError) as error:
-        # A second value makes it JSON lines, whose readers have better words for a mistake.
-        if "Extra data" in str(error) or '"expected"' in start or '"name"' not in start:
+        # The readers of cases and logs have better words for a mistake in those.
+        if not describes or f'"{EXPECTED}"' in text.casefold() or '"resourceSpans"' in text:
             return None
         raise UsageError(f"{source} is not valid JSON: {error}") from None
     holder = get(stored, "result") or stored
     listed = items(holder) or items(get(holder, "tools"))
-    is_cases = any(isinstance(each, dict) and "expected" in each for each in (holder, *listed))
-    tools = () if is_cases else read_tools(listed).tools
+    keys = {key.casefold() for each in (holder, *listed) if isinstance(each, dict) for key in each}
+    tools = () if EXPECTED in keys else read_tools(listed).tools
     if not tools:
         return None
     instructions = read_text(get(holder, "instructions", "system"))
