@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runnerup.analysis.traces import otlp_file
+from runnerup.analysis.traces import json_file
 from runnerup.analysis.traces.runs import runs_of
 from runnerup.analysis.traces.sources import read_sources
 from runnerup.selection import UsageError
@@ -85,7 +85,7 @@ def test_a_cut_off_gzip_keeps_what_it_can(read):
 @pytest.mark.parametrize("encode", [str.encode, lambda text: text.encode("utf-16")])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_a_line_over_the_limit_is_skipped_with_a_warning(encode, pack, read, monkeypatch):
-    monkeypatch.setattr(otlp_file, "MAX_LINE_MIB", 1)
+    monkeypatch.setattr(json_file, "MAX_LINE_MIB", 1)
     long = line(span(message="x" * 2_500_000))
 
     reading = read(pack(encode(long + CLEAN + long.rstrip())))
@@ -96,7 +96,7 @@ def test_a_line_over_the_limit_is_skipped_with_a_warning(encode, pack, read, mon
 
 
 def test_a_source_with_only_a_line_over_the_limit_says_so(read, monkeypatch):
-    monkeypatch.setattr(otlp_file, "MAX_LINE_MIB", 1)
+    monkeypatch.setattr(json_file, "MAX_LINE_MIB", 1)
 
     with pytest.raises(UsageError, match="1 line of over"):
         read(f"[{line(span(message='x' * 2_000_000)).rstrip()}]")

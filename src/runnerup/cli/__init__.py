@@ -20,6 +20,7 @@ from runnerup.version import __version__
 _COMMANDS = {
     "run": "run a program instrumented, and show its decisions",
     "doctor": "check the setup, and explain why there may be no decisions",
+    "replay": "decide the chat calls in traces that you already have",
     "report": "say what happened, and whether to gate",
     "label": "have a chat model label the decisions that the verdict needs",
     "grade": "grade runs with a code check and an LLM judge",

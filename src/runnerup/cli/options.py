@@ -40,11 +40,15 @@ def add_sources(parser: argparse.ArgumentParser) -> None:
         help="CSV or JSON lines: expected, and span_id, trace_id or message; may be repeated",
     )
     add_encoding(parser)
+    add_time_range(parser)
+    parser.add_argument("--setup", metavar="HASH", help="only decisions whose setup starts so")
+
+
+def add_time_range(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--since", type=_time, metavar="TIME", help="such as 24h, 7d or 2026-03-01T09:00 (UTC)"
     )
     parser.add_argument("--until", type=_time, metavar="TIME", help="the same, for the end")
-    parser.add_argument("--setup", metavar="HASH", help="only decisions whose setup starts so")
 
 
 def add_encoding(parser: argparse.ArgumentParser) -> None:

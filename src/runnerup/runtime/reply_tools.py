@@ -1,5 +1,6 @@
 """Agents that require a tool on every step, and so reply by calling one that ends the run."""
 
+from collections.abc import Container
 from dataclasses import replace
 
 from runnerup.formats.reply import in_words
@@ -12,8 +13,7 @@ _FINAL_ANSWER = "final_answer"  # Its name in smolagents and BeeAI.
 def as_free_choice(request: ChatRequest) -> ChatRequest:
     """Naming one tool stays within "required". The final-answer tool, if any, becomes "no tool"."""
     step, forcing = request.step, request.forcing
-    tools = tuple(tool for tool in step.tools if tool.name != _FINAL_ANSWER)
-    if len(tools) == len(step.tools):
+    if _FINAL_ANSWER not in step.options:
         return replace(request, forcing=forcing and replace(forcing, allows_none=False))
     if forcing:
         name_tool = forcing.apply
@@ -22,9 +22,14 @@ def as_free_choice(request: ChatRequest) -> ChatRequest:
             apply=lambda name: name_tool(name or _FINAL_ANSWER),
             allows_none=forcing.allows_tool,
         )
-    calls = (call for message in step.messages for call in message.tool_calls)
-    answers = {call.id for call in calls if call.name == _FINAL_ANSWER and call.id}
     reply_tools = frozenset([_FINAL_ANSWER])
-    messages = (in_words(m, reply_tools) for m in step.messages if m.tool_call_id not in answers)
-    free = Step(tuple(messages), tools)
+    free = without_reply_tools(step, reply_tools)
     return replace(request, step=free, forcing=forcing, reply_tools=reply_tools)
+
+
+def without_reply_tools(step: Step, reply_tools: Container[str]) -> Step:
+    """The step as if these tools were not offered, and their earlier calls had been text."""
+    calls = (call for message in step.messages for call in message.tool_calls)
+    answers = {call.id for call in calls if call.name in reply_tools and call.id}
+    messages = (in_words(m, reply_tools) for m in step.messages if m.tool_call_id not in answers)
+    return Step(tuple(messages), tuple(t for t in step.tools if t.name not in reply_tools))

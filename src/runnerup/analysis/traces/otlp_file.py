@@ -1,30 +1,31 @@
-"""Decision spans out of OTLP JSON lines: our own log, or a Collector's file."""
+"""OTLP JSON, from our own log or a Collector: its decisions as rows, or all of its spans."""
 
 from __future__ import annotations
 
-import base64
-import gzip
-import io
 import json
 import re
-import zlib
-from collections.abc import Callable, Container, Iterable, Iterator
-from typing import IO, Any, AnyStr
+from collections.abc import Callable, Container, Iterator
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from runnerup.analysis.common.files import Advance, open_bytes
+from runnerup.analysis.common.files import Advance
 from runnerup.analysis.common.text import guess_encoding
+from runnerup.analysis.traces.json_file import read_documents
 from runnerup.analysis.traces.rows import Row
+from runnerup.analysis.traces.spans import (
+    CONTENT_EVENT,
+    MALFORMED,
+    Span,
+    is_error,
+    read_id,
+    read_times,
+)
 from runnerup.telemetry import names
 
-MAX_LINE_MIB = 32
-"""Parsing a line takes several times its size in memory."""
 _MARK = names.SPAN.encode()
 _BATCH_START = re.compile(r'(?=\{\s*"resourceSpans")')
 _SPAN_ID = re.compile(rb'"spanId"\s*:\s*"([\w+/=]*)"')
-_BASE64_ID_LENGTHS = (12, 24)
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 _decode_at = json.JSONDecoder().raw_decode
 
 
@@ -35,8 +36,10 @@ class _Message(msgspec.Struct, rename="camel", gc=False):
 class _Value(_Message):
     string_value: Any = None
     double_value: Any = None
-    int_value: Any = 0
+    int_value: Any = None
     array_value: _Array | None = None
+    bool_value: Any = None
+    kvlist_value: _Pairs | None = None
 
 
 class _Array(_Message):
@@ -48,13 +51,22 @@ class _Pair(_Message):
     value: _Value | None = None
 
 
-class _Span(_Message):
+class _Pairs(_Message):
+    values: tuple[_Pair, ...] = ()
+
+
+class _Named(_Message):
+    """An event, a scope or a resource."""
+
     name: str = ""
+    attributes: list[_Pair] | None = None
+
+
+class _Span(_Named):
     trace_id: str = ""
     span_id: str = ""
     start_time_unix_nano: Any = 0
     end_time_unix_nano: Any = 0
-    attributes: list[_Pair] | None = None
 
 
 class _Scope(_Message):
@@ -65,11 +77,33 @@ class _Resource(_Message):
     scope_spans: list[_Scope] | None = None
 
 
-class _Batch(_Message):
-    resource_spans: list[_Resource] | None = None
+# A report reads a million lines, so what it does not need is decoded only for `spans_in`.
+class _WholeSpan(_Span):
+    parent_span_id: str | None = None
+    dropped_attributes_count: Any = 0
+    status: dict[str, Any] | None = None
+    events: list[_Named] | None = None
 
 
-_decode_batch = msgspec.json.Decoder(_Batch).decode
+class _WholeScope(_Message):
+    scope: _Named | None = None
+    spans: list[_WholeSpan] | None = None
+
+
+class _WholeResource(_Message):
+    resource: _Named | None = None
+    scope_spans: list[_WholeScope] | None = None
+
+
+_AnyResource = TypeVar("_AnyResource", _Resource, _WholeResource)
+
+
+class _Batch(_Message, Generic[_AnyResource]):
+    resource_spans: list[_AnyResource] | None = None
+
+
+_BRIEF = msgspec.json.Decoder(_Batch[_Resource])
+_WHOLE = msgspec.json.Decoder(_Batch[_WholeResource])
 
 
 def read_log(
@@ -84,84 +118,66 @@ def read_log(
 
     With `span_ids`, a line that holds none of them is not parsed.
     """
-    with open_bytes(path, advance) as stream:
-        try:
-            lines = _lines(stream, on_long_line)
-            if span_ids is not None:
-                lines = (line for line in lines if _holds_any(line, span_ids))
-            for batch in _batches(lines):
+    for document in read_documents(path, advance, on_long_line):
+        if document and span_ids is not None and not _holds_any(document, span_ids):
+            continue
+        if document and _MARK in document:
+            for batch in _batches(document, _BRIEF):
                 yield from _rows(batch, content) if batch else [None]
-        except (EOFError, zlib.error, gzip.BadGzipFile):
+        elif document is None or _is_cut_off(document):
             yield None
 
 
-def _lines(stream: io.BufferedReader, on_long_line: Callable[[], object]) -> Iterable[bytes]:
-    start = stream.peek(64)[:64]
-    if not (encoding := json.detect_encoding(start)).startswith("utf-8"):
-        text = io.TextIOWrapper(stream, encoding, errors="replace")
-        return (line.encode() for line in _within_limit(text, "\n", on_long_line))
-    lines = _within_limit(stream, b"\n", on_long_line)
-    if re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*\{|\{[ \t]*[\r\n])", start):  # An array, or indented.
-        whole = io.BytesIO()
-        whole.writelines(lines)
-        return [whole.getvalue()]
-    return lines
-
-
-def _within_limit(
-    stream: IO[AnyStr], newline: AnyStr, on_long_line: Callable[[], object]
-) -> Iterator[AnyStr]:
-    """Each line, but for those over the limit, which are never held whole."""
-    limit = MAX_LINE_MIB << 20
-    while line := stream.readline(limit + 1):
-        if len(line) <= limit or line.endswith(newline):
-            yield line
-            continue
-        on_long_line()
-        while line and not line.endswith(newline):
-            line = stream.readline(1 << 20)
+def spans_in(document: bytes) -> Iterator[Span | None]:
+    """Each span of an export request, and `None` for each part that cannot be read."""
+    for batch in _batches(document, _WHOLE):
+        yield from _spans(batch) if batch else [None]
 
 
 def _holds_any(line: bytes, span_ids: Container[str]) -> bool:
     try:
-        return any(_hexadecimal(found.decode()) in span_ids for found in _SPAN_ID.findall(line))
+        return any(read_id(found.decode()) in span_ids for found in _SPAN_ID.findall(line))
     except ValueError:  # One bad id must not hide the line's other spans.
         return True
 
 
-def _batches(lines: Iterable[bytes]) -> Iterator[_Batch | None]:
-    for line in lines:
-        if _MARK in line:
-            try:
-                yield _decode_batch(line)
-            except (msgspec.DecodeError, *_MALFORMED):
-                yield from _salvage(line.decode(guess_encoding(line) or "utf-8", errors="replace"))
-        elif not line.rstrip().endswith((b"}", b"]")) and line.strip(b"\xef\xbb\xbf\x1a \t\r\n"):
-            yield None
+def _is_cut_off(line: bytes) -> bool:
+    is_blank = not line.strip(b"\xef\xbb\xbf\x1a \t\r\n")
+    return not (is_blank or line.rstrip().endswith((b"}", b"]")))
 
 
-def _salvage(text: str) -> Iterator[_Batch | None]:
+def _batches(
+    document: bytes, decoder: msgspec.json.Decoder[_Batch[_AnyResource]]
+) -> list[_Batch[_AnyResource] | None]:
+    try:
+        return [decoder.decode(document)]
+    except (msgspec.DecodeError, *MALFORMED):
+        text = document.decode(guess_encoding(document) or "utf-8", errors="replace")
+        return list(_salvage(text, decoder.type))
+
+
+def _salvage(text: str, batch_type: Any) -> Iterator[Any]:
     """Several batches in one text, or half of one that a killed writer left before the next."""
     for piece in _BATCH_START.split(text):
         if piece.strip("\ufeff[ \t\r\n"):
             try:
-                yield msgspec.convert(_decode_at(piece)[0], _Batch)
-            except (msgspec.DecodeError, *_MALFORMED):
+                yield msgspec.convert(_decode_at(piece)[0], batch_type)
+            except (msgspec.DecodeError, *MALFORMED):
                 yield None
 
 
-def _rows(batch: _Batch, content: bool) -> Iterator[Row | None]:
+def _rows(batch: _Batch[_Resource], content: bool) -> Iterator[Row | None]:
     for resource in batch.resource_spans or ():
         for scope in resource.scope_spans or ():
             for span in scope.spans or ():
                 if span.name != names.SPAN:
                     continue
                 try:
-                    attributes = _attributes(span)
+                    attributes = _flat_attributes(span)
                     # Another library's span may have the same name.
                     if names.OUTCOME in attributes or names.CHOICE in attributes:
                         yield _row(span, attributes, content)
-                except _MALFORMED:
+                except MALFORMED:
                     yield None
 
 
@@ -171,29 +187,68 @@ def _row(span: _Span, attributes: dict[str, Any], content: bool) -> Row:
         raise ValueError
     return Row.from_attributes(
         attributes,
-        span_id=_hexadecimal(span.span_id),
-        trace_id=_hexadecimal(span.trace_id),
+        span_id=read_id(span.span_id),
+        trace_id=read_id(span.trace_id),
         started=start / 1e9,
         seconds=max(int(span.end_time_unix_nano) - start, 0) / 1e9,
         content=content,
     )
 
 
-def _attributes(span: _Span) -> dict[str, Any]:
+def _flat_attributes(span: _Span) -> dict[str, Any]:
     """Numbers stay as they were spelled, and the row converts them. An empty value reads as 0."""
     return {
         pair.key: (
-            [item.string_value or item.double_value or item.int_value for item in array.values]
+            [item.string_value or item.double_value or item.int_value or 0 for item in array.values]
             if (array := value.array_value)
-            else value.string_value or value.double_value or value.int_value
+            else value.string_value or value.double_value or value.int_value or 0
         )
         for pair in span.attributes or ()
         if (value := pair.value)
     }
 
 
-def _hexadecimal(identifier: str) -> str:
-    # Protobuf's own JSON mapping writes ids in base64.
-    if len(identifier) in _BASE64_ID_LENGTHS and identifier.endswith("="):
-        return base64.b64decode(identifier).hex()
-    return identifier.lower()
+def _spans(batch: _Batch[_WholeResource]) -> Iterator[Span | None]:
+    for resource in batch.resource_spans or ():
+        for scope in resource.scope_spans or ():
+            for span in scope.spans or ():
+                try:
+                    yield _whole_span(span, scope.scope or _Named(), resource.resource or _Named())
+                except MALFORMED:
+                    yield None
+
+
+def _whole_span(span: _WholeSpan, scope: _Named, resource: _Named) -> Span:
+    attributes = _attributes(span)
+    for event in span.events or ():
+        if event.name == CONTENT_EVENT:
+            attributes = _attributes(event) | attributes
+    return Span(
+        name=span.name,
+        trace_id=read_id(span.trace_id),
+        span_id=read_id(span.span_id),
+        parent_id=read_id(span.parent_span_id),
+        **read_times(span.start_time_unix_nano, span.end_time_unix_nano),
+        attributes=attributes,
+        dropped=int(span.dropped_attributes_count or 0),
+        failed=is_error((span.status or {}).get("code")),
+        scope=scope.name,
+        resource=_attributes(resource),
+    )
+
+
+def _attributes(holder: _Named) -> dict[str, Any]:
+    return {pair.key: _plain(pair.value) for pair in holder.attributes or ()}
+
+
+def _plain(value: _Value | None) -> Any:
+    if value is None:
+        return None
+    for scalar in (value.string_value, value.double_value, value.bool_value):
+        if scalar is not None:
+            return scalar
+    if value.array_value:
+        return [_plain(item) for item in value.array_value.values]
+    if value.kvlist_value:
+        return {pair.key: _plain(pair.value) for pair in value.kvlist_value.values}
+    return None if value.int_value is None else int(value.int_value)

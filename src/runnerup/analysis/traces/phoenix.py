@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
 from runnerup.analysis.common.files import Advance, no_progress
 from runnerup.analysis.common.words import clip, suggest
+from runnerup.analysis.traces.containers.plain import read_span
 from runnerup.analysis.traces.rows import Row
+from runnerup.analysis.traces.spans import MALFORMED, Span
 from runnerup.runtime.scope import own_work
 from runnerup.selection import UsageError
 from runnerup.telemetry import names
 
 _PAGE = 1000
 _IDS_A_REQUEST = 100
+_SPANS_A_REQUEST = 200
 _TIMEOUT = 60
 
 
@@ -75,10 +79,8 @@ class Phoenix:
         span_ids: Sequence[str] = (),
     ) -> Iterator[Row | None]:
         """Each decision in the project, and `None` for each that cannot be read."""
-        times = {"start_time": since, "end_time": until}
-        query: dict[str, object] = {"span_id": span_ids} if span_ids else {}
-        query |= {name: moment.isoformat() for name, moment in times.items() if moment}
-        for span in self._pages(f"{self._path_of(project)}/spans", {"name": names.SPAN, **query}):
+        only = {"span_id": span_ids} if span_ids else {}
+        for span in self._spans(project, since, until, name=names.SPAN, **only):
             attributes = span.get("attributes") or {}
             if span["name"] != names.SPAN or names.OUTCOME not in attributes:
                 continue
@@ -106,6 +108,24 @@ class Phoenix:
                     missing.discard(row.span_id)
                     yield row
 
+    def spans(
+        self, project: str, since: datetime | None, until: datetime | None, advance: Advance
+    ) -> Iterator[Span | None]:
+        """Each span in the project, and `None` for each that cannot be read."""
+        for span in self._spans(project, since, until):
+            advance(1)
+            try:
+                yield read_span(span)
+            except MALFORMED:
+                yield None
+
+    def add_spans(self, project: str, spans: Iterable[Span]) -> None:
+        """Phoenix refuses a whole request if it has one of the spans already."""
+        path, waiting = f"{self._path_of(project)}/spans", iter(spans)
+        while batch := [_as_json(span) for span in islice(waiting, _SPANS_A_REQUEST)]:
+            with self.calling():
+                self._http.post(path, json={"data": batch}).raise_for_status()
+
     def annotations(
         self,
         project: str,
@@ -127,6 +147,13 @@ class Phoenix:
         if annotations:
             with self.calling():
                 self.client.spans.log_span_annotations(span_annotations=annotations, sync=True)
+
+    def _spans(
+        self, project: str, since: datetime | None, until: datetime | None, **query: object
+    ) -> Iterator[dict[str, Any]]:
+        times = {"start_time": since, "end_time": until}
+        query |= {name: moment.isoformat() for name, moment in times.items() if moment}
+        return self._pages(f"{self._path_of(project)}/spans", query)
 
     def _not_phoenix(self) -> UsageError:
         return UsageError(f"{self.url} is not Phoenix; set PHOENIX_ENDPOINT")
@@ -156,3 +183,16 @@ class Phoenix:
             if not (data and page.get("next_cursor")):
                 return
             cursor = {"cursor": page["next_cursor"]}
+
+
+def _as_json(span: Span) -> dict[str, Any]:
+    return {
+        "name": span.name,
+        "context": {"trace_id": span.trace_id, "span_id": span.span_id},
+        "parent_id": span.parent_id or None,
+        "span_kind": span.attributes[names.SPAN_KIND],
+        "start_time": datetime.fromtimestamp(span.start_ns / 1e9, UTC).isoformat(),
+        "end_time": datetime.fromtimestamp(span.end_ns / 1e9, UTC).isoformat(),
+        "status_code": "ERROR" if span.failed else "OK",
+        "attributes": span.attributes,
+    }

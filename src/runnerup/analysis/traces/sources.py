@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import gc
+import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,15 +14,18 @@ from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
-from runnerup.analysis.common.files import Advance, Progress, no_progress
+from runnerup.analysis.common.files import Advance, Progress, no_progress, start_of
 from runnerup.analysis.common.words import count_of
-from runnerup.analysis.traces.otlp_file import MAX_LINE_MIB, read_log
+from runnerup.analysis.traces.json_file import MAX_LINE_MIB
+from runnerup.analysis.traces.otlp_file import read_log
 from runnerup.analysis.traces.rows import Row
 from runnerup.selection import UsageError
 
 PHOENIX = "phoenix:"
 _TEXT_BUDGET = 25_000_000
 _STRING_OVERHEAD = 50
+_CHAT_SPAN = re.compile(r'"(llm\.|gen_ai\.|mlflow\.spanType|langfuse\.observation|GENERATION")')
+_START_SEARCHED = 4 << 20
 
 
 @dataclass(slots=True)
@@ -162,16 +167,21 @@ def _why_empty(
     sources: Sequence[str], reading: Reading, left_out: Counter[str], setup: str | None
 ) -> str:
     where = ", ".join(sources)
+    replay = f"`runnerup replay {shlex.join(sources)} --output decisions.jsonl`"
     if setup and left_out and not any(found.startswith(setup) for found in left_out):
         known = ", ".join(found for found, _ in left_out.most_common(5))
         return f"no decision in {where} has the setup {setup}; the commonest are {known}"
     if left_out:
         return f"no decision in {where} is within --since and --until"
+    if any(_CHAT_SPAN.search(start_of(source, _START_SEARCHED)) for source in sources):
+        return f"{where} holds chat calls, but no decisions yet; make them with {replay}"
     if too_long := reading.too_long.total():
         return f"no decisions in {where}: {count_of(too_long, 'line')} of over {MAX_LINE_MIB} MiB"
     if unreadable := reading.unreadable.total():
         return f"no decisions in {where}: {count_of(unreadable, 'line')} not in OTLP's JSON format"
+    in_phoenix = any(source.startswith(PHOENIX) for source in sources)
     return (
         f"no decisions in {where}; record some with "
         "`RUNNERUP_LOG=decisions.jsonl runnerup run python app.py`"
+        + (f", or decide on its chat calls with {replay}" if in_phoenix else "")
     )

@@ -1,0 +1,1 @@
+"""`runnerup replay`: decisions on chat calls that were traced without runnerup."""

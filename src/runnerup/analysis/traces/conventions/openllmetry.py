@@ -1,0 +1,63 @@
+"""OpenLLMetry's older form, with `gen_ai.prompt.N`. Its newer versions write GenAI spans."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from runnerup.analysis.traces.conventions.calls import (
+    ChatCall,
+    Skip,
+    chat_call,
+    joined,
+    offer_of,
+    reply_of,
+    whole_json,
+)
+from runnerup.analysis.traces.conventions.flattened import listed, may_be_partial
+from runnerup.analysis.traces.conventions.payloads import read_messages
+from runnerup.analysis.traces.spans import Span, decoded
+from runnerup.formats.fields import get, items
+from runnerup.selection import Message
+
+_TOOLS = "llm.request.functions"
+_BLOCKS = ("text", "input_text", "output_text", "image", "image_url", "tool_use", "tool_result")
+
+
+def read_call(span: Span) -> ChatCall | Skip | None:
+    attributes = span.attributes
+    if attributes.get("llm.request.type") not in ("chat", "completion") and not any(
+        key.startswith(("gen_ai.prompt.", f"{_TOOLS}.")) for key in attributes
+    ):
+        return None
+    functions = listed(attributes, _TOOLS)
+    if may_be_partial(span, _TOOLS, len(functions)):
+        return Skip.ATTRIBUTES_DROPPED
+    prompts = listed(attributes, "gen_ai.prompt")
+    outputs = [
+        {**output, "role": "assistant"} for output in listed(attributes, "gen_ai.completion")
+    ]
+    return chat_call(
+        joined([message for fields in prompts for message in _messages(fields)]),
+        offer_of([_definition(fields) for fields in functions]),
+        reply_of([message for fields in outputs for message in _messages(fields)]),
+        get(attributes, "gen_ai.request.model", "gen_ai.response.model"),
+    )
+
+
+def _definition(fields: dict[str, Any]) -> dict[str, Any]:
+    schema = whole_json(get(fields, "parameters", "input_schema", "arguments"))
+    return {
+        "name": fields.get("name"),
+        "description": fields.get("description"),
+        "parameters": schema,
+    }
+
+
+def _messages(fields: dict[str, Any]) -> list[Message]:
+    content = fields.get("content")
+    blocks = decoded(content)
+    # Content blocks are written as JSON, where a tool's result may be JSON of its own.
+    if any(get(block, "type") in _BLOCKS for block in items(blocks)):
+        content = blocks
+    calls = listed(fields, "tool_calls")
+    return read_messages([{"role": "user", **fields, "content": content, "tool_calls": calls}])

@@ -1,0 +1,104 @@
+"""A request and its response that were recorded whole, in a provider's or a framework's format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from runnerup.analysis.traces.conventions.calls import joined, reply_of
+from runnerup.analysis.traces.spans import decoded
+from runnerup.formats import chat_completions, responses
+from runnerup.formats.fields import get, items, to_json
+from runnerup.formats.messages import instructions_of, read_call, read_message, read_role
+from runnerup.formats.reply import Reply
+from runnerup.selection import Message, ToolCall
+
+_CALL_PARTS = ("tool_call", "tool-call")
+_RESULT_PARTS = ("tool_call_response", "tool-result")
+
+
+def read_conversation(request: Mapping[str, Any]) -> list[Message]:
+    if "input" in request and "messages" not in request:
+        return list(responses.read_conversation(request))
+    return [*instructions_of(request.get("system")), *read_messages(request.get("messages"))]
+
+
+def tools_in(request: Mapping[str, Any]) -> Any:
+    return request.get("tools")
+
+
+def read_messages(listed: object) -> list[Message]:
+    """Messages as Chat Completions, Responses, Anthropic, LangChain or `gen_ai.*` spell them."""
+    return joined([message for item in items(listed) for message in _read(item)])
+
+
+def _read(item: Any) -> list[Message]:
+    if isinstance(item, list):  # LangChain has a list for each prompt of a batch.
+        return read_messages(item)
+    if not isinstance(item, dict):  # Such as an object's `repr`.
+        raise TypeError("a message is not an object")
+    if "lc" in item:
+        item = item["kwargs"] | {"role": get(item["kwargs"], "role", "type")}
+    role = get(item, "role") or ""
+    if not role:
+        return list(responses.read_conversation({"input": [item]})[-1:])
+    parts = get(item, "parts", "content")
+    if "parts" in item or any(get(p, "type") in _CALL_PARTS + _RESULT_PARTS for p in items(parts)):
+        return list(_from_parts(role, items(parts)))
+    calls = item.get("tool_calls") or get(item.get("additional_kwargs"), "tool_calls")
+    return read_message(role, parts, items(calls), item.get("tool_call_id"))
+
+
+def _from_parts(role: str, parts: list[Any] | tuple[Any, ...]) -> Iterator[Message]:
+    results = [
+        {
+            "type": "tool_result",
+            "tool_use_id": get(part, "id", "toolCallId"),
+            "content": _as_text(get(part, "response", "result", "output")),
+        }
+        for part in parts
+        if get(part, "type") in _RESULT_PARTS
+    ]
+    calls = tuple(_call(part) for part in parts if get(part, "type") in _CALL_PARTS)
+    text = text_of_parts(parts)
+    if results and not calls and read_role(role) != "assistant":
+        yield from read_message(role, [*results, text])
+    else:
+        yield Message(read_role(role), text, calls)
+
+
+def text_of_parts(parts: object) -> str:
+    texts = (get(part, "content", "text") for part in items(parts) if get(part, "type") == "text")
+    return "\n".join(text for text in texts if isinstance(text, str) and text)
+
+
+def _call(part: dict[str, Any]) -> ToolCall:
+    return read_call({"name": part.get("toolName"), "id": part.get("toolCallId")} | part)
+
+
+def _as_text(result: object) -> object:
+    """A result is text, content blocks, or any other JSON."""
+    is_blocks = bool(items(result)) and all(get(block, "type") for block in items(result))
+    if is_blocks and (text := text_of_parts(result)):
+        return text
+    return result if result is None or isinstance(result, str) else to_json(result)
+
+
+def read_reply(response: object) -> Message | None:
+    """`None` for anything that is not plainly a reply, such as the `repr` of an unread stream."""
+    response = decoded(response)
+    if isinstance(response, list):
+        is_readable = all(get(item, "role", "type") for item in response)
+        return reply_of(read_messages(response)) if is_readable else None
+    if not isinstance(response, dict):
+        return None
+    reply = Reply()
+    if "choices" in response:
+        chat_completions.read_reply(response, reply)
+    elif isinstance(response.get("output"), list):
+        responses.read_reply(response, reply)
+    elif "generations" in response:
+        return read_reply([response["generations"][0][0].get("message")])
+    else:
+        return read_reply([response])
+    return reply.message()

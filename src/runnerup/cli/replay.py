@@ -1,0 +1,96 @@
+"""Decide the chat calls in traces that you already have, and write an ordinary decision log.
+
+It runs no agent. Spans may follow OpenInference, OpenTelemetry GenAI, OpenLLMetry, Langfuse or
+MLflow, or be runnerup's own with content. The log holds the conversations, readable by you alone,
+unless RUNNERUP_CAPTURE_CONTENT=false. Run the same command again to resume.
+"""
+
+import argparse
+import os
+import shlex
+
+from runnerup.analysis.common.files import refuse_overwriting
+from runnerup.analysis.common.words import count_of
+from runnerup.analysis.replay.stages import Job, replay
+from runnerup.analysis.replay.summary import Summary
+from runnerup.analysis.replay.workers import DEFAULT_THREADS
+from runnerup.cli import options
+from runnerup.cli.terminal import FRONTEND, print_json, say, warn
+from runnerup.selection import UsageError
+from runnerup.settings import FALLBACK, Settings, read_settings, variable
+
+EXAMPLE = "runnerup replay traces.jsonl --output decisions.jsonl"
+_UNLESS_SET = {"capture_content": "log", "timeout": 60}  # No chat call is waiting.
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources",
+        nargs="+",
+        metavar="SOURCE",
+        help="OTLP JSON or a JSON export of Langfuse or MLflow, gzipped or not; or phoenix:PROJECT",
+    )
+    parser.add_argument("--output", required=True, metavar="LOG", help="the log to write or resume")
+    parser.add_argument("--model", help="the decision model (default: RUNNERUP_MODEL, or local)")
+    options.add_time_range(parser)
+    parser.add_argument(
+        "--concurrency",
+        type=options.positive,
+        metavar="N",
+        help="processes for the embedded model (default: one per core), or decisions at once for "
+        f"another (default: {DEFAULT_THREADS})",
+    )
+    parser.add_argument(
+        "--write-back",
+        action="store_true",
+        help="also add the decision spans to the Phoenix project, beside their LLM spans",
+    )
+    options.add_json(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    refuse_overwriting([arguments.output], arguments.sources)
+    job = Job(
+        arguments.sources,
+        arguments.output,
+        _settings(arguments.model),
+        arguments.since,
+        arguments.until,
+        arguments.concurrency,
+        arguments.write_back,
+    )
+    summary = replay(job, FRONTEND)
+    warn(summary.warnings)
+    if arguments.json:
+        print_json(summary.as_json())
+    else:
+        _show(summary, arguments.write_back)
+    return int(bool(summary.failed))
+
+
+def _settings(model: str | None) -> Settings:
+    unset = {n: v for n, v in _UNLESS_SET.items() if not os.environ.get(variable(n), "").strip()}
+    settings, problems = read_settings(model=model, mode="observe", **unset)
+    for problem in problems:
+        if FALLBACK in problem:  # Hours of work with the wrong model would be no help.
+            raise UsageError(problem.partition(FALLBACK)[0])
+    warn(problems)
+    return settings
+
+
+def _show(summary: Summary, write_back: bool) -> None:
+    decided, read = count_of(summary.decided, "chat call"), count_of(summary.spans, "span")
+    say(f"Decided {decided} from {read}. The log is {summary.output}.", "bold")
+    if summary.already_decided:
+        say(f"It already held {count_of(summary.already_decided, 'more decision')}.")
+    if summary.duplicates:
+        say(f"Left out {count_of(summary.duplicates, 'span')} that repeated another's call.")
+    if summary.without_reply:
+        calls = count_of(summary.without_reply, "call")
+        say(f"For {calls}, the chat model's own pick is unknown: it failed, was hidden or forced.")
+    for explanation in summary.explanations:
+        say(explanation)
+    if write_back:
+        say(f"Added {count_of(summary.written_back, 'decision span')} to Phoenix.")
+    say()
+    say(f"Next: runnerup report {shlex.quote(summary.output)} --html report.html")
