@@ -162,6 +162,20 @@ def test_labels_on_disagreements_alone_are_joined_by_the_agreements(cli, observe
     assert [tool["name"] for tool in stored["tools"]] == ["board", "groom"]
 
 
+def test_a_label_that_accepts_the_chat_models_pick_too_is_no_win(cli, observe, tmp_path):
+    either = [("board", f"Give {pet} the sparkle package") for pet in PETS]
+    plain = [("board", f"Keep my dog {pet} overnight") for pet in PETS]
+    observe(either + plain)
+    labels = [{"message": text, "expected": ["groom", "board"]} for _, text in either]
+    labels += [{"message": text, "expected": name} for name, text in plain]
+
+    result = cli.json("fit", "log.jsonl", "--labels", write_cases(tmp_path / "l", labels), *OUTPUT)
+
+    widest = result["recommendation"]["trials"][0]
+    assert widest["labelled"] > 0
+    assert widest["wins"] == 0
+
+
 def test_labels_that_match_nothing_are_not_taken_for_no_labels(cli, observe, tmp_path):
     observe(RIGHT_PICKS[:1])
     labels = write_cases(tmp_path / "l", [{"message": "Never said", "expected": "groom"}])

@@ -36,6 +36,8 @@ class Example:
     row: Row | None = None
     teacher: str = ""
     """The model that wrote this case, if one did."""
+    accepted: Expected = ()
+    """Every tool that its label accepts. It is taught the first, but the verdict needs them all."""
 
 
 @dataclass(slots=True)
@@ -112,6 +114,7 @@ def add_decisions(
         assert example.row
         if tool := expected.get(example.row.span_id):
             example.expected = tool if _is_option(tool, example.step) else None
+            example.accepted = labels.get(example.row.span_id, ())
             unoffered += example.expected is None
     if unoffered:
         examples.warnings.append(
@@ -156,5 +159,5 @@ def _only_disagreements(recorded: Sequence[Example]) -> bool:
 def _adopt_picks(examples: Sequence[Example], origin: Literal["chat_model", "agreement"]) -> None:
     for example in examples:
         row = example.row
-        if row and row.is_free and _is_option(row.called[0], example.step):
-            example.expected, example.origin = row.called[0], origin
+        if row and row.is_free and _is_option(row.first_called[0], example.step):
+            example.expected, example.origin = row.first_called[0], origin

@@ -100,11 +100,13 @@ def _recommendation(taught: Examples, fit: Fit, settings: Settings) -> Recommend
             variables={variable("model"): str(settings.model)},
         )
     # An agreement counts as the right answer, which can only tell against the fitted model.
-    expected = {e.row.span_id: (e.expected,) for e in examples if e.row and e.expected}
+    expected = {
+        e.row.span_id: e.accepted or (e.expected,) for e in examples if e.row and e.expected
+    }
     rows = [replace(row, model=settings.model.shown_name) for row in rows]
     advice = recommend(rows, expected, settings, by_model=taught.by_model)
     advice.variables[variable("model")] = str(settings.model)
-    if advice.verdict == "gate":
+    if advice.verdict == "gate" or (advice.spot_check and advice.spot_check.proposed):
         advice.caveats.append(_OUT_OF_FOLD)
     return advice
 
@@ -114,6 +116,7 @@ def _as_if_fitted(row: Row, decision: Decision) -> Row:
         row,
         choice=option_name(decision.choice),
         confidence=decision.confidence,
+        seconds=0.0,  # Another model's latency must not choose the mode.
         blocked_by=None if row.blocked_by == Blocker.UNFITTED else row.blocked_by,
         # That restraint was on the old pick; the new one is checked against the run.
         outcome=Outcome.OBSERVED if row.outcome == Outcome.ALREADY_CALLED else row.outcome,
