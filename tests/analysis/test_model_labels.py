@@ -8,19 +8,23 @@ import pytest
 
 from benchmarks.spot_check.run import LABELLERS, simulate
 from runnerup.analysis.common.stats import binomial_cdf
+from runnerup.analysis.grading.annotations import read_annotations
 from runnerup.analysis.labels.matching import Matched, ModelLabel, match_labels
 from runnerup.analysis.labels.reading import Label
 from runnerup.analysis.verdict.evidence import LEVEL, choose_units
 from runnerup.analysis.verdict.recommendation import recommend
 from runnerup.analysis.verdict.spot_check import MOST_LABELS, sequential_p_value
+from runnerup.model_kinds import ModelSpec
+from runnerup.models.local.fitted_file import FittedFile
 from runnerup.settings import Settings
 from tests.support.decisions import row, span, write_log
+from tests.support.loopback import LoopbackServer, Response
 
 MODEL = "chat:gpt-4.1"
 WIN, LOSS, ABSTAIN = ("buy",), ("search",), ()
 
 
-def advise(by_model, by_person=(), *, labeller=MODEL, settings=None, **attributes):
+def advise(by_model, by_person=(), *, labeller=MODEL, **attributes):
     """Both label the same disagreements, in the verdict's order. `None` skips one."""
     rows = [row(confidence=0.99, **attributes) for _ in by_model]
     asked, labels = choose_units(rows, Settings()).to_label, Matched()
@@ -28,7 +32,7 @@ def advise(by_model, by_person=(), *, labeller=MODEL, settings=None, **attribute
         for one, tools in zip(asked, given, strict=False):
             if tools is not None:
                 labels.add(one.span_id, tools, who)
-    return recommend(rows, labels.expected, settings or Settings(), by_model=labels.by_model)
+    return recommend(rows, labels.expected, Settings(), by_model=labels.by_model)
 
 
 def test_a_models_labels_alone_never_say_gate():
@@ -102,6 +106,47 @@ def test_a_labeller_with_another_part_gets_a_warning(labeller, chat_model, also)
     advice = advise([WIN], labeller=labeller, chat_model=chat_model)
     assert advice.labellers[0].also == also
     assert advice.caveats[0].startswith("The labeller") == bool(also)
+
+
+@pytest.mark.parametrize("folder", [".", "models"])
+def test_a_labeller_that_taught_the_fitted_model_gets_a_warning(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = tmp_path / folder / "shop.json"
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(FittedFile(True, {}, [], False, b"", teacher=MODEL).dumps())
+    settings = Settings() if folder == "." else Settings(model=ModelSpec("local", str(path)))
+    one = row()
+    one.model = "local:shop.json"
+
+    def caveats(labeller):
+        by_model = {one.span_id: ModelLabel(labeller, WIN)}
+        return " ".join(recommend([one], {one.span_id: WIN}, settings, by_model=by_model).caveats)
+
+    assert "also taught the decision model" in caveats(MODEL)
+    assert "also taught" not in caveats("chat:another")
+
+
+def test_an_llms_annotation_in_phoenix_is_a_models_label(monkeypatch):
+    def annotation(span_id, label, kind):
+        named = {"name": "expected", "annotator_kind": kind, "updated_at": kind}
+        return named | {"span_id": span_id, "result": {"label": label}}
+
+    pytest.importorskip("phoenix.client")
+    rows = [row(), row()]
+    both, alone = (one.span_id for one in rows)
+    found = [annotation(both, "search|orders", "HUMAN"), annotation(both, "buy", "LLM")]
+    found.append(annotation(alone, "buy", "LLM"))
+    with LoopbackServer() as server:
+        projects = [{"name": "shop", "id": "1"}]
+        server.respond = lambda sent: Response(
+            {"data": found if "annotations" in sent.path else projects, "next_cursor": None}
+        )
+        monkeypatch.setenv("PHOENIX_ENDPOINT", server.url)
+        labels, _ = read_annotations({"shop": [both, alone]}, lambda _: None)
+
+    matched = match_labels(labels, rows)
+    assert matched.by_person == {both: ("search", "orders")}
+    assert matched.by_model.keys() == {both, alone}
 
 
 @pytest.mark.parametrize("order", [1, -1])
