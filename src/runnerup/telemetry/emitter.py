@@ -17,6 +17,7 @@ from runnerup.telemetry import log_file, names
 from runnerup.telemetry.attributes import span_attributes
 from runnerup.telemetry.batch_budget import BatchBudget, encoded_size
 from runnerup.telemetry.content import content_attributes
+from runnerup.telemetry.late_start import can_start_late
 from runnerup.telemetry.masks import Masks, read_masks
 from runnerup.telemetry.metrics import Metrics
 from runnerup.telemetry.record import Record
@@ -41,7 +42,7 @@ _AT_START = {names.SPAN_KIND: names.DECISION_KIND}
 
 
 class Emitter:
-    """Starts spans on the caller's thread, and emits records on the recorder's."""
+    """Starts spans, if need be on the caller's thread, and emits records on the recorder's."""
 
     def __init__(
         self,
@@ -66,6 +67,9 @@ class Emitter:
     @property
     def meter_provider(self) -> MeterProvider:
         return self._meter_provider or FallbackProviders.meter_provider or get_meter_provider()
+
+    def can_start_late(self, context: Context) -> bool:
+        return can_start_late(self._tracer, context)
 
     def start_span(self, context: Context, start_ns: int) -> Span | None:
         """`None` if the host's tracing is broken."""

@@ -115,7 +115,8 @@ def _begin(
         engine.never_force.see(settings.never_force, request.step.tools)
     session = current.get(names.SESSION_ID) or request.thread_id
     chat_model = engine.chat_models.of(request)
-    plan = gate.plan_for(
+    make_plan = partial(
+        gate.plan_for,
         request.step,
         settings,
         framework=framework,
@@ -127,13 +128,13 @@ def _begin(
     )
     parent = trace.set_span_in_context(request.parent, current) if request.parent else current
     read_reply = partial(point.read_reply, call)
-    record = OpenRecord(engine, plan, parent, read_reply, Reply(request.reply_tools))
-    is_recorded = record.start()
-    if plan.arm is not Arm.GATED:
+    record = OpenRecord(engine, make_plan, parent, read_reply, Reply(request.reply_tools))
+    is_recorded = record.start(request.step, settings)
+    if not settings.gating or record.plan.arm is not Arm.GATED:
         return record if is_recorded else None, None
 
     trace_id = trace.get_current_span(parent).get_span_context().trace_id
-    recollection = engine.runs.recall(plan.step, session, (request.run_id, trace_id))
+    recollection = engine.runs.recall(request.step, session, (request.run_id, trace_id))
 
     def remember(reply: Message) -> None:
         chat_model.may_be_down = False
@@ -141,7 +142,7 @@ def _begin(
 
     record.on_reply.append(remember)  # Even if it is not recorded, since it may end the run.
     exchange = Exchange(point, original, call, request, record, recollection, chat_model)
-    return record, exchange if plan.may_act else None
+    return record, exchange if record.plan.may_act else None
 
 
 def _strategy(mode: str, request: ChatRequest) -> Strategy:

@@ -16,11 +16,14 @@ from runnerup.formats.reply import Reply
 from runnerup.runtime.engine import Engine
 from runnerup.runtime.recording.backlog import Backlog
 from runnerup.runtime.recording.recorder import recorder
-from runnerup.selection import Blocker, Decision, Message, Outcome
+from runnerup.selection import Blocker, Decision, Message, Outcome, Step
+from runnerup.settings import Settings
 from runnerup.telemetry.record import Record
 
 ReadReply = Callable[[Any, Reply], None]
 
+_READING = Guard("reading a chat model's reply")
+_FINISHING = Guard("finishing a chat call")
 _BACKLOG = (
     "decisions are being dropped, because the exporter or the model is too slow or no thread can "
     "be started. Use a BatchSpanProcessor, or lower RUNNERUP_SAMPLE_RATE."
@@ -38,11 +41,17 @@ class OpenRecord:
     """
 
     def __init__(
-        self, engine: Engine, plan: gate.Plan, context: Context, read_reply: ReadReply, reply: Reply
+        self,
+        engine: Engine,
+        make_plan: Callable[[], gate.Plan],
+        context: Context,
+        read_reply: ReadReply,
+        reply: Reply,
     ) -> None:
-        self.plan = plan
+        self._make_plan = make_plan
+        self._plan: gate.Plan | None = None
         self.emitter = engine.emitter
-        self.outcome = plan.first_outcome
+        self.outcome = Outcome.OBSERVED
         self.on_reply: list[Callable[[Message], None]] = []
         """Called once the application has had the whole reply."""
         self.forced: str | None = None
@@ -57,36 +66,53 @@ class OpenRecord:
         self._open = [True]
         self._is_shortened = False
 
-    def start(self) -> bool:
+    @property
+    def plan(self) -> gate.Plan:
+        """Made when first needed. For a call that is only observed, that is on the recorder."""
+        self._plan = self._plan or self._make_plan()
+        return self._plan
+
+    def start(self, step: Step, settings: Settings) -> bool:
         """Ask for the decision, unless the mode cannot act and nobody would see it."""
-        emitter, plan = self.emitter, self.plan
-        if not plan.may_act and not gate.is_sampled(plan.conversation, plan.settings):
-            emitter.metrics.skip("sample_rate")
-            return False
+        may_act = False
+        if settings.gating or settings.sample_rate < 1:
+            may_act, self.outcome = self.plan.may_act, self.plan.first_outcome
+            if not may_act and not gate.is_sampled(self.plan.conversation, settings):
+                self.emitter.metrics.skip("sample_rate")
+                return False
         has_room = recorder.has_room(self._engine.limits)
-        if not has_room:  # The gate goes on unrecorded: a slow exporter must not change it.
-            warn("backlog", _BACKLOG)
-            emitter.metrics.skip("overloaded")
         self._start_ns = time.time_ns()
-        span = emitter.start_span(self._context, self._start_ns) if has_room else None
-        self._span = span or trace.INVALID_SPAN
-        if not plan.may_act and not self._span.is_recording():
-            if self._was_sampled_out():
-                emitter.metrics.skip("unsampled_trace")
-                return False
-            if not has_room or not emitter.has_other_destination(plan.settings):
-                if span:
-                    warn("no destination", _NO_DESTINATION, once=True)
-                return False
-        self.decider = self._engine.decider(plan.settings)
-        self.pending = self.decider.ask(plan.step, plan.settings.timeout, urgent=plan.may_act)
+        self._span: trace.Span | None = None
+        is_late = has_room and self.emitter.can_start_late(self._context)
+        if not (is_late or self._start_span_now(settings, has_room=has_room, may_act=may_act)):
+            return False
+        self.decider = self._engine.decider(settings)
+        self.pending = self.decider.ask(step, settings.timeout, urgent=may_act)
         if has_room:
             recorder.expect(self)
         return True
 
-    def _was_sampled_out(self) -> bool:
+    def _start_span_now(self, settings: Settings, *, has_room: bool, may_act: bool) -> bool:
+        """Whether a decision is still wanted. The gate goes on unrecorded if it has to."""
+        emitter = self.emitter
+        if not has_room:
+            warn("backlog", _BACKLOG)
+            emitter.metrics.skip("overloaded")
+        span = emitter.start_span(self._context, self._start_ns) if has_room else None
+        self._span = span or trace.INVALID_SPAN
+        if may_act or self._span.is_recording():
+            return True
+        if self._was_sampled_out(self._span):
+            emitter.metrics.skip("unsampled_trace")
+            return False
+        is_wanted = has_room and emitter.has_other_destination(settings)
+        if span and not is_wanted:
+            warn("no destination", _NO_DESTINATION, once=True)
+        return is_wanted
+
+    def _was_sampled_out(self, span: trace.Span) -> bool:
         """As opposed to there being no SDK, when a span has no id, or its parent's."""
-        own = self._span.get_span_context()
+        own = span.get_span_context()
         parent = trace.get_current_span(self._context).get_span_context()
         return own.is_valid and not (own.span_id == parent.span_id and own.trace_flags.sampled)
 
@@ -97,25 +123,25 @@ class OpenRecord:
 
     def block(self) -> None:
         """The chat model or request has turned out to be one that the mode cannot act on."""
-        self.plan = replace(self.plan, blocked_by=Blocker.UNSUPPORTED)
+        self._plan = replace(self.plan, blocked_by=Blocker.UNSUPPORTED)
         self.outcome = Outcome.BLOCKED
 
     def unblock(self, outcome: Outcome = Outcome.OBSERVED) -> None:
-        self.plan = replace(self.plan, blocked_by=None)
+        self._plan = replace(self.plan, blocked_by=None)
         self.outcome = outcome
 
     def read(self, item: Any) -> None:
         # Put back only after a clean read: half of a reply would misstate what was called.
         reply, self._reply = self._reply, None
         if reply is not None:
-            with Guard(f"reading a {self.plan.framework} reply"):
+            with _READING:
                 self._read_reply(item, reply)
                 self._reply = reply
             if reply.finished:
                 self.finish()
 
     def finish(self) -> None:
-        with Guard("finishing a chat call"):
+        with _FINISHING:
             if self._open and self._reply and not self._message:
                 self._message = self._reply.message()
                 self._tell_listeners(self._message)
@@ -129,7 +155,7 @@ class OpenRecord:
             return
         if self._reply and self._reply.complete and not self._message:
             # An application may stop reading once only token counts are left.
-            with Guard("finishing a chat call"):
+            with _FINISHING:
                 self._message = self._reply.message()
                 self._tell_listeners(self._message)
         self.on_reply.clear()  # They refer to this record, and to the request.
@@ -141,9 +167,10 @@ class OpenRecord:
 
     def join(self, backlog: Backlog) -> int:
         step, size, self._is_shortened = backlog.admit(self.plan.step, self._engine.limits)
-        self.plan = replace(self.plan, step=step)
+        self._plan = replace(self.plan, step=step)
         self.pending.step = None if self._is_shortened or self.pending.answer else step
-        self._read_reply = lambda *_: None  # The old one holds the whole request.
+        del self._make_plan
+        self._read_reply = lambda *_: None  # The old ones hold the whole request.
         return size
 
     def give_up(self) -> None:
@@ -174,7 +201,8 @@ class OpenRecord:
             loading_seconds=self.pending.loading_seconds,
             is_shortened=self._is_shortened,
         )
-        self.emitter.emit(record, self._span, self._context)
+        span = self._span or self.emitter.start_span(self._context, self._start_ns)
+        self.emitter.emit(record, span or trace.INVALID_SPAN, self._context)
 
 
 def _sum(received: int | None, discarded: int | None) -> int | None:
