@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Generator
 from typing import Any
 
+from runnerup.formats.fields import get
 from runnerup.runtime.delivery.results import END, Delivery, Observer
 from runnerup.runtime.scope import owned, set_flag
 
@@ -44,8 +45,9 @@ class Chunks(Delivery):
             close()
 
     async def discard_async(self) -> None:
-        if close := getattr(self.result, "aclose", None):
-            await close()
+        closing = close() if (close := get(self.result, "aclose", "close")) else None
+        if inspect.isawaitable(closing):
+            await closing
 
     def hand_over(self, observer: Observer) -> Any:
         self.observer = observer
