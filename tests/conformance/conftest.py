@@ -13,14 +13,3 @@ def driver(request, chat):
 @pytest.fixture(params=STYLES)
 def style(request):
     return request.param
-
-
-def pytest_collection_modifyitems(items):
-    """Leaves out the styles that a driver does not list."""
-
-    def applies(item):
-        chosen = item.callspec.params if hasattr(item, "callspec") else {}
-        styles = getattr(chosen.get("driver"), "styles", None)
-        return styles is None or chosen.get("style", styles[0]) in styles
-
-    items[:] = filter(applies, items)

@@ -30,7 +30,7 @@ def test_observing_gives_one_span_and_changes_nothing(driver, style, chat, trace
     assert (selection["outcome"], selection["step"]) == ("observed", 0)
     assert selection["framework"] == driver.framework
     assert selection["chat_model"].endswith(driver.chat_model)
-    assert "blocked_by" not in selection
+    assert selection.get("blocked_by") == (None if driver.can_force else "unsupported")
     attributes = traced.spans()[0].attributes
     assert json.loads(attributes["input.value"])["messages"] == [
         {"role": "user", "content": MESSAGE}
@@ -50,6 +50,7 @@ def test_observing_does_not_wait_for_the_decision(driver, style, decisions, trac
     assert traced.only()["choice"] == "buy"
 
 
+@pytest.mark.forcing
 def test_a_confident_pick_is_forced_and_nothing_else_changes(driver, style, chat, traced):
     driver.run(style)
     traced.start(mode="gate")
@@ -60,6 +61,7 @@ def test_a_confident_pick_is_forced_and_nothing_else_changes(driver, style, chat
     before, after = (request.json for request in chat.requests[-2:])
     for body in (before, after):
         body.pop("tool_choice", None)
+        body.get("generation_config", {}).pop("tool_choice", None)
         body["toolConfig"] = body.get("toolConfig", {}).get("tools")
     assert after == before
     selection = traced.only()
@@ -82,6 +84,7 @@ def test_the_step_after_a_result_is_step_1_and_is_not_forced(driver, chat, trace
     assert RESULT in result["content"]
 
 
+@pytest.mark.forcing
 def test_no_tool_is_forced_where_the_provider_can_say_it(driver, style, chat, decisions, traced):
     decisions.answer({None: 0.9}, confidence=0.87)
     traced.start(mode="gate", force_no_tool=True)
@@ -97,6 +100,7 @@ def test_no_tool_is_forced_where_the_provider_can_say_it(driver, style, chat, de
 
 
 @pytest.mark.parametrize(("threshold", "sent"), [(0.7, "buy"), (0.82, FREE)])
+@pytest.mark.forcing
 def test_the_gate_compares_confidence_and_not_probability(driver, chat, traced, threshold, sent):
     traced.start(mode="gate", threshold=threshold)
 
@@ -108,6 +112,7 @@ def test_the_gate_compares_confidence_and_not_probability(driver, chat, traced, 
     assert selection["outcome"] == ("below_threshold" if sent == FREE else "forced")
 
 
+@pytest.mark.forcing
 def test_an_unsure_pick_is_left_by_gate_and_taken_by_force(driver, chat, decisions, traced):
     decisions.answer({None: 0.58, "check_orders": 0.26}, confidence=0.5)
     chat.pick = "check_orders"
@@ -124,6 +129,7 @@ def test_an_unsure_pick_is_left_by_gate_and_taken_by_force(driver, chat, decisio
     assert traced.values("threshold") == [0.7, 0.0]
 
 
+@pytest.mark.forcing
 def test_a_refused_force_is_sent_again_and_remembered(driver, style, chat, traced):
     chat.refuses_forcing_with = 400
     driver.run(style)
@@ -138,6 +144,7 @@ def test_a_refused_force_is_sent_again_and_remembered(driver, style, chat, trace
     assert traced.values("blocked_by") == [None, "unsupported"]
 
 
+@pytest.mark.forcing
 def test_the_callers_named_choice_is_left_alone(driver, chat, decisions, traced):
     traced.start(mode="force")
 
@@ -146,6 +153,7 @@ def test_the_callers_named_choice_is_left_alone(driver, chat, decisions, traced)
     assert (chat.choices, traced.spans(), decisions.requests) == (["check_orders"], [], [])
 
 
+@pytest.mark.forcing
 def test_a_required_tool_is_observed_without_the_no_tool_option(driver, chat, traced):
     traced.start(mode="force")
 
@@ -177,7 +185,9 @@ def test_the_hosts_exception_is_unchanged(driver, style, chat, traced, mode, sta
 
     assert without_date(instrumented.value) == without_date(plain.value)
     assert type(instrumented.value.__context__) is type(plain.value.__context__)
-    assert len(chat.choices) == (3 if (mode, status) == ("gate", 400) else 2)
+    assert len(chat.choices) == (
+        3 if (mode, status, driver.can_force) == ("gate", 400, True) else 2
+    )
     assert "called" not in traced.only()
     assert traced.spans()[0].status.is_ok
 

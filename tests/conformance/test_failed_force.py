@@ -5,6 +5,8 @@ import pytest
 from tests.support import failures
 from tests.support.wires import FREE
 
+pytestmark = pytest.mark.forcing
+
 FAILURES = {
     "500": failures.status(500),
     "empty": failures.empty,

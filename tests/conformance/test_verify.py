@@ -39,6 +39,7 @@ def test_the_request_leaves_before_the_decision_and_agreement_changes_nothing(
     assert "blocked_by" not in traced.only()
 
 
+@pytest.mark.forcing
 def test_a_confident_disagreement_is_redone(driver, style, chat, traced):
     traced.start(mode="verify")
 
@@ -66,6 +67,7 @@ def test_a_needless_call_is_stopped_where_the_provider_can_be_told(driver, chat,
         assert None not in chat.choices
 
 
+@pytest.mark.forcing
 def test_the_first_reply_stands_whichever_way_the_second_fails(driver, style, chat, traced):
     usual = chat.respond
     for name, failure in FAILURES.items():
@@ -93,6 +95,7 @@ def test_the_first_attempts_error_is_the_applications(driver, style, chat, trace
 
 
 @pytest.mark.parametrize("style", ["async", "async_stream"])
+@pytest.mark.forcing
 def test_cancelled_during_the_second_attempt(driver, style, chat, traced):
     may_answer = threading.Event()
     failures.spoil_forced(chat, lambda wire, sent: may_answer.wait(30) and wire.reply(sent, "buy"))

@@ -19,8 +19,12 @@ from tests.support.shop import MESSAGE
 from tests.support.wires import FREE
 
 UNCHANGED = (["search"], "")
-LAZY_STREAMS = ("langchain", "openai_agents", "pydantic_ai")
+LAZY_STREAMS = ("langchain", "openai_agents", "pydantic_ai", "google_genai", "aiobotocore")
 """Here no call is made, and so no span, until the first chunk is asked for."""
+
+
+def gated_call(driver):
+    return "buy" if driver.can_force else "search"
 
 
 async def until(condition):
@@ -37,6 +41,8 @@ async def cancel_when(condition, work):
 
 
 @pytest.mark.parametrize("style", ["async", "async_stream"])
+@pytest.mark.cancels
+@pytest.mark.forcing
 def test_cancelled_while_the_gate_waits(any_driver, style, chat, decisions, traced):
     decisions.open.clear()
     traced.start(mode="gate")
@@ -49,6 +55,7 @@ def test_cancelled_while_the_gate_waits(any_driver, style, chat, decisions, trac
     assert any_driver.run(style)[0] == ["buy"]
 
 
+@pytest.mark.cancels
 def test_cancelled_while_the_chat_model_answers(any_driver, chat, traced):
     may_answer, respond = threading.Event(), chat.respond
     chat.respond = lambda request: may_answer.wait(30) and respond(request)
@@ -62,8 +69,9 @@ def test_cancelled_while_the_chat_model_answers(any_driver, chat, traced):
 
     asyncio.run(cancel())
 
-    assert chat.choices == ["buy"]
-    assert (traced.only()["outcome"], "called" in traced.only()) == ("forced", False)
+    assert chat.choices == ["buy" if any_driver.can_force else FREE]
+    assert traced.only()["outcome"] == ("forced" if any_driver.can_force else "blocked")
+    assert "called" not in traced.only()
 
 
 def test_threads_each_with_or_without_a_loop(any_driver, chat, traced):
@@ -74,8 +82,8 @@ def test_threads_each_with_or_without_a_loop(any_driver, chat, traced):
     with ThreadPoolExecutor(len(styles)) as threads:
         results = list(threads.map(lambda driver, style: driver.run(style), drivers, styles))
 
-    assert results == [(["buy"], "")] * 4
-    assert traced.values("called") == [("buy",)] * 4
+    assert results == [([gated_call(any_driver)], "")] * 4
+    assert traced.values("called") == [(gated_call(any_driver),)] * 4
 
 
 def test_a_stream_that_is_never_read_does_not_hide_the_next_call(any_driver, traced):
@@ -112,6 +120,7 @@ def test_a_patched_function_can_still_be_copied_and_pickled(driver_class, chat, 
         assert pickle.loads(pickle.dumps(function)) is function
 
 
+@pytest.mark.forcing
 def test_a_hanging_decision_model(any_driver, chat, decisions, traced):
     decisions.open.clear()
     traced.start(mode="force", timeout=0.02)
@@ -126,4 +135,4 @@ def test_with_no_sdk_the_gate_still_acts_and_observing_asks_nothing(any_driver, 
     assert (any_driver.run(), decisions.requests) == (UNCHANGED, [])
 
     traced.start(tracer_provider=trace.NoOpTracerProvider(), mode="gate")
-    assert any_driver.run()[0] == ["buy"]
+    assert any_driver.run()[0] == [gated_call(any_driver)]

@@ -40,6 +40,16 @@ def _cut(keep):
 cut_after_headers, cut_before_the_end = _cut(0), _cut(-2)
 
 
+def spoil_second(chat, failure):
+    usual = chat.respond
+
+    def respond(request):
+        is_second = len(chat.choices) == 2
+        return failure(wires.wire_of(request), request) if is_second else usual(request)
+
+    chat.respond = respond
+
+
 def spoil_forced(chat, failure):
     usual = chat.respond
 

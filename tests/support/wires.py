@@ -206,6 +206,46 @@ class Gemini:
         return _events([chunk([first]), chunk([last], finishReason="STOP")])
 
 
+class GeminiInteractions:
+    def choice(self, body):
+        match body.get("generation_config", {}).get("tool_choice"):
+            case {"allowed_tools": {"mode": "any", "tools": [name]}}:
+                return name
+            case "none":
+                return None
+            case None | "auto" | "any" | "validated":
+                return FREE
+        raise ValueError("bad tool_choice")
+
+    def has_result(self, body):
+        return isinstance(body["input"], list) and body["input"][-1]["type"] == "function_result"
+
+    def reply(self, request, tool):
+        if tool:
+            step = {"type": "function_call", "id": "call_1", "name": tool, "arguments": {}}
+            whole = {"arguments": ARGUMENTS}
+            deltas = [{"type": "arguments_delta", "arguments": p} for p in _ARGUMENT_PIECES]
+        else:
+            step, whole = (
+                {"type": "model_output"},
+                {"content": [{"type": "text", "text": "".join(TEXT)}]},
+            )
+            deltas = [{"type": "text", "text": piece} for piece in TEXT]
+        head = {"id": "interaction_1", "model": request.json["model"], "status": "in_progress"}
+        usage = {"total_input_tokens": 20, "total_output_tokens": 5, "total_tokens": 25}
+        ended = {**head, "status": "requires_action" if tool else "completed", "usage": usage}
+        if not request.json.get("stream"):
+            return Response({**ended, "steps": [step | whole]})
+        events = [
+            {"event_type": "interaction.created", "interaction": head},
+            {"event_type": "step.start", "index": 0, "step": step},
+            *({"event_type": "step.delta", "index": 0, "delta": delta} for delta in deltas),
+            {"event_type": "step.stop", "index": 0},
+            {"event_type": "interaction.completed", "interaction": ended},
+        ]
+        return _events(events, done=True)
+
+
 class Bedrock:
     def choice(self, body):
         match body.get("toolConfig", {}).get("toolChoice"):
@@ -257,13 +297,18 @@ class Ollama:
     has_result = OpenAIChat.has_result
 
     def reply(self, request, tool):
+        def chunk(text="", calls=(), **end):
+            message = {"role": "assistant", "content": text, "tool_calls": list(calls)}
+            return {"model": request.json["model"], "message": message, "done": False, **end}
+
+        tool, text = (None, _ARGUMENT_PIECES) if request.json.get("format") else (tool, TEXT)
         calls = [{"function": {"name": tool, "arguments": ARGUMENTS}}] if tool else []
-        message = {
-            "role": "assistant",
-            "content": "" if tool else "".join(TEXT),
-            "tool_calls": calls,
-        }
-        return Response({"model": "llama", "message": message, "done": True, "done_reason": "stop"})
+        end = {"done": True, "done_reason": "stop", "prompt_eval_count": 20, "eval_count": 5}
+        if not request.json.get("stream"):
+            return Response(chunk("" if tool else "".join(text), calls, **end))
+        chunks = [chunk(), chunk(calls=calls)] if tool else [chunk(piece) for piece in text]
+        lines = (f"{json.dumps(line)}\n".encode() for line in [*chunks, chunk(**end)])
+        return Response(lines, content_type="application/x-ndjson")
 
 
 _BY_PATH = {
@@ -271,6 +316,7 @@ _BY_PATH = {
     "/responses": OpenAIResponses(),
     "/messages": Anthropic(),
     "enerateContent": Gemini(),
+    "/interactions": GeminiInteractions(),
     "/converse": Bedrock(),
     "/api/chat": Ollama(),
 }

@@ -59,20 +59,33 @@ def read_message(
     """One message, or the tool results that Anthropic's format carries in a user message."""
     blocks = items(content)
     if results := [block for block in blocks if get(block, "type") == "tool_result"]:
-        return _read_results(results, read_text(content))
+        texts = [(read_text(get(r, "content")), get(r, "tool_use_id")) for r in results]
+        return results_with(read_text(content), texts)
     calls = calls or [block for block in blocks if get(block, "type") == "tool_use"]
     tool_calls = tuple(map(read_call, calls))
     return [Message(read_role(role), read_text(content), tool_calls, str(tool_call_id or ""))]
 
 
-def _read_results(results: list[object], remark: str) -> list[Message]:
-    # Text beside a result opens no new turn: a reminder added at each step would make a gate loop.
-    texts = [read_text(get(result, "content")) for result in results]
-    texts[-1] = f"{texts[-1]}\n{remark}" if remark else texts[-1]
-    return [
-        Message("tool", text, tool_call_id=str(get(result, "tool_use_id") or ""))
-        for result, text in zip(results, texts, strict=True)
-    ]
+def results_with(remark: str, results: Sequence[tuple[str, object]]) -> list[Message]:
+    """Tool results, each as its text and its call's id, that came in a user message with this text.
+
+    Text beside a result opens no new turn: a reminder added at each step would make a gate loop.
+    """
+    *earlier, (last, call_id) = results
+    joined = (*earlier, (f"{last}\n{remark}" if remark else last, call_id))
+    return [Message("tool", text, tool_call_id=str(call_id or "")) for text, call_id in joined]
+
+
+def joining_replies(messages: Iterable[Message]) -> list[Message]:
+    """For a format in which a reply's text and each of its calls may be items of their own."""
+    joined: list[Message] = []
+    for message in messages:
+        if message.role == "assistant" and joined and joined[-1].role == "assistant":
+            last = joined.pop()
+            text = "\n".join(filter(None, (last.content, message.content)))
+            message = Message("assistant", text, last.tool_calls + message.tool_calls)
+        joined.append(message)
+    return joined
 
 
 def read_messages(messages: Iterable[object]) -> tuple[Message, ...]:

@@ -7,7 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from runnerup.formats.fields import get, items
-from runnerup.formats.messages import instructions_of, read_call, read_role, read_text
+from runnerup.formats.messages import (
+    instructions_of,
+    joining_replies,
+    read_call,
+    read_role,
+    read_text,
+)
 from runnerup.formats.reply import Reply
 from runnerup.selection import Message
 
@@ -34,15 +40,7 @@ def hides_history(body: Mapping[str, Any]) -> bool:
 
 
 def _read_items(given: Iterable[object]) -> list[Message]:
-    """A reply's text and each of its calls are items of their own, but make one message."""
-    messages: list[Message] = []
-    for message in filter(None, map(_read_item, given)):
-        if message.role == "assistant" and messages and messages[-1].role == "assistant":
-            last = messages.pop()
-            text = "\n".join(filter(None, (last.content, message.content)))
-            message = Message("assistant", text, last.tool_calls + message.tool_calls)
-        messages.append(message)
-    return messages
+    return joining_replies(filter(None, map(_read_item, given)))
 
 
 def _read_item(item: object) -> Message | None:

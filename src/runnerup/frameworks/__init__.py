@@ -1,6 +1,16 @@
-"""One adapter a framework. None imports its framework before the application has."""
+"""One adapter per framework. None imports its framework before the application has."""
 
-from runnerup.frameworks import langchain, litellm, llama_index, openai_agents, pydantic_ai, sdks
+from runnerup.frameworks import (
+    bedrock,
+    google_genai,
+    langchain,
+    litellm,
+    llama_index,
+    ollama,
+    openai_agents,
+    pydantic_ai,
+    sdks,
+)
 
 ADAPTERS = (
     langchain.ADAPTER,
@@ -10,4 +20,8 @@ ADAPTERS = (
     litellm.ADAPTER,
     sdks.OPENAI,
     sdks.ANTHROPIC,
+    google_genai.ADAPTER,
+    bedrock.BOTO3,
+    bedrock.AIOBOTOCORE,
+    ollama.ADAPTER,
 )

@@ -23,6 +23,7 @@ _MODELS = (
     "openai.OpenAIResponsesModel",
     "anthropic.AnthropicModel",
     "google.GoogleModel",
+    "google_interactions.GoogleInteractionsModel",
     "bedrock.BedrockConverseModel",
     "cohere.CohereModel",
     "groq.GroqModel",
@@ -39,6 +40,7 @@ _dialect_of = forcing.by_ancestry(
         "pydantic_ai.OpenAIResponsesModel": forcing.OPENAI_RESPONSES,
         "pydantic_ai.AnthropicModel": forcing.ANTHROPIC,
         "pydantic_ai.GoogleModel": forcing.GEMINI,
+        "pydantic_ai.GoogleInteractionsModel": forcing.GEMINI,
         "pydantic_ai.BedrockConverseModel": forcing.BEDROCK,
     }
 )
@@ -69,7 +71,8 @@ def _output_tools(call: Call) -> set[str]:
 def _read_request(call: Call) -> ChatRequest | None:
     model, history = call.instance, items(call.argument(0, "messages"))
     settings = bodies.merged(model.settings, call.argument(1, "model_settings"))
-    extra = bodies.merged(settings.get("extra_body"))
+    overrides = settings.get("google_interactions_generation_config"), settings.get("extra_body")
+    extra = bodies.merged(*overrides)
     given = extra.get("tool_choice", settings.get("tool_choice"))
     choice = Choice.FIXED if given == [] else read_tool_choice(given)
     if choice is Choice.FIXED or _is_a_poll(model, history):
@@ -135,6 +138,8 @@ def _plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 def _provider_forbids(call: Call, dialect: forcing.Dialect, settings: Mapping[str, Any]) -> bool:
     if dialect is forcing.OPENAI_RESPONSES:
         return bool(settings.get("native_tools"))  # Built-in tools cannot be ranked.
+    if dialect is forcing.GEMINI:
+        return bool(get(settings, "interactions_native_tools", "interactions_response_format"))
     if dialect is forcing.BEDROCK and not get(
         call.instance.profile, "bedrock_supports_tool_choice"
     ):

@@ -23,6 +23,8 @@ class Driver:
     chat_model: str
     needs: str
     """A module without which this driver is skipped."""
+    can_force = True
+    """False where the provider has no `tool_choice`. Tests marked `forcing` say which they need."""
     can_force_none = True
     styles = STYLES
     """Fewer where the framework lacks some, or where its other drivers cover the rest."""

@@ -96,10 +96,25 @@ class LangChainBedrock(LangChain):
         )
 
 
+class LangChainOllama(LangChain):
+    needs, chat_model = "langchain_ollama", "llama3.2"
+    can_force = can_force_none = False
+    styles = ("sync", "async_stream")
+
+    def build(self, url, **options):
+        from langchain_ollama import ChatOllama
+
+        return ChatOllama(model=self.chat_model, base_url=url, **options)
+
+    def structured(self):
+        return self.model.with_structured_output(Query).invoke(MESSAGE)
+
+
 DRIVERS = [
     LangChainOpenAI,
     LangChainResponses,
     LangChainAnthropic,
     LangChainGemini,
     LangChainBedrock,
+    LangChainOllama,
 ]

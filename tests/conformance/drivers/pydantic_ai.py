@@ -4,6 +4,8 @@ from contextlib import contextmanager
 import pytest
 
 from tests.conformance.drivers.base import AsyncOnly, Beside
+from tests.conformance.drivers.bedrock import client_options
+from tests.conformance.drivers.google_genai import client_at, without_retries
 from tests.conformance.drivers.langchain import Query
 from tests.support.shop import FUNCTIONS, MESSAGE, RESULT, SCHEMA, SECOND_STEP
 
@@ -123,6 +125,17 @@ class PydanticAIGemini(PydanticAI):
         return GoogleModel(self.chat_model, provider=provider, **options)
 
 
+class PydanticAIInteractions(PydanticAIGemini):
+    needs = "pydantic_ai.models.google_interactions"
+
+    def build(self, url, **options):
+        from pydantic_ai.models.google_interactions import GoogleInteractionsModel
+        from pydantic_ai.providers.google import GoogleProvider
+
+        provider = GoogleProvider(client=without_retries(client_at(url)))
+        return GoogleInteractionsModel(self.chat_model, provider=provider, **options)
+
+
 class PydanticAIBedrock(PydanticAI):
     needs, chat_model = "pydantic_ai.models.bedrock", "anthropic.claude-haiku-4-5-20251001-v1:0"
     can_force_none = False
@@ -130,18 +143,10 @@ class PydanticAIBedrock(PydanticAI):
 
     def build(self, url, **options):
         import boto3
-        from botocore.config import Config
         from pydantic_ai.models.bedrock import BedrockConverseModel
         from pydantic_ai.providers.bedrock import BedrockProvider
 
-        client = boto3.client(
-            "bedrock-runtime",
-            endpoint_url=url,
-            region_name="us-east-1",
-            aws_access_key_id="test",
-            aws_secret_access_key="test",
-            config=Config(retries={"total_max_attempts": 1}),
-        )
+        client = boto3.client("bedrock-runtime", **client_options(url))
         provider = BedrockProvider(bedrock_client=client)
         return BedrockConverseModel(self.chat_model, provider=provider, **options)
 
@@ -167,6 +172,7 @@ DRIVERS = [
     PydanticAIResponses,
     PydanticAIAnthropic,
     PydanticAIGemini,
+    PydanticAIInteractions,
     PydanticAIBedrock,
     PydanticAITraced,
 ]
