@@ -25,8 +25,9 @@ from runnerup.selection import Decision, DecisionError, Outcome, Step
 from runnerup.settings import Settings
 from runnerup.telemetry import names
 from runnerup.telemetry.attributes import span_attributes
-from runnerup.telemetry.content import Masks, content_attributes
+from runnerup.telemetry.content import content_attributes
 from runnerup.telemetry.log_file import log_line
+from runnerup.telemetry.masks import read_masks
 from runnerup.telemetry.record import Record, called_in
 
 FRAMEWORK = "replay"
@@ -56,7 +57,7 @@ class Replayer:
         self._model = models.load(settings)
         info = models.describe(settings.model)
         self.info = replace(info, provider=getattr(self._model, "provider", info.provider))
-        self._masks = Masks.from_environment()
+        self._masks = read_masks()
         self._with_text = settings.capture_content != "false"
         self.stamp = short_hash(f"{self._model.identity} {self._with_text}")
 

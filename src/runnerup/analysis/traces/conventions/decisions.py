@@ -20,7 +20,8 @@ def read_call(span: Span) -> ChatCall | None:
     own_pick = _names_only(row.first_called) if row.first_called else None
     earlier = EarlierDecision(row.conversation, row.step, own_pick)
     forcible = row.blocked_by != Blocker.UNSUPPORTED
-    if row.content and row.content.step.tools:
+    has_whole_tools = "tools" not in items(decoded(span.attributes.get(names.CONTENT_CUT)))
+    if row.content and row.content.step.tools and has_whole_tools:
         return ChatCall(row.content.step, row.content.reply, row.chat_model, forcible, earlier)
     options = items(get(decoded(span.attributes.get(names.INPUT_VALUE)), "options")) or row.offered
     tools = tuple(Tool(str(option)) for option in options if option != NO_TOOL)
