@@ -127,7 +127,7 @@ def _show(report: Report, arguments: argparse.Namespace) -> None:
     print_verdict(advice)
     awaits_check = advice.spot_check and advice.spot_check.proposed and advice.spot_check.to_label
     if advice.labels_needed and advice.unlabelled and not (awaits_check or arguments.export_labels):
-        say("Label them in the --html page, or as a spreadsheet with --export-labels FILE.csv.")
+        say("To label, open the --html page, or add --export-labels FILE.csv for a spreadsheet.")
     say()
     _show_facts(report.summary)
     if report.verify:

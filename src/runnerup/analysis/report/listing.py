@@ -78,11 +78,12 @@ def _queues(report: Report) -> Iterator[Queue]:
             "A model wrote the labels so far. Your answers to these few put them to the test.",
             export.spot_check(report),
         )
-    yield Queue(
-        "Disagreements",
-        "These decide whether to gate, and show how often a suspicious call is wrong.",
-        export.disagreements(report, _MOST_PER_QUEUE),
-    )
+    rows = export.disagreements(report, _MOST_PER_QUEUE)
+    purpose = "These show how often a suspicious call is really wrong."
+    if counted := len(set(rows).intersection(report.units.to_label)):
+        which = "all" if counted == len(rows) else f"the first {counted}"
+        purpose += f" The verdict on gating counts {which}."
+    yield Queue("Disagreements", purpose, rows)
     yield Queue(
         "Random sample",
         "These measure each model's accuracy.",
@@ -111,9 +112,9 @@ def _worth_listing(report: Report) -> list[Row]:
 
 def _runs_around(wanted: list[Row], report: Report) -> Iterator[Run]:
     """The runs that hold these rows, in the rows' order. Of a very long run, its start and them."""
-    conversations = {row.conversation for row in wanted}
+    turns = {(row.conversation, row.message_key) for row in wanted}
     rank = {row: position for position, row in enumerate(wanted)}
-    runs = runs_of(row for row in report.rows if row.conversation in conversations)
+    runs = runs_of(row for row in report.rows if (row.conversation, row.message_key) in turns)
     found = [run for run in runs if any(row in rank for row in run)]
     room = _MOST_IN_RUNS
     for run in sorted(found, key=lambda run: min(rank[row] for row in run if row in rank)):

@@ -81,6 +81,7 @@
     part("search").value = "";
     showOptions();
     part("history").scrollTop = part("history").scrollHeight;
+    if (!ticked) part("options").querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
     part("history").focus({ preventScroll: true });
   }
 
@@ -93,8 +94,8 @@
   function move(to) {
     position = Math.min(Math.max(to, 0), queue.spans.length);
     ticked = null;
-    show();
     part("options").scrollTop = 0;
+    show();
   }
 
   const actions = {
