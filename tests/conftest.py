@@ -11,6 +11,7 @@ from runnerup import diagnostics
 from runnerup.cli import main
 from tests.support.harness import Harness
 from tests.support.servers import ChatServer, DecisionServer, OtlpServer
+from tests.support.small_app import SmallApp
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -69,6 +70,11 @@ def encoder_files():
 def otlp():
     with OtlpServer() as server:
         yield server
+
+
+@pytest.fixture
+def small_app(tmp_path):
+    return SmallApp(tmp_path)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from runnerup.runtime.scope import in_force
 from runnerup.settings import Settings
 from tests.support.programs import run
 from tests.support.shop import TOOLS
+from tests.support.small_app import CHAT
 
 
 def ask(text):
@@ -78,3 +79,39 @@ def test_an_overrides_key_stays_with_its_provider(inner, key):
         with runnerup.override(**inner):
             assert in_force(Settings()).api_key == key
         assert in_force(Settings()).api_key == "outer"
+
+
+def test_a_step_can_be_built_from_exported_names():
+    step = runnerup.Step((runnerup.Message("user", "Hi"),), (runnerup.Tool("buy"),))
+
+    assert step.options == ("buy", None)
+
+
+def test_a_config_must_be_a_trace_config():
+    with pytest.raises(ValueError, match="TraceConfig, not a dict"):
+        runnerup.instrument(config={"hide_inputs": True})
+
+
+def test_the_instrumentor_is_opentelemetrys_kind_where_that_is_installed():
+    from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
+
+    assert isinstance(runnerup.RunnerupInstrumentor(), BaseInstrumentor)
+
+
+def test_opentelemetry_instrumentation_is_not_needed(small_app):
+    program = f"""
+import sys
+sys.modules["opentelemetry.instrumentation"] = None
+from runnerup import RunnerupInstrumentor
+{CHAT}
+RunnerupInstrumentor().instrument()
+print(RunnerupInstrumentor().is_instrumented_by_opentelemetry)
+chat()
+RunnerupInstrumentor().uninstrument()
+print(RunnerupInstrumentor().is_instrumented_by_opentelemetry)
+chat()
+"""
+    done = small_app.run(program, launcher=())
+
+    assert done.stdout.split() == ["True", "False"]
+    assert small_app.outcomes() == ["observed"]

@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 import socket
 import threading
 from importlib import metadata
@@ -135,3 +137,38 @@ def test_a_model_that_never_answers(doctor, monkeypatch):
     RELEASED.set()
 
     assert "no decision came in time" in found["trial"]["error"]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")  # noqa: PTH110
+def test_a_log_on_a_device_that_is_full(doctor):
+    (problem,) = problems(doctor("--json", RUNNERUP_LOG="/dev/full"))
+
+    assert "No space left" in problem
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_log_on_a_disk_that_is_full(exists, doctor, tmp_path, monkeypatch):
+    def refuse(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    log = tmp_path / "log.jsonl"
+    if exists:
+        log.write_text("kept")
+    monkeypatch.setattr(os, "fsync", refuse)
+
+    (problem,) = problems(doctor("--json", RUNNERUP_LOG=log))
+
+    assert "No space left" in problem
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"] * exists
+
+
+def test_a_framework_that_we_cannot_see_into_is_named(doctor, tmp_path, monkeypatch):
+    (tmp_path / "dspy.py").write_text("raise SystemExit")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    shown = doctor()
+
+    assert "cannot see into dspy" in shown
+    assert "runnerup replay" in " ".join(shown.split())
+    assert "No problem found" not in shown
+    assert "dspy" in doctor("--json")["unseen"]

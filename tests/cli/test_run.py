@@ -97,6 +97,7 @@ def test_an_applications_own_provider_gets_every_span_once(program, otlp):
 
     assert done.stdout.split() == ["own", "tool_selection"]
     assert "Overriding" not in done.stderr
+    assert done.stderr.count(f"spans now go to {otlp.url}") == (OWN_OTLP not in program)
     assert [span.name for span in otlp.spans].count("tool_selection") == 1
 
 

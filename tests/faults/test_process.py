@@ -1,29 +1,14 @@
 """Forks and exits, in programs of their own."""
 
 import os
-import sys
 
 import pytest
 
 from tests.support.loopback import LoopbackServer, Response
-from tests.support.programs import logged_spans, run
+from tests.support.small_app import MODEL
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 
-# These faults lie below the adapters, and importing a real framework would take most of the time.
-FRAMEWORK = """
-from types import SimpleNamespace
-
-class BaseChatModel:
-    def generate(self, messages, **keywords):
-        return SimpleNamespace(generations=[], keywords=keywords)
-    agenerate = stream = astream = generate
-
-def chat():
-    tools = [{"name": "buy"}]
-    asked = [[SimpleNamespace(type="human", content="A mug")]]
-    assert BaseChatModel().generate(asked, tools=tools).keywords == {"tools": tools}
-"""
 START = """
 import faulthandler, os, sys, threading, time
 faulthandler.dump_traceback_later(100, exit=True)
@@ -39,31 +24,15 @@ def in_a_child(work):
         os._exit(0 if runnerup.flush() else 1)
     assert os.waitpid(child, 0)[1] == 0
 """
-MODEL = """
-import runnerup, time
-def decide(step):
-    time.sleep(0.05)
-    return runnerup.Decision.from_probabilities({"buy": 0.9, None: 0.1})
-"""
 
 
 @pytest.fixture
-def outcomes_of(tmp_path):
-    package = tmp_path / "langchain_core" / "language_models"
-    package.mkdir(parents=True)
-    (package.parent / "__init__.py").touch()
-    (package / "chat_models.py").write_text(FRAMEWORK)
-    (tmp_path / "model.py").write_text(MODEL)
-    log = tmp_path / "log.jsonl"
-
+def outcomes_of(small_app):
     def run_program(program, *, before="", launcher=(), **variables):
-        (tmp_path / "app.py").write_text(before + START + program)
-        defaults = {"RUNNERUP_MODEL": "python:model:decide", "RUNNERUP_TIMEOUT": 20}
-        command = (*launcher, sys.executable, "app.py")
-        done = run(*command, cwd=tmp_path, RUNNERUP_LOG=log, **defaults | variables)
-        assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
+        done = small_app.run(before + START + program, launcher=launcher, **variables)
+        assert done.returncode == 0, done.stderr
         run_program.stderr = done.stderr
-        return [span["attributes"]["tool_selection.outcome"] for span in logged_spans(log)]
+        return small_app.outcomes()
 
     return run_program
 
@@ -180,3 +149,45 @@ def test_runnerup_run_exports_metrics_when_asked(outcomes_of, otlp):
 
     (request,) = otlp.requests
     assert (request.path, b"tool_selection.decisions" in request.body) == ("/v1/metrics", True)
+
+
+def test_fork_while_the_model_imports_a_module_with_fork_hooks(outcomes_of, tmp_path):
+    hooks = """
+import __main__, os, threading, time
+__main__.importing.set(); time.sleep(0.3)
+lock = threading.Lock()
+os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+"""
+    (tmp_path / "model.py").write_text(hooks + MODEL)
+    program = "importing = threading.Event(); chat(); importing.wait(); in_a_child(chat)"
+
+    assert outcomes_of(program) == ["observed"] * 2
+
+
+def test_a_burst_before_exit_keeps_a_record_of_every_call(outcomes_of):
+    program = """
+from runnerup.runtime.recording.recorder import recorder
+def hang(step): time.sleep(999)
+for _ in range(1500): chat()
+recorder.drain(5)
+os._exit(0)
+"""
+    outcomes = outcomes_of(program, RUNNERUP_MODEL="python:__main__:hang", RUNNERUP_TIMEOUT=900)
+
+    assert len(outcomes) == 1500
+    assert set(outcomes) == {"timeout", "overloaded"}
+
+
+def test_records_that_time_runs_out_on_are_counted(outcomes_of):
+    program = """
+from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
+from runnerup.runtime.recording.recorder import recorder
+provider = TracerProvider()
+provider.add_span_processor(type("Hung", (SpanProcessor,), {"on_end": lambda *_: time.sleep(99)})())
+runnerup.instrument(provider)
+for _ in range(7): chat()
+recorder.drain(1)
+"""
+    outcomes_of(program)
+
+    assert "not recorded: 7 of them" in outcomes_of.stderr

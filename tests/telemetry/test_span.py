@@ -2,7 +2,7 @@ import json
 import stat
 
 import pytest
-from openinference.instrumentation import suppress_tracing, using_attributes
+from openinference.instrumentation import TraceConfig, suppress_tracing, using_attributes
 from opentelemetry.sdk.trace import sampling
 
 from runnerup.selection import Tool
@@ -108,6 +108,24 @@ def test_openinferences_masks_outrank_capture(hidden, attribute, driver, traced,
     assert [side for side in ("input", "output") if "mug" not in attributes[f"{side}.value"]] == [
         attribute
     ]
+
+
+@pytest.mark.parametrize("field", ["hide_inputs", "hide_input_text", "hide_input_messages"])
+def test_a_trace_config_hides_text_and_outranks_the_variables(
+    field, driver, traced, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("OPENINFERENCE_HIDE_OUTPUTS", "true")
+    config = TraceConfig(**{field: True}, hide_outputs=False)
+    traced.start(capture_content=True, log=tmp_path / "log", config=config)
+
+    driver.run()
+
+    for attributes in (
+        traced.spans()[0].attributes,
+        logged_spans(tmp_path / "log")[0]["attributes"],
+    ):
+        assert "mug" not in attributes["input.value"]
+        assert "mug" in attributes["output.value"]
 
 
 def test_openinferences_context_managers(driver, chat, traced):

@@ -52,6 +52,7 @@ def start() -> None:
         tracing.set_up()
     with Guard("starting"):
         silence.watch()
+        sigterm.pose_as_the_default()
     when_a_framework_is_imported(_set_up_metrics)
     when_a_framework_is_imported(sigterm.catch)
     on_first_use.append(sigterm.catch)  # A forked child starts without it.

@@ -87,5 +87,5 @@ def _likely_reason(is_launched: bool) -> str | None:
         used = ", ".join(dict.fromkeys(adapter.distribution for adapter in imported))
         return f"No chat call through {used} offered tools. See `runnerup doctor`."
     if is_launched:  # Else it is likely a helper script, which has nothing to do with agents.
-        return "It imported no supported framework or SDK. See `runnerup doctor`."
+        return "Its main process imported no supported framework or SDK. See `runnerup doctor`."
     return None

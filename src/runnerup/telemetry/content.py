@@ -26,6 +26,7 @@ _MESSAGE_CHARACTERS = 20_000
 _CONVERSATION_CHARACTERS = 200_000
 _FEWEST_CHARACTERS = 32
 _DESCRIPTION_CHARACTERS = (1000, 200, 50)
+_SMALLEST_TOOL_BYTES = 80
 _TOP_OPTIONS = 3
 _KEYS_AND_BRACES = 100  # Bytes that belong to no part.
 
@@ -104,7 +105,8 @@ def _input(record: Record, fitter: _Fitter, masks: Masks, with_text: bool) -> di
     if not with_text or masks.messages:
         options = [option_name(option) for option in step.options]
         return {"options": fitter.fit("options", iter((_Version(options, False), _Version([]))))}
-    tools = fitter.fit("tools", _menus(() if masks.tools else step.tools), leaving=fitter.room // 3)
+    menus = _menus(() if masks.tools else step.tools, fitter.room)
+    tools = fitter.fit("tools", menus, leaving=fitter.room // 3)
     versions = _conversations(step.messages, fitter.room, was_cut=record.is_shortened)
     return {"messages": fitter.fit("messages", versions), "tools": tools}
 
@@ -123,13 +125,13 @@ def _replies(reply: Message) -> Iterator[_Version]:
     yield _Version(None)
 
 
-def _menus(tools: tuple[Tool, ...]) -> Iterator[_Version]:
-    yield _Version([write_tool(tool) for tool in tools], False)
-    if tools:
+def _menus(tools: tuple[Tool, ...], room: int) -> Iterator[_Version]:
+    if len(tools) * _SMALLEST_TOOL_BYTES <= room:  # In a burst, this spares the encoding.
+        yield _Version([write_tool(tool) for tool in tools], False)
         for characters in _DESCRIPTION_CHARACTERS:
             short = (Tool(tool.name, clip_middle(tool.description, characters)) for tool in tools)
-            yield _Version([write_tool(tool) for tool in short])
-        yield _Version([])
+            yield _Version([write_tool(tool) for tool in short], bool(tools))
+    yield _Version([], bool(tools))
 
 
 def _conversations(

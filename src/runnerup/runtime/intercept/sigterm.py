@@ -1,6 +1,7 @@
 """SIGTERM's default action runs no exit handler, so pending decisions are saved before it.
 
-An application's own handler is never replaced, and the process still dies of the signal.
+An application's own handler is never replaced, and the process still dies of the signal. Asked
+what SIGTERM does, `signal` names the default in place of ours, since programs act on the answer.
 """
 
 from __future__ import annotations
@@ -21,25 +22,24 @@ from runnerup.runtime.recording.recorder import recorder
 _RECORDING_SECONDS = 3.0
 _LONGEST_DELAY_SECONDS = 5.0  # Docker kills a container 10 s after it was asked to stop.
 _blocked_for_fork: set[int] = set()
+_set_handler, _get_handler = signal.signal, signal.getsignal  # As they are before we wrap them.
 
 before_dying: list[Callable[[], None]] = []
 
 
 def catch() -> None:
     """Does nothing off the main thread, or where the application has chosen what SIGTERM does."""
-    if os.name == "posix" and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+    if os.name == "posix" and _get_handler(signal.SIGTERM) == signal.SIG_DFL:
         with suppress(ValueError):
-            signal.signal(signal.SIGTERM, _save_and_die)
+            _set_handler(signal.SIGTERM, _save_and_die)
 
 
 def _is_caught() -> bool:
-    return signal.getsignal(signal.SIGTERM) is _save_and_die
+    return _get_handler(signal.SIGTERM) is _save_and_die
 
 
 def _save_and_die(*_: object) -> None:
-    if not _is_caught():
-        return  # The application's handler called the one before it, and expects to go on.
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # A second signal kills at once.
+    _set_handler(signal.SIGTERM, signal.SIG_DFL)  # A second signal kills at once.
     gevent = patching_gevent()
     if gevent and gevent.getcurrent() is gevent.get_hub():  # Where nothing may wait.
         gevent.spawn(_die_once_saved)
@@ -78,6 +78,30 @@ def _catching_first(original: Any) -> Method:
 PATCH = Patch("signal", "raise_signal", _catching_first)
 
 
+def _as_default(handler: Any) -> Any:
+    return signal.SIG_DFL if handler is _save_and_die else handler
+
+
+def _hiding_ours(original: Any) -> Method:
+    return lambda signalnum: _as_default(original(signalnum))
+
+
+def _keeping_ours(original: Any) -> Method:
+    def set_handler(signalnum: Any, handler: Any) -> Any:
+        if signalnum == signal.SIGTERM and handler == signal.SIG_DFL and recorder.is_used:
+            handler = _save_and_die
+        return _as_default(original(signalnum, handler))
+
+    return set_handler
+
+
+def pose_as_the_default() -> None:
+    """Call this before `catch()` in a program that will go on running."""
+    if os.name == "posix":
+        Patch("signal", "getsignal", _hiding_ours).install()
+        Patch("signal", "signal", _keeping_ours).install()
+
+
 def _before_fork() -> None:
     # Python forgets a caught signal that reaches a child in its first moments.
     if _is_caught() and signal.SIGTERM not in _mask(signal.SIG_BLOCK):
@@ -93,7 +117,7 @@ def _after_fork() -> None:
 def _in_child() -> None:
     """A child has nothing to save yet, and a handler would not stop one that is busy in C."""
     if _is_caught():
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        _set_handler(signal.SIGTERM, signal.SIG_DFL)
     _after_fork()
     _blocked_for_fork.clear()
 
