@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from runnerup.hashing import short_hash
 from tests.support.decisions import simulate, span, write_log
 from tests.support.programs import run
 
@@ -12,7 +13,10 @@ from tests.support.programs import run
 def truth(cli):
     """Writes log.jsonl, where forcing helps from 0.7. Returns the right tool by message."""
     cases = list(simulate(1, 800, lambda confidence: 0.97 if confidence >= 0.7 else 0.4, 0.75))
-    spans = [span(*case[1:], message=f"={number}+1") for number, case in enumerate(cases)]
+    spans = [  # The ids decide which rows are drawn, so they must not depend on earlier tests.
+        span(*case[1:], message=f"={number}+1", span_id=short_hash(f"case {number}"))
+        for number, case in enumerate(cases)
+    ]
     write_log(Path("log.jsonl"), spans)
     return {f"'={number}+1": case[0] for number, case in enumerate(cases)}
 
