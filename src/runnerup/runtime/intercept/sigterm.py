@@ -11,6 +11,7 @@ import signal
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 
 from runnerup.diagnostics import Guard
@@ -22,24 +23,25 @@ from runnerup.runtime.recording.recorder import recorder
 _RECORDING_SECONDS = 3.0
 _LONGEST_DELAY_SECONDS = 5.0  # Docker kills a container 10 s after it was asked to stop.
 _blocked_for_fork: set[int] = set()
-_set_handler, _get_handler = signal.signal, signal.getsignal  # As they are before we wrap them.
+# Not module globals, which a patch would point at its wrappers.
+_unwrapped = SimpleNamespace(signal=signal.signal, getsignal=signal.getsignal)
 
 before_dying: list[Callable[[], None]] = []
 
 
 def catch() -> None:
     """Does nothing off the main thread, or where the application has chosen what SIGTERM does."""
-    if os.name == "posix" and _get_handler(signal.SIGTERM) == signal.SIG_DFL:
+    if os.name == "posix" and _unwrapped.getsignal(signal.SIGTERM) == signal.SIG_DFL:
         with suppress(ValueError):
-            _set_handler(signal.SIGTERM, _save_and_die)
+            _unwrapped.signal(signal.SIGTERM, _save_and_die)
 
 
 def _is_caught() -> bool:
-    return _get_handler(signal.SIGTERM) is _save_and_die
+    return _unwrapped.getsignal(signal.SIGTERM) is _save_and_die
 
 
 def _save_and_die(*_: object) -> None:
-    _set_handler(signal.SIGTERM, signal.SIG_DFL)  # A second signal kills at once.
+    _unwrapped.signal(signal.SIGTERM, signal.SIG_DFL)  # A second signal kills at once.
     gevent = patching_gevent()
     if gevent and gevent.getcurrent() is gevent.get_hub():  # Where nothing may wait.
         gevent.spawn(_die_once_saved)
@@ -117,7 +119,7 @@ def _after_fork() -> None:
 def _in_child() -> None:
     """A child has nothing to save yet, and a handler would not stop one that is busy in C."""
     if _is_caught():
-        _set_handler(signal.SIGTERM, signal.SIG_DFL)
+        _unwrapped.signal(signal.SIGTERM, signal.SIG_DFL)
     _after_fork()
     _blocked_for_fork.clear()
 
