@@ -1,5 +1,6 @@
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -54,6 +55,32 @@ def test_each_listed_exporter_gets_the_span(listed, sent, small_app, otlp):
 
     assert json.loads(done.stdout)["name"] == "tool_selection"
     assert len(otlp.spans) == sent
+
+
+AFTER_THE_MAIN_THREAD = """
+import threading
+threading.Thread(target=lambda: (threading.main_thread().join(), chat())).start()
+"""
+
+
+@pytest.mark.parametrize("program", ["chat()", AFTER_THE_MAIN_THREAD], ids=["short", "thread"])
+def test_a_program_that_ends_before_its_first_export_reaches_a_grpc_receiver(program, small_app):
+    import grpc
+
+    received = []
+    export = grpc.unary_unary_rpc_method_handler(lambda body, _: received.append(body) or b"")
+    service = "opentelemetry.proto.collector.trace.v1.TraceService"
+    handler = grpc.method_handlers_generic_handler(service, {"Export": export})
+    server = grpc.server(ThreadPoolExecutor(1), [handler])
+    address = f"http://127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+    server.start()
+    try:
+        small_app.run(CHAT + program, **{ENDPOINT: address, PROTOCOL: "grpc"})
+    finally:
+        server.stop(0)
+
+    (body,) = received
+    assert b"tool_selection" in body
 
 
 def test_the_anthropic_sdk_sends_no_trace_header(small_app, chat, otlp):

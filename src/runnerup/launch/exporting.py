@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
@@ -25,10 +27,12 @@ class _DeferredExporter(SpanExporter):
         self._making = ForkGuard(_USUAL_IMPORT_SECONDS)
         self._exporter: SpanExporter | None = None
 
+    def prepare(self) -> None:
+        with self._making, HostGuard("the span exporter"):
+            self._exporter = self._exporter or on_a_real_thread(self._make)
+
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        if self._exporter is None:
-            with self._making, HostGuard("the span exporter"):
-                self._exporter = on_a_real_thread(self._make)
+        self.prepare()
         return self._exporter.export(spans) if self._exporter else SpanExportResult.FAILURE
 
     def shutdown(self) -> None:
@@ -36,36 +40,51 @@ class _DeferredExporter(SpanExporter):
             self._exporter.shutdown()
 
 
+class _Pipeline(NamedTuple):
+    batches: BatchSpanProcessor
+    exporter: _DeferredExporter
+
+
 class DeferredProcessor(SpanProcessor):
     def __init__(self, make_exporter: Callable[[], SpanExporter]) -> None:
         self._make_exporter = make_exporter
-        self._batches: BatchSpanProcessor | None = None
-        self._started: dict[None, BatchSpanProcessor] = {}
+        # At most one. `setdefault` settles a race to start, since a lock made before gevent's
+        # patches would stop every greenlet.
+        self._started: dict[int, _Pipeline] = {}
+        # This hook runs before thread pools close, which `atexit` does not. Importing the gRPC
+        # exporter (1.46) needs one, for `Resource.create`.
+        threading._register_atexit(self._prepare_for_exit)  # type: ignore[attr-defined]
 
     def start(self) -> None:
-        if self._batches is None:
+        if not self._started:
             with HostGuard("the span processor"):
-                new = self._new_processor()
-                # No lock: one made before gevent's patches would stop every greenlet.
-                self._batches = self._started.setdefault(None, new)
-                if self._batches is not new:
-                    new.shutdown()
+                new = self._new_pipeline()
+                if self._started.setdefault(0, new) is not new:
+                    new.batches.shutdown()
 
-    def _new_processor(self) -> BatchSpanProcessor:
+    def _new_pipeline(self) -> _Pipeline:
         # A whole backlog may arrive at once at exit, and the SDK's default queue would drop some.
         size = None if os.environ.get("OTEL_BSP_MAX_QUEUE_SIZE") else Limits().max_backlog
-        return BatchSpanProcessor(_DeferredExporter(self._make_exporter), max_queue_size=size)
+        exporter = _DeferredExporter(self._make_exporter)
+        return _Pipeline(BatchSpanProcessor(exporter, max_queue_size=size), exporter)
+
+    def _prepare_for_exit(self) -> None:
+        if sum(not thread.daemon for thread in threading.enumerate()) > 1:
+            self.start()  # The program goes on in its other threads.
+        if started := self._started.get(0):
+            started.exporter.prepare()
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         self.start()
 
     def on_end(self, span: ReadableSpan) -> None:
-        if self._batches:
-            self._batches.on_end(span)
+        if started := self._started.get(0):
+            started.batches.on_end(span)
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
-        return self._batches.force_flush(timeout_millis) if self._batches else True
+        started = self._started.get(0)
+        return started.batches.force_flush(timeout_millis) if started else True
 
     def shutdown(self) -> None:
-        if self._batches:
-            self._batches.shutdown()
+        if started := self._started.get(0):
+            started.batches.shutdown()
