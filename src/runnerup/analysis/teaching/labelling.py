@@ -23,6 +23,11 @@ _ANSWER = (
     'sentence. Under "actions", write a list with the name of the right action. List several only '
     "if each is a right next step. If the conversation does not let you tell, leave the list empty."
 )
+_QUESTION = (
+    "Which action comes next? Do not continue the conversation. Choose{names}, and reply in this "
+    'form: {{"reason": "one sentence", "actions": ["name"]}}'
+)
+_NAMES_REPEATED = 30
 _NO_TOOL_WORDS = (NO_TOOL, "none", "no tool", "no_tool")
 
 
@@ -41,7 +46,9 @@ def label_request(step: Step) -> Request[Ruling]:
         else describe(tools[option], name)
         for name, option in question.options.items()
     ]
-    content = f"{to_json(question.entries)}\n\nWhich action comes next? Reply with the JSON object."
+    # Without the names and the form at the very end, a small model carries the conversation on.
+    names = f" from {to_json(list(question.options))}" if len(actions) <= _NAMES_REPEATED else ""
+    content = f"{to_json(question.entries)}\n\n{_QUESTION.format(names=names)}"
     prompt = Prompt(chat_instructions(actions, _ANSWER), content)
     return Request(prompt, partial(_read_ruling, question.options))
 

@@ -76,7 +76,8 @@ class Reader:
         """A weak teacher writes placeholders, or the call itself, in a user's place."""
         if not isinstance(text, str) or not any(map(str.isalnum, text)):
             return False
-        return not any("_" in name and name in text for name in self.options)
+        names_a_tool = any("_" in name and name in text for name in self.options)
+        return not (names_a_tool or text.startswith('{"'))
 
 
 def _messages_in(text: str) -> list[str]:

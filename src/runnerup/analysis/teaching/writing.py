@@ -47,28 +47,31 @@ _FOR_NO_TOOL = (
     "Stay close to the tools' subjects: questions that no tool can answer, remarks that ask for "
     "nothing, and requests too vague to act on.",
 )
-_STRINGS = "Reply with a JSON list of {count} strings and nothing else."
+# A small model keeps to a form only if it is shown one, at the very end.
+_IN_THIS_FORM = "\n\nReply with a JSON list of {count} and nothing else, in this form:\n"
+_STRINGS = _IN_THIS_FORM + '["...", "..."]'
 _OPENINGS = (
     "Write {count} different messages with which a user opens a conversation, and for which "
-    "{right}. {style} " + _STRINGS
+    "{right}. {style}" + _STRINGS
 )
 _NEAR_MISSES = (
     "Write {count} different opening messages from a user that could be mistaken for a job for "
-    "{rival}, but for which {right}. " + _STRINGS
+    "{rival}, but for which {right}." + _STRINGS
 )
 _FOLLOW_UPS = (
     "Write {count} different short conversations. In each, the user writes, often about something "
     "else, and the assistant answers. Then the user writes a follow-up, such as a yes, a missing "
-    "detail, a reference to the answer or a change of subject, for which {right}. Reply with a "
-    'JSON list of objects and nothing else. Each has the keys "user", "assistant" and "follow_up", '
-    "with text under each."
+    "detail, a reference to the answer or a change of subject, for which {right}."
+    + _IN_THIS_FORM
+    + '[{{"user": "...", "assistant": "...", "follow_up": "..."}}]'
 )
 _AFTER_RESULTS = (
     "Write {count} different short conversations in which the user writes, the assistant calls "
-    "{tool}, and the result comes back. In most, the result settles the request, so the next "
-    "action is {reply}. In a few, if that is realistic, the request still needs another tool. "
-    'Reply with a JSON list of objects and nothing else. Each has the keys "user" (the message), '
-    '"arguments", "result" (what the tool returned) and "next" (the name of the next action).'
+    "{tool}, and a short result comes back. In most, the result settles the request, so the next "
+    "action is {reply}. In a few, if that is realistic, the request still needs another tool, "
+    'whose name then goes under "next".'
+    + _IN_THIS_FORM
+    + '[{{"user": "...", "arguments": {{}}, "result": "...", "next": {reply}}}]'
 )
 
 
