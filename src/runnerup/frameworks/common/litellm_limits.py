@@ -29,7 +29,9 @@ def allows_none(model: str, keywords: Mapping[str, Any]) -> bool:
 def has_callbacks(keywords: Mapping[str, Any]) -> bool:
     """They would be shown a reply that is then discarded. A `Router`'s own only count calls."""
     given = (items(source(name)) for source in (keywords.get, _setting) for name in _CALLBACKS)
-    modules = (str(get(callback, "__module__")) for listed in given for callback in listed)
+    # litellm 1.114 lists "cache" at any call to Gemini, whether or not there is a cache.
+    found = (c for listed in given for c in listed if c != "cache" or _setting("cache"))
+    modules = (str(get(callback, "__module__")) for callback in found)
     return not all(module.startswith(("litellm.router", "litellm._")) for module in modules)
 
 
