@@ -275,11 +275,11 @@ class Bedrock:
             deltas = [{"toolUse": {"input": piece}} for piece in _ARGUMENT_PIECES]
         events += [("contentBlockDelta", {**at, "delta": delta}) for delta in deltas]
         events += [("contentBlockStop", at), ("messageStop", stop), ("metadata", metadata)]
-        frames = (self._frame(*event) for event in events)
+        frames = (self.frame(*event) for event in events)
         return Response(frames, content_type="application/vnd.amazon.eventstream")
 
     @staticmethod
-    def _frame(kind, event):
+    def frame(kind, event):
         headers = b"".join(
             bytes([len(name)]) + name + struct.pack(">BH", 7, len(value)) + value
             for name, value in ((b":event-type", kind.encode()), (b":message-type", b"event"))
@@ -311,7 +311,7 @@ class Ollama:
         return Response(lines, content_type="application/x-ndjson")
 
 
-_BY_PATH = {
+BY_PATH = {
     "/chat/completions": OpenAIChat(),
     "/responses": OpenAIResponses(),
     "/messages": Anthropic(),
@@ -323,4 +323,4 @@ _BY_PATH = {
 
 
 def wire_of(request):
-    return next((wire for part, wire in _BY_PATH.items() if part in request.path), None)
+    return next((wire for part, wire in BY_PATH.items() if part in request.path), None)

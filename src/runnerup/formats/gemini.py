@@ -17,7 +17,7 @@ from runnerup.formats.messages import (
     results_with,
 )
 from runnerup.formats.reply import Reply
-from runnerup.selection import Message, ToolCall
+from runnerup.selection import Message, Role, ToolCall
 
 # Otherwise the reply was filtered, is malformed or is to be continued: it shows no choice.
 _NORMAL_ENDS = ("STOP", "MAX_TOKENS")
@@ -43,7 +43,18 @@ def _read(content: object) -> list[Message]:
     ]
     if results:
         return results_with(_text_of(content), results)
-    return [Message(read_role(get(content, "role")), _text_of(content), _calls_in(content))]
+    return [Message(_role_of(content), _text_of(content), _calls_in(content))]
+
+
+def _role_of(content: object) -> Role:
+    """ADK 2.17 sends other agents' turns, and some instructions, in the user's name."""
+    role = read_role(get(content, "role"))
+    texts = [get(part, "text") or "" for part in items(get(content, "parts"))[:2]]
+    if role != "user" or not texts:
+        return role
+    if texts[0].startswith("For context:") and texts[-1].startswith("["):
+        return "assistant"
+    return "system" if texts[0].endswith("<<<END_SYSTEM_INSTRUCTION>>>") else role
 
 
 def _text_of(content: object, separator: str = "\n") -> str:
