@@ -17,6 +17,7 @@ def main():
     parts = {
         "cpu": cpu.beside_the_peer,
         "pass": cpu.passing_through,
+        "aws": cpu.other_aws_calls,
         "imports": load.imports,
         "concurrency": load.concurrency,
         "memory": load.memory,

@@ -4,6 +4,8 @@ import time
 import timeit
 from statistics import median
 
+import boto3
+from botocore.client import BaseClient
 from langchain_core.language_models import BaseChatModel
 from openinference.instrumentation.langchain import LangChainInstrumentor
 
@@ -80,3 +82,24 @@ def passing_through():
             yield f"a chat call with {what}", f"{added:.1f} µs", "10 µs", added < 10
     finally:
         BaseChatModel.generate = original
+
+
+def other_aws_calls():
+    """Each one passes our wrapper. Timed around an empty method, so nothing is sent."""
+    backend, original = workload.Backend(), BaseClient._make_api_call
+    keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
+    client = boto3.client("s3", "us-east-1", endpoint_url="http://127.0.0.1", **keys)
+
+    def seconds():
+        timer = timeit.Timer(lambda: client.get_object(Bucket="b", Key="k"), timer=time.thread_time)
+        return median(timer.repeat(9, 10_000)) / 10_000
+
+    BaseClient._make_api_call = lambda self, operation_name, api_params: None
+    try:
+        bare = seconds()
+        backend.instrument(mode="gate")
+        added = (seconds() - bare) * 1e6
+        runnerup.uninstrument()
+        yield "any other call to AWS", f"{added:.1f} µs", "5 µs", added < 5
+    finally:
+        BaseClient._make_api_call = original
