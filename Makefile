@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4
 # uv compiles nothing, so without the cache every subprocess of a test compiles its frameworks anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint integrations versions wheel
+.PHONY: demo test lint integrations frameworks versions wheel
 
 demo: $(VENV)/.demo
 	@printf '\n== Observing: the chat model chooses ==\n'
@@ -25,9 +25,12 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The next three make environments of their own, under .envs/ or a temporary folder.
+# The next four make environments of their own, under .envs/ or a temporary folder.
 integrations: $(VENV)/.test
-	$(PYTEST) --dist loadgroup integrations --ignore integrations/versions --ignore integrations/wheel
+	$(PYTEST) --dist loadgroup integrations $(addprefix --ignore integrations/,frameworks versions wheel)
+
+frameworks: $(VENV)/.test
+	$(BIN)/pytest -q integrations/frameworks
 
 versions: $(VENV)/.test
 	$(BIN)/pytest -q --capture no -o faulthandler_timeout=0 integrations/versions

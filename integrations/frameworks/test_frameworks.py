@@ -1,0 +1,120 @@
+"""An ordinary agent in each framework that runnerup reaches through the SDK that it calls."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from integrations.support.environments import prepare
+from tests.support.programs import logged_spans
+from tests.support.shop import MESSAGE
+from tests.support.wires import FREE, TEXT, wire_of
+
+ANSWER = "".join(TEXT)
+
+
+@dataclass(frozen=True)
+class Framework:
+    requirements: tuple[str, ...]
+    sdk: str = "openai"
+    tool_prefix: str = ""
+    answer_argument: str | None = None
+    """Set where a tool is required, and the agent replies by passing this to `final_answer`."""
+
+
+FRAMEWORKS = {
+    "adk": Framework(("google-adk",), "google_genai"),
+    "agent_framework": Framework(("agent-framework-core", "agent-framework-openai")),
+    "agno": Framework(("agno", "openai")),
+    "autogen": Framework(("autogen-agentchat", "autogen-ext[openai]")),
+    "beeai": Framework(("beeai-framework",), "litellm", answer_argument="response"),
+    "crewai": Framework(("crewai",)),
+    "haystack": Framework(("haystack-ai",)),
+    "semantic_kernel": Framework(("semantic-kernel",), tool_prefix="shop-"),
+    "smolagents": Framework(("smolagents[openai]",), answer_argument="answer"),
+    "strands": Framework(("strands-agents>=1",), "boto3"),
+}
+STAY_ON_THIS_MACHINE = {
+    "AGNO_TELEMETRY": "false",
+    "ANONYMIZED_TELEMETRY": "false",
+    "AZURE_TELEMETRY_DISABLED": "true",
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "CREWAI_DISABLE_TRACKING": "true",
+    "CREWAI_DISABLE_VERSION_CHECK": "true",
+    "CREWAI_TESTING": "true",  # Else a first run collects a trace and offers to upload it.
+    "CREWAI_TRACING_ENABLED": "false",
+    "HAYSTACK_TELEMETRY_ENABLED": "false",
+    "HF_HUB_DISABLE_TELEMETRY": 1,
+    "HF_HUB_OFFLINE": 1,
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+}
+ADDRESSES = ("OPENAI_BASE_URL", "OPENAI_API_BASE", "GOOGLE_GEMINI_BASE_URL", "AWS_ENDPOINT_URL")
+KEYS = ("OPENAI_API_KEY", "GEMINI_API_KEY", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+
+
+def answer_through_a_tool(chat, argument):
+    usual = chat.respond
+
+    def respond(request):
+        if b": mug" not in request.body:  # No tool has given its result yet.
+            return usual(request)
+        response = wire_of(request).reply(request, "final_answer")
+        (call,) = response.body["choices"][0]["message"]["tool_calls"]
+        call["id"], call["function"]["arguments"] = "call_2", json.dumps({argument: ANSWER})
+        return response
+
+    chat.respond = respond
+
+
+@pytest.mark.parametrize(
+    ("mode", "outcome", "tool", "result"),
+    [
+        ("observe", "observed", "search", "Found: mug"),
+        ("gate", "forced", "buy", "Bought: mug"),
+        ("verify", "redone", "buy", "Bought: mug"),
+    ],
+    ids=["observe", "gate", "verify"],
+)
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_an_unmodified_agent(name, mode, outcome, tool, result, chat, decisions, tmp_path):
+    framework = FRAMEWORKS[name]
+    tool, chat.pick = framework.tool_prefix + tool, framework.tool_prefix + "search"
+    decisions.answer({framework.tool_prefix + "buy": 0.84}, confidence=0.81)
+    needs_a_tool = framework.answer_argument is not None
+    if needs_a_tool:
+        answer_through_a_tool(chat, framework.answer_argument)
+    program = Path(__file__).with_name("agents") / f"{name}_agent.py"
+
+    done = prepare(name, "--editable", ".", *framework.requirements).run(
+        *("runnerup", "run", "python", program, MESSAGE),
+        input="",
+        cwd=tmp_path,
+        HOME=tmp_path,
+        **STAY_ON_THIS_MACHINE,
+        **dict.fromkeys(ADDRESSES, chat.url),
+        **dict.fromkeys(KEYS, "test"),
+        AWS_REGION="us-east-1",
+        RUNNERUP_MODE=mode,
+        RUNNERUP_GATE_REQUIRED=needs_a_tool and mode != "observe",
+        RUNNERUP_MODEL="openai:gpt-6-luna",
+        RUNNERUP_BASE_URL=decisions.url,
+        RUNNERUP_TIMEOUT=20,
+        RUNNERUP_LOG=tmp_path / "log",
+    )
+
+    assert done.returncode == 0, done.stderr
+    assert ANSWER in done.stdout
+    first_step = {"observe": [FREE], "gate": [tool], "verify": [FREE, tool]}[mode]
+    assert chat.choices == [*first_step, FREE]
+    assert result.encode() in chat.requests[-1].body
+    spans = sorted(logged_spans(tmp_path / "log"), key=lambda span: int(span["startTimeUnixNano"]))
+
+    def values(name):
+        return [span["attributes"][f"tool_selection.{name}"] for span in spans]
+
+    assert values("framework") == [framework.sdk] * 2
+    assert values("outcome")[0] == outcome
+    reply = "final_answer" if needs_a_tool and mode == "observe" else "(none)"
+    assert values("called") == [[tool], [reply]]
+    assert values("step") == [0, 1]
