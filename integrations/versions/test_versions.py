@@ -58,6 +58,7 @@ SETUPS = {
         drivers=(
             *("langchain_openai", "langchain_anthropic", "langchain_aws"),
             *("llama_index.llms.openai", "openai", "anthropic"),
+            *("google.genai", "boto3", "aiobotocore", "ollama"),
         ),
         # What uses the other dependencies.
         tests=(
@@ -96,19 +97,19 @@ SETUPS = {
         ),
     ),
     # litellm holds tokenizers below 1. LlamaIndex's providers hold anthropic below 1 and
-    # google-genai below 3, which is why `make test` cannot have them.
+    # google-genai below 3, and aiobotocore holds botocore back, so `make test` cannot have them.
     "python3.13": Setup(
         "3.13",
         (
             *("tokenizers>=1", "wrapt>=2", "anthropic<1", "openai-agents"),
             *("langchain", "langchain-openai", "langchain-aws", "llama-index-llms-openai"),
             *("llama-index-llms-anthropic>=0.12.3", "llama-index-llms-google-genai>=0.12"),
-            "openinference-instrumentation-langchain",
+            *("openinference-instrumentation-langchain", "aiobotocore>=3.10"),
         ),
         drivers=(
             *("langchain_openai", "langchain_aws", "agents", "openai", "anthropic"),
             *("llama_index.llms.openai", "llama_index.llms.anthropic"),
-            "llama_index.llms.google_genai",
+            *("llama_index.llms.google_genai", "aiobotocore"),
         ),
         tests=(
             *("tests/runtime", "tests/frameworks/test_llama_index.py"),
