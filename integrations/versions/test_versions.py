@@ -82,6 +82,7 @@ SETUPS = {
         drivers=(
             *("agents", "litellm", "pydantic_ai.models.openai", "pydantic_ai.models.anthropic"),
             *("pydantic_ai.models.google", "pydantic_ai.models.bedrock"),
+            "google.genai._gaos",  # The Interactions API, which the oldest google-genai lacks.
         ),
         tests=(
             *(f"tests/frameworks/test_{name}.py" for name in ("litellm", "openai_agents")),

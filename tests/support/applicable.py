@@ -18,6 +18,8 @@ def _applies(item):
     driver = chosen.get("driver") or chosen.get("any_driver")
     if not hasattr(driver, "styles"):
         return True
+    if driver.needs in item.config.getini("absent_modules"):
+        return False  # Another environment runs it, even if a dependency has brought it here.
     forcing = item.get_closest_marker("forcing")
     if forcing and forcing.kwargs.get("is_possible", True) != driver.can_force:
         return False
