@@ -1,28 +1,5 @@
-import pytest
-
+from integrations.mlflow.conftest import OFFLINE
 from integrations.support import recipes
-from integrations.support.environments import prepare
-from integrations.support.processes import HOST, free_port, serving
-
-OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
-
-
-@pytest.fixture(scope="module")
-def mlflow():
-    return prepare("mlflow", "mlflow==3.18.2")
-
-
-@pytest.fixture
-def url(mlflow, tmp_path):
-    port = free_port()
-    with serving(
-        *(mlflow.program("mlflow"), "server", "--host", HOST, "--port", port, "--workers", 1),
-        *("--backend-store-uri", "sqlite:///mlflow.db"),
-        ready_at=f"http://{HOST}:{port}/health",
-        folder=tmp_path,
-        **mlflow.variables(MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false", **OFFLINE),
-    ):
-        yield f"http://{HOST}:{port}"
 
 
 def test_mlflows_client_reads_the_decisions_back(mlflow, url, shop, decisions, tmp_path):

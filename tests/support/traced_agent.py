@@ -1,11 +1,13 @@
 """A small agent for each client, and a program that runs one under other people's instrumentors.
 
-    python -m tests.support.traced_agent CLIENT URL [--instrumentor MODULE:CLASS]... [--traces FILE]
+    python -m tests.support.traced_agent CLIENT URL --traces FILE [--instrumentor NAME]...
 
+NAME is MODULE:CLASS, or a module that instruments when it is imported.
 Each run has a first step, a step after a result, a follow-up and a streamed step.
 """
 
 import argparse
+import importlib
 import pkgutil
 from pathlib import Path
 
@@ -76,6 +78,12 @@ def langchain(url, **config):
     list(model.stream(STREAMED, config))
 
 
+def langchain_with_langfuse(url):
+    from langfuse.langchain import CallbackHandler
+
+    langchain(url, callbacks=[CallbackHandler()])
+
+
 def _user(content):
     return {"role": "user", "content": content}
 
@@ -104,7 +112,10 @@ def main():
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     trace.set_tracer_provider(provider)
     for name in arguments.instrumentor:
-        pkgutil.resolve_name(name)().instrument()
+        if ":" in name:
+            pkgutil.resolve_name(name)().instrument()
+        else:
+            importlib.import_module(name)
     globals()[arguments.client](arguments.url)
     theirs = [span for span in exporter.get_finished_spans() if span.name != "tool_selection"]
     arguments.traces.write_text(otlp_line(theirs))

@@ -29,8 +29,7 @@ _CAUSES_AND_FIXES = {
     Skip.MALFORMED: ("with messages or tools in an unknown form", ""),
     Skip.CONTENT_HIDDEN: (
         "with the content hidden",
-        f"Trace with {_CAPTURE}, TRACELOOP_TRACE_CONTENT=true, "
-        "ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE=content or no OPENINFERENCE_HIDE_* "
+        f"Trace with {_CAPTURE}, TRACELOOP_TRACE_CONTENT=true or no OPENINFERENCE_HIDE_* "
         "variable, as fits your instrumentor.",
     ),
     Skip.DECISION_WITHOUT_CONTENT: (

@@ -15,6 +15,7 @@ from runnerup.frameworks.common import forcing
 from runnerup.selection import Message, Step
 
 REDACTED = "__REDACTED__"
+_CHOICE_WORDS = ("auto", "any", "required", "none")
 
 
 class Skip(StrEnum):
@@ -59,7 +60,7 @@ def chat_call(
 ) -> ChatCall | Skip:
     """Applies the rules by which live observation takes or leaves a call."""
     parameters = parameters if isinstance(parameters, Mapping) else {}
-    choice = read_tool_choice(_tool_choice(parameters))
+    choice = read_tool_choice(_tool_choice(parameters, offer))
     if any(message.content == REDACTED for message in messages) or not _has_text(messages):
         return Skip.CONTENT_HIDDEN
     if not offer.tools:
@@ -74,11 +75,15 @@ def chat_call(
     return ChatCall(step, reply, model, forcible)
 
 
-def _tool_choice(parameters: Mapping[str, Any]) -> object:
+def _tool_choice(parameters: Mapping[str, Any], offer: Offer) -> object:
     config = get(parameters, "toolConfig", "tool_config")
+    config = config or get(parameters.get("config"), "tool_config")
     if get(config, "function_calling_config", "functionCallingConfig"):
         return config
-    return decoded(get(parameters, "tool_choice", "toolChoice") or get(config, "toolChoice"))
+    choice = decoded(get(parameters, "tool_choice", "toolChoice") or get(config, "toolChoice"))
+    known = (*_CHOICE_WORDS, *(tool.name for tool in offer.tools))
+    # An unset parameter may have been recorded as text, such as "null" or "NOT_GIVEN".
+    return None if isinstance(choice, str) and choice not in known else choice
 
 
 def _has_text(messages: Sequence[Message]) -> bool:

@@ -60,4 +60,6 @@ def _messages(fields: dict[str, Any]) -> list[Message]:
     if any(get(block, "type") in _BLOCKS for block in items(blocks)):
         content = blocks
     calls = listed(fields, "tool_calls")
+    if name := fields.get("function_call.name"):
+        calls = [{"name": name, "arguments": fields.get("function_call.arguments")}]
     return read_messages([{"role": "user", **fields, "content": content, "tool_calls": calls}])
