@@ -4,6 +4,7 @@ import pytest
 
 from integrations.support import replaying
 from integrations.support.environments import prepare
+from tests.support import shop
 from tests.support.replays import MODEL
 
 GENAI_OPENAI = "opentelemetry.instrumentation.genai.openai:OpenAIInstrumentor"
@@ -60,7 +61,6 @@ def test_genai_spans(client, instrumentors, newest, cli, tmp_path):
     ("client", "instrumentor"),
     [
         ("openai_chat", OPENLLMETRY_OPENAI),
-        ("openai_responses", OPENLLMETRY_OPENAI),
         ("anthropic", OPENLLMETRY_ANTHROPIC),
     ],
 )
@@ -94,3 +94,14 @@ def test_genai_spans_have_no_content_by_default_and_the_command_says_so(newest, 
     refusal = cli.refusal("replay", traces, "--output", "log.jsonl", "--model", MODEL)
 
     assert "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only" in refusal
+
+
+def test_old_openllmetrys_responses_spans_lack_the_history_and_are_skipped(
+    old_openllmetry, cli, tmp_path
+):
+    _, traces = replaying.trace(old_openllmetry, tmp_path, "openai_responses", [OPENLLMETRY_OPENAI])
+
+    refusal = cli.refusal("replay", traces, "--output", "log.jsonl", "--model", MODEL)
+
+    assert shop.RESULT not in traces.read_text()
+    assert "Skipped 4 spans of the Responses API" in refusal

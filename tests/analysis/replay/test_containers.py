@@ -59,11 +59,34 @@ AUTOLOG = {
     "mlflow.spanInputs": REQUEST,
     "mlflow.spanOutputs": {"choices": [{"message": REPLY}]},
 }
+FUNCTIONS = [tool["function"] for tool in shop.TOOLS]
+GEMINI = {
+    "mlflow.spanInputs": {
+        "contents": TEXT,
+        "config": {"tools": [{"function_declarations": FUNCTIONS}]},
+    },
+    "mlflow.spanOutputs": {
+        "candidates": [
+            {"content": {"role": "model", "parts": [{"function_call": {"name": "search"}}]}}
+        ]
+    },
+}
+BEDROCK = {
+    "mlflow.spanInputs": {
+        "messages": [{"role": "user", "content": [{"text": TEXT}]}],
+        "toolConfig": {"tools": [{"toolSpec": function} for function in FUNCTIONS]},
+    },
+    "mlflow.spanOutputs": {
+        "output": {"message": {"role": "assistant", "content": [{"toolUse": {"name": "search"}}]}},
+        "stopReason": "tool_use",
+    },
+}
 OBJECTS = {
     "langfuse export": [observation()],
     "langfuse api": {"data": [observation()], "meta": {}},
     "langfuse trace": {"trace": {"id": TRACE}, "observations": [observation()]},
     "langfuse, encoded twice": observation(input=json.dumps(json.dumps(REQUEST))),
+    "langfuse, with unset parameters": observation(modelParameters={"tool_choice": "null"}),
     "langfuse, with a uuid": observation(traceId="0a0a0a0a-0a0a-0a0a-0a0a-0a0a0a0a0a0a"),
     "langfuse, from langchain": observation(
         input=[*ASKED, *({"role": "tool", "content": tool} for tool in shop.TOOLS)],
@@ -80,6 +103,8 @@ OBJECTS = {
         "start_time": TIME.replace("T", " "),
     },
     "mlflow autolog": mlflow_trace(AUTOLOG),
+    "mlflow, from gemini": mlflow_trace(AUTOLOG | GEMINI),
+    "mlflow, from bedrock": mlflow_trace(AUTOLOG | BEDROCK),
     "mlflow search": {"traces": [mlflow_trace(openinference(TEXT))], "next_page_token": None},
     "the sdk's to_json": {
         "context": {"trace_id": f"0x{TRACE}", "span_id": f"0x{SPAN}"},

@@ -20,6 +20,10 @@ _CAUSES_AND_FIXES = {
         "Raise or unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and "
         "OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT.",
     ),
+    Skip.HISTORY_MISSING: (
+        "of the Responses API, whose earlier calls and results are not recorded",
+        "Upgrade OpenLLMetry to 0.62 or later.",
+    ),
     Skip.FIXED_CHOICE: ("where the caller left the chat model no choice", ""),
     Skip.NO_TOOLS: (
         "with no tools recorded",

@@ -39,7 +39,7 @@ _SESSIONS = (
     "langfuse.observation.metadata.thread_id",
 )
 # A translation would hide these: it has no `tool_choice`, and passes a partial list on as whole.
-_FINAL = (Skip.FIXED_CHOICE, Skip.ATTRIBUTES_DROPPED)
+_FINAL = (Skip.FIXED_CHOICE, Skip.ATTRIBUTES_DROPPED, Skip.HISTORY_MISSING)
 
 
 def read_call(span: Span) -> ChatCall | Skip | None:

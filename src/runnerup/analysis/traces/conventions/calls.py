@@ -23,6 +23,7 @@ class Skip(StrEnum):
 
     ATTRIBUTES_DROPPED = "attributes_dropped"
     VALUE_CUT = "value_cut"
+    HISTORY_MISSING = "history_missing"
     FIXED_CHOICE = "fixed_choice"
     NO_TOOLS = "no_tools"
     MALFORMED = "malformed"

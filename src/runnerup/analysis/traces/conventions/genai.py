@@ -32,7 +32,10 @@ def read_call(span: Span) -> ChatCall | Skip | None:
         return missing(span, Skip.CONTENT_HIDDEN)
     if not (tools := attributes.get(TOOLS) or pydantic_ai.definitions(span)):
         return missing(span, Skip.NO_TOOLS)
-    messages = [*instructions(attributes), *payloads.read_messages(whole_json(attributes[_INPUT]))]
+    messages = [
+        *instructions(attributes),
+        *payloads.read_messages(items(whole_json(attributes[_INPUT]))),
+    ]
     outputs = [
         message
         for output in items(decoded(attributes.get("gen_ai.output.messages")))

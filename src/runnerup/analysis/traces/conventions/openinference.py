@@ -31,7 +31,7 @@ def read_call(span: Span) -> ChatCall | Skip | None:
     parameters = decoded(attributes.get("llm.invocation_parameters"))
     model = get(attributes, "llm.request.model_name") or get(parameters, "model")
     model = model or attributes.get("llm.model_name")
-    tools = [_definition(fields) for fields in listed(attributes, _TOOLS)]
+    tools = [fields.get("tool.json_schema") for fields in listed(attributes, _TOOLS)]
     declared = items(get(parameters, "tools"))
     if may_be_partial(span, _TOOLS, len(tools)):
         return _from_payloads(attributes, parameters, model) or Skip.ATTRIBUTES_DROPPED
@@ -51,24 +51,6 @@ def _is_llm_span(attributes: dict[str, Any]) -> bool:
     if kind in (None, "UNKNOWN"):  # The kind may be among the attributes that were dropped.
         return any(key.startswith(("llm.input_messages.", f"{_TOOLS}.")) for key in attributes)
     return bool(kind == "LLM")
-
-
-def _definition(fields: dict[str, Any]) -> Any:
-    if "tool.json_schema" in fields:
-        return fields["tool.json_schema"]
-    # Phoenix takes a JSON attribute apart.
-    return _nested({key.removeprefix("tool.json_schema."): value for key, value in fields.items()})
-
-
-def _nested(fields: dict[str, Any]) -> dict[str, Any]:
-    whole: dict[str, Any] = {}
-    for key, value in fields.items():
-        *path, last = key.split(".")
-        inner = whole
-        for name in path:
-            inner = inner.setdefault(name, {})
-        inner[last] = value
-    return whole
 
 
 def _message(fields: dict[str, Any]) -> Message:

@@ -33,6 +33,8 @@ def read_call(span: Span) -> ChatCall | Skip | None:
     if may_be_partial(span, _TOOLS, len(functions)):
         return Skip.ATTRIBUTES_DROPPED
     prompts = listed(attributes, "gen_ai.prompt")
+    if functions and prompts and _leaves_results_out(span, prompts):
+        return Skip.HISTORY_MISSING
     outputs = [
         {**output, "role": "assistant"} for output in listed(attributes, "gen_ai.completion")
     ]
@@ -42,6 +44,12 @@ def read_call(span: Span) -> ChatCall | Skip | None:
         reply_of([message for fields in outputs for message in _messages(fields)]),
         get(attributes, "gen_ai.request.model", "gen_ai.response.model"),
     )
+
+
+def _leaves_results_out(span: Span, prompts: list[dict[str, Any]]) -> bool:
+    """opentelemetry-instrumentation-openai 0.50 does, so every step looks like a first one."""
+    is_responses = span.name == "openai.response" and "llm.request.type" not in span.attributes
+    return is_responses and not any(prompt.get("role") == "tool" for prompt in prompts)
 
 
 def _definition(fields: dict[str, Any]) -> dict[str, Any]:

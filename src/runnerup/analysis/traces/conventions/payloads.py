@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from runnerup.analysis.traces.conventions.calls import joined, reply_of
 from runnerup.analysis.traces.spans import decoded
-from runnerup.formats import chat_completions, responses
+from runnerup.formats import bedrock, chat_completions, gemini, responses
 from runnerup.formats.fields import get, items, to_json
 from runnerup.formats.messages import instructions_of, read_call, read_message, read_role
 from runnerup.formats.reply import Reply
@@ -18,18 +18,29 @@ _RESULT_PARTS = ("tool_call_response", "tool-result")
 
 
 def read_conversation(request: Mapping[str, Any]) -> list[Message]:
+    if "contents" in request:  # Gemini's SDK also takes plain text, and has a `config` object.
+        contents = request["contents"]
+        system = get(request.get("config") or request, "system_instruction", "systemInstruction")
+        return [
+            *instructions_of(system if isinstance(system, str) else get(system, "parts")),
+            *read_messages(map(_as_content, items(contents) or [contents])),
+        ]
     if "input" in request and "messages" not in request:
         return list(responses.read_conversation(request))
-    return [*instructions_of(request.get("system")), *read_messages(request.get("messages"))]
+    return [*instructions_of(request.get("system")), *read_messages(items(request.get("messages")))]
+
+
+def _as_content(content: Any) -> Any:
+    return {"role": "user"} | ({"content": content} if isinstance(content, str) else content)
 
 
 def tools_in(request: Mapping[str, Any]) -> Any:
-    return request.get("tools")
+    return request.get("tools") or get(get(request, "toolConfig", "config"), "tools")
 
 
-def read_messages(listed: object) -> list[Message]:
-    """Messages as Chat Completions, Responses, Anthropic, LangChain or `gen_ai.*` spell them."""
-    return joined([message for item in items(listed) for message in _read(item)])
+def read_messages(listed: Iterable[Any]) -> list[Message]:
+    """Messages as any provider, LangChain or `gen_ai.*` spells them."""
+    return joined([message for item in listed for message in _read(item)])
 
 
 def _read(item: Any) -> list[Message]:
@@ -43,6 +54,12 @@ def _read(item: Any) -> list[Message]:
     if not role:
         return list(responses.read_conversation({"input": [item]})[-1:])
     parts = get(item, "parts", "content")
+    # Only Gemini's parts and Bedrock's blocks have no `type`.
+    if items(parts) and all(isinstance(part, dict) and "type" not in part for part in parts):
+        if "parts" in item:
+            return list(gemini.read_conversation({"contents": [item]}))
+        if not (item.get("tool_calls") or item.get("tool_call_id")):
+            return list(bedrock.read_conversation({"messages": [item]}))
     if "parts" in item or any(get(p, "type") in _CALL_PARTS + _RESULT_PARTS for p in items(parts)):
         return list(_from_parts(role, items(parts)))
     calls = item.get("tool_calls") or get(item.get("additional_kwargs"), "tool_calls")
@@ -97,6 +114,10 @@ def read_reply(response: object) -> Message | None:
         chat_completions.read_reply(response, reply)
     elif isinstance(response.get("output"), list):
         responses.read_reply(response, reply)
+    elif "stopReason" in response:
+        bedrock.read_reply(response, reply)
+    elif "candidates" in response:
+        return read_reply([get(candidate, "content") for candidate in response["candidates"][:1]])
     elif "generations" in response:
         return read_reply([response["generations"][0][0].get("message")])
     else:
