@@ -1,4 +1,4 @@
-"""Instrumentors that `make test` does not install: their traces replay to what was observed."""
+"""Instrumentors that need an environment or a process of their own: replay against live."""
 
 import pytest
 
@@ -12,6 +12,8 @@ GENAI_ANTHROPIC = "opentelemetry.instrumentation.genai.anthropic:AnthropicInstru
 OPENLLMETRY_OPENAI = "opentelemetry.instrumentation.openai:OpenAIInstrumentor"
 OPENLLMETRY_ANTHROPIC = "opentelemetry.instrumentation.anthropic:AnthropicInstrumentor"
 OPENINFERENCE = "openinference.instrumentation.openai:OpenAIInstrumentor"
+OPENINFERENCE_LANGCHAIN = "openinference.instrumentation.langchain:LangChainInstrumentor"
+OPENLLMETRY_LANGCHAIN = "opentelemetry.instrumentation.langchain:LangchainInstrumentor"
 CAPTURE = {"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "span_only"}
 CLIENTS = ("--editable", ".[otlp]", "openai", "anthropic")
 
@@ -52,6 +54,16 @@ def old_openllmetry():
 )
 def test_genai_spans(client, instrumentors, newest, cli, tmp_path):
     live, traces = replaying.trace(newest, tmp_path, client, instrumentors, **CAPTURE)
+
+    assert len(live) == 4
+    assert replaying.replay(cli, traces)[1] == live
+
+
+@pytest.mark.parametrize("beside", [[], [OPENINFERENCE_LANGCHAIN, OPENINFERENCE]])
+def test_openllmetrys_langchain_spans(beside, cli, tmp_path):
+    """In a process of its own, since this instrumentor cannot be switched on a second time."""
+    instrumentors = [OPENLLMETRY_LANGCHAIN, *beside]
+    live, traces = replaying.trace(replaying.THIS_ENVIRONMENT, tmp_path, "langchain", instrumentors)
 
     assert len(live) == 4
     assert replaying.replay(cli, traces)[1] == live

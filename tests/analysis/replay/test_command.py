@@ -154,6 +154,18 @@ def test_our_own_log_replays_under_the_same_ids_so_that_labels_match(replay, cli
     assert [row.span_id for row in replay.rows] == [span["spanId"] for span in spans]
 
 
+def test_a_genai_span_is_known_to_be_forced_by_the_decision_beside_it(replay):
+    options = ["buy", "search", "check_orders", "(none)"]
+    at = replays.START / 1e9
+    forced = made_up.span("buy", "buy", outcome="forced", options=options, trace_id=TRACE, at=at)
+
+    replay([llm_span(genai(called="buy"), traceId=TRACE, at=0.1), forced])
+
+    (row,) = replay.rows
+    assert row.span_id == forced["spanId"]
+    assert row.called == ()
+
+
 def test_a_redone_call_replays_with_the_chat_models_own_pick(replay):
     replay([made_up.span("buy", "buy", message="Hi", outcome="redone", first_called=["cancel"])])
 

@@ -13,7 +13,6 @@ from tests.support import replays, shop, traced_agent
 OPENAI = "openinference.instrumentation.openai:OpenAIInstrumentor"
 ANTHROPIC = "openinference.instrumentation.anthropic:AnthropicInstrumentor"
 LANGCHAIN = "openinference.instrumentation.langchain:LangChainInstrumentor"
-OPENLLMETRY = "opentelemetry.instrumentation.langchain:LangchainInstrumentor"
 MANY_TOOLS = shop.TOOLS + [
     {"type": "function", "function": {"name": f"tool_{n}", "description": "", "parameters": {}}}
     for n in range(150)
@@ -50,9 +49,7 @@ def record(traced, chat, tmp_path):
         (traced_agent.openai_responses, [OPENAI]),
         (traced_agent.anthropic, [ANTHROPIC]),
         (traced_agent.langchain, [LANGCHAIN]),
-        (traced_agent.langchain, [OPENLLMETRY]),
         (traced_agent.langchain, [LANGCHAIN, OPENAI]),
-        (traced_agent.langchain, [LANGCHAIN, OPENLLMETRY, OPENAI]),
     ],
 )
 def test_a_replay_agrees_with_live_observation(agent, instrumentors, record, replay):
@@ -111,13 +108,12 @@ def test_a_call_that_was_also_decided_live_counts_once_and_keeps_its_id(capture,
     assert [row.span_id for row in replay.rows[:kept]] == [row.span_id for row in live[:kept]]
 
 
-@pytest.mark.parametrize("instrumentor", [LANGCHAIN, OPENLLMETRY])
-def test_a_forced_call_is_not_taken_for_the_chat_models_pick(instrumentor, record, replay, traced):
+def test_a_forced_call_is_not_taken_for_the_chat_models_pick(record, replay, traced):
     def agent(url):
         with traced.provider.get_tracer("app").start_as_current_span("request"):
             traced_agent.langchain(url)
 
-    replay(record(agent, instrumentor, with_decisions=True, mode="gate"))
+    replay(record(agent, LANGCHAIN, with_decisions=True, mode="gate"))
 
     assert ("buy",) in [row.called for row in replays.rows_of(record.log)]
     assert ("buy",) not in [row.called for row in replay.rows]
@@ -135,21 +131,22 @@ def one_langchain_call(url, tools, earlier_turns):
     model.invoke([*shop.SECOND_STEP, ("assistant", "Found")] * earlier_turns + [("user", "Hi")])
 
 
-@pytest.mark.parametrize(
-    ("agent", "instrumentor"),
-    [
-        (lambda url: traced_agent.openai_chat(url, MANY_TOOLS), OPENAI),
-        (lambda url: one_langchain_call(url, MANY_TOOLS, 1), LANGCHAIN),
-    ],
-)
-def test_a_span_over_the_attribute_limit_is_read_from_its_whole_request(
-    agent, instrumentor, record, replay
-):
-    traces = record(agent, instrumentor)
+def test_a_span_over_the_attribute_limit_is_read_from_its_whole_request(record, replay):
+    traces = record(lambda url: traced_agent.openai_chat(url, MANY_TOOLS), OPENAI)
 
     replay(traces)
 
     assert "droppedAttributesCount" in traces
+    assert replays.calls_in(replay.log) == replays.calls_in(record.log)
+
+
+def test_so_is_a_span_near_the_limit_whose_container_hides_what_was_dropped(record, replay, traced):
+    record(lambda url: one_langchain_call(url, MANY_TOOLS[:92], 1), LANGCHAIN)
+    (span,) = [s for s in traced.exporter.get_finished_spans() if s.name != "tool_selection"]
+
+    replay(span.to_json())
+
+    assert 120 <= len(span.attributes) <= 128
     assert replays.calls_in(replay.log) == replays.calls_in(record.log)
 
 
