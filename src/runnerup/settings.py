@@ -8,13 +8,14 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 from urllib.parse import urlsplit
 
 from runnerup.diagnostics import warn
 from runnerup.model_kinds import KINDS, LOCAL, ModelSpec
 from runnerup.selection import UsageError
 
+Mode = Literal["off", "observe", "verify", "gate", "force"]
 PREFIX = "RUNNERUP_"
 FEWEST_INPUT_TOKENS = 1024
 FALLBACK = ". Using its default"
@@ -29,7 +30,7 @@ class _DefaultTimeout(float):
 class Settings:
     """Each field is a `RUNNERUP_` variable. Frozen, so that every thread can share it."""
 
-    mode: Literal["off", "observe", "verify", "gate", "force"] = "observe"
+    mode: Mode = "observe"
     threshold: float = 0.7
     model: ModelSpec = LOCAL
     base_url: str | None = None
@@ -54,7 +55,7 @@ class Settings:
 
     @property
     def gating(self) -> bool:
-        return self.mode in ("verify", "gate", "force")
+        return self.mode not in ("off", "observe")
 
     @property
     def threshold_in_force(self) -> float:
@@ -150,10 +151,7 @@ def _path(value: Any) -> str:
 _SPELLINGS = [kind.spelling for kind in KINDS.values()]
 _SHARE = (_number(0, 1), "a number from 0 to 1")
 CHECKS: Mapping[str, tuple[Callable[[Any], object], str]] = {
-    "mode": (
-        _word("off", "observe", "verify", "gate", "force"),
-        "off, observe, verify, gate or force",
-    ),
+    "mode": (_word(*get_args(Mode)), f"one of {', '.join(get_args(Mode))}"),
     "threshold": _SHARE,
     "model": (_model, f"{', '.join(_SPELLINGS[:-1])} or {_SPELLINGS[-1]}"),
     "base_url": (_url, "an http or https address, such as http://localhost:11434/v1"),

@@ -160,3 +160,38 @@ def test_handoffs_that_drop_the_history_are_forced_once_per_run(chat, decisions,
         asyncio.run(agents.Runner.run(desk, MESSAGE))
 
     assert chat.choices == ["transfer_to_desk", FREE] * 2
+
+
+def test_an_application_that_stops_reading_at_the_call_is_forced_once(chat, traced):
+    driver = OpenAIChat(chat.url)
+    traced.start(mode="gate")
+
+    for history in ([user(MESSAGE)], [user(MESSAGE), user("Bought it")]):
+        with driver.send(model="m", messages=history, tools=TOOLS, stream=True) as stream:
+            next(stream)
+
+    assert chat.choices == ["buy", FREE]
+
+
+def test_a_supervisor_that_keeps_its_state_in_its_instructions_ends(chat, traced):
+    driver = OpenAIChat(chat.url)
+    traced.start(mode="gate")
+
+    for number in range(FORCES_IF_MAYBE_ANOTHER_USER + 1):
+        state = {"role": "system", "content": f"Workers so far: {number}"}
+        driver.send(model="m", messages=[state, user(MESSAGE)], tools=TOOLS)
+        driver.send(model="m", messages=SECOND_STEP, tools=TOOLS[:1])
+
+    assert chat.choices.count("buy") == FORCES_IF_MAYBE_ANOTHER_USER
+
+
+def test_users_who_open_alike_in_traces_of_their_own_are_each_forced(chat, traced):
+    driver = OpenAIChat(chat.url)
+    traced.start(mode="gate")
+
+    for name in ("Ann", "Bo"):
+        with traced.provider.get_tracer("app").start_as_current_span("run"):
+            instructions = {"role": "system", "content": f"The customer is {name}"}
+            driver.send(model="m", messages=[instructions, user(MESSAGE)], tools=TOOLS)
+
+    assert chat.choices == ["buy", "buy"]

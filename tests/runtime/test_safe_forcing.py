@@ -2,6 +2,7 @@
 
 import pytest
 
+from runnerup.runtime.errors import may_be_a_refusal
 from tests.conformance.drivers.langchain import LangChainOpenAI
 from tests.conformance.drivers.sdks import Anthropic, OpenAIChat, OpenAIResponses
 from tests.support import failures
@@ -132,3 +133,22 @@ def test_an_agent_that_requires_a_tool(pick, settings, sent, called, chat, decis
     assert chat.choices == [sent]
     assert traced.only()["called"] == (called,)
     assert set(traced.only()["options"]) == {"search", "buy", "check_orders", "(none)"}
+
+
+def test_a_package_whose_name_starts_like_a_clients_is_still_the_applications():
+    namespace = {"__name__": "openai_helpers"}
+
+    with pytest.raises(ValueError, match="policy") as raised:
+        exec("raise ValueError('blocked by policy')", namespace)
+
+    assert not may_be_a_refusal(raised.value)
+
+
+def test_a_forced_stream_that_callbacks_have_shown_is_not_sent_again(chat, traced):
+    failures.spoil_forced(chat, failures.cut_before_the_end)
+    traced.start(mode="gate")
+
+    with pytest.raises(Exception, match=r"(?i)connection"):
+        LangChainOpenAI(chat.url, streaming=True).run()
+
+    assert chat.choices == ["buy"]

@@ -7,6 +7,7 @@ import pytest
 from runnerup.telemetry import emitter
 from tests.conformance.drivers.langchain import LangChainAnthropic, LangChainOpenAI, Query
 from tests.conformance.drivers.litellm import LiteLLMOpenAI
+from tests.conformance.drivers.pydantic_ai import PydanticAIChat
 from tests.conformance.drivers.sdks import FLAT_TOOLS, Anthropic, OpenAIChat, OpenAIResponses
 from tests.support import failures
 from tests.support.loopback import Response
@@ -217,3 +218,25 @@ def test_a_model_that_uses_no_sdk_of_ours_is_only_observed(traced):
     FakeListChatModel(responses=["Hello"]).invoke(MESSAGE, tools=TOOLS)
 
     assert traced.only()["blocked_by"] == "unsupported"
+
+
+def test_a_rate_limit_on_the_second_request_is_not_retried_and_pauses_redoing(chat, traced):
+    failures.spoil_forced(chat, failures.status(429))
+    driver = OpenAIChat(chat.url)
+    driver.client = driver.client.with_options(max_retries=2)
+    traced.start(mode="verify")
+
+    driver.run(), driver.run()
+
+    assert chat.choices == [FREE, "buy", FREE]
+
+
+def test_pydantic_ais_output_tool_is_not_taken_away_by_no_tool(chat, decisions, traced):
+    chat.pick = "search"
+    decisions.answer({None: 0.9}, confidence=0.87)
+    traced.start(mode="verify", force_no_tool=True)
+
+    PydanticAIChat(chat.url).agent(output_type=[Query, str]).run_sync(MESSAGE)
+
+    assert None not in chat.choices
+    assert traced.values("outcome")[0] == "no_tool"

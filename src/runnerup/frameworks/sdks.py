@@ -48,6 +48,12 @@ def _with_choice(call: Call, choice: object) -> Call:
     return call.with_argument(1, "options", options)
 
 
+def _without_retries(call: Call) -> Call:
+    options = copy.copy(_options(call))
+    options.max_retries = 0
+    return call.with_argument(1, "options", options)
+
+
 def _read_reply(call: Call, item: Any, reply: Reply) -> None:
     _APIS[_options(call).url].read_reply(item, reply)
 
@@ -62,6 +68,7 @@ def _adapter(name: str, module: str, client: str, async_client: str) -> Adapter:
             shape,
             *readers,
             sends_request=True,
+            without_retries=_without_retries,
             finish_reason_fixer=FinishReasonFixer,
         )
         for owner, shape in shapes.items()

@@ -105,6 +105,8 @@ class PatchPoint:
     """Wraps what the method returns. The default takes it for a whole reply."""
     sends_request: bool = False
     """An SDK's method, below every framework's callbacks. Only here can a call be redone."""
+    without_retries: Callable[[Call], Call] = lambda call: call
+    """For a second request, on which a good first reply waits."""
     optional: bool = False
     """Only some versions of the framework have it, so its absence is no news."""
     prepare: Callable[[Call], Awaitable[Any]] | None = None

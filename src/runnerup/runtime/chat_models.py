@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from runnerup.diagnostics import warn
 from runnerup.runtime.adapter import ChatRequest
 
 _PAUSE_SECONDS = 3600.0
+_OUTAGE_SECONDS = 60.0
 _FAILURES_BEFORE_PAUSE = 3
 _USELESS_REPEATS_BEFORE_PAUSE = 10
 _MAX_REMEMBERED = 1024
@@ -19,10 +21,7 @@ class _Streak:
     """Failures in a row, and the pause that they have earned."""
 
     failures: int = 0
-    paused_until: float | None = None
-
-    def allows(self, now: float) -> bool:
-        return self.paused_until is None or now >= self.paused_until
+    paused_until: float = -math.inf
 
     def fail(self, limit: int, now: float) -> None:
         self.failures += 1
@@ -34,8 +33,7 @@ class ChatModel:
     """One model at one address. Calling threads share it; a race costs at most one count."""
 
     def __init__(self, name: str, clock: Callable[[], float]) -> None:
-        self.may_be_down = False
-        """A forced call failed, and none has worked since. Forcing now would double the traffic."""
+        self._down_until = -math.inf
         self._name = name
         self._clock = clock
         self._forcing = _Streak()
@@ -43,11 +41,27 @@ class ChatModel:
 
     @property
     def takes_a_force(self) -> bool:
-        return not self.may_be_down and self._forcing.allows(self._clock())
+        return self._allows(self._forcing)
 
     @property
     def is_worth_asking_again(self) -> bool:
-        return not self.may_be_down and self._repeating.allows(self._clock())
+        return self._allows(self._repeating)
+
+    def _allows(self, streak: _Streak) -> bool:
+        now = self._clock()
+        return now >= self._down_until and now >= streak.paused_until
+
+    def may_be_down(self) -> None:
+        """Until a call works, or for a minute, forcing would only double the traffic."""
+        self._down_until = self._clock() + _OUTAGE_SECONDS
+
+    def answered(self) -> None:
+        self._down_until = -math.inf
+
+    def turned_us_away(self) -> None:
+        """For a rate limit or the like, on a request that the application never asked for."""
+        for streak in (self._forcing, self._repeating):
+            streak.paused_until = max(streak.paused_until, self._clock() + _OUTAGE_SECONDS)
 
     def obeyed(self) -> None:
         self._forcing.failures = 0

@@ -10,7 +10,7 @@ from runnerup.runtime.delivery.results import BrokenReply
 _CAUSES_SEARCHED = 5
 _ABOUT_THE_ACCOUNT = (401, 402, 403, 429)
 _CLIENTS = (
-    *("langchain", "llama_index", "agents", "pydantic_ai", "litellm"),
+    *("llama_index", "pydantic_ai", "litellm", "httpx2", "httpcore2"),
     *("openai", "anthropic", "google", "botocore", "aiobotocore", "ollama"),
     *("httpx", "httpcore", "h11", "h2", "urllib3", "aiohttp", "requests", "websockets", "grpc"),
 )
@@ -60,7 +60,13 @@ def _status(error: BaseException) -> int | None:
 
 def _is_from_a_client(error: BaseException) -> bool:
     """As opposed to the application's own code inside the call, such as a guardrail or a hook."""
-    return all(_raising_package(cause).startswith(_CLIENTS) for cause in _causes(error))
+    return all(_is_a_client(_raising_package(cause)) for cause in _causes(error))
+
+
+def _is_a_client(package: str) -> bool:
+    if package == "agents":  # The OpenAI Agents SDK, and a common name for an application's own.
+        return "agents.models.openai_responses" in sys.modules
+    return package in _CLIENTS or package.startswith("langchain_")
 
 
 def _raising_package(error: BaseException) -> str:

@@ -18,8 +18,15 @@ from runnerup.runtime.recording.open_record import OpenRecord
 from runnerup.runtime.run_memory import Recollection
 from runnerup.selection import Decision, Message, Outcome
 
-PEEK_FOR_ME = object()
-"""As `scope.owned`, it asks the SDK below to raise if its stream fails before any content."""
+
+@dataclass(slots=True)
+class StreamCheck:
+    """As `scope.owned`, it asks the SDK below to raise if its stream fails before any content.
+
+    That is for a framework's method that reads the stream itself, out of our sight.
+    """
+
+    has_passed: bool = False
 
 
 class Attempt:

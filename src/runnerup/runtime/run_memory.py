@@ -13,11 +13,11 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from runnerup.gate import conversation_of
-from runnerup.selection import Message, Step
+from runnerup.selection import Message, Step, ToolCall
 
 FORCES_IF_MAYBE_A_NEW_TURN = 3
 FORCES_IF_MAYBE_ANOTHER_USER = 20
-"""For the very same request with no id at all, which popular messages and load tests produce."""
+"""Where only the opening ties a request to a run, as with popular messages and load tests."""
 _FORGET_AFTER_SECONDS = 900.0
 _MAX_KEYS = 10_000
 _REQUESTS_KEPT = 8
@@ -31,6 +31,7 @@ class _Run:
     forced: Counter[str]
     requests: tuple[int, ...]
     """Hashes of the latest requests' messages."""
+    ids: frozenset[Hashable]
     is_answered: bool = False
     """Some agent has replied in words since the last call. It may have been only a worker."""
 
@@ -77,10 +78,7 @@ class Recollection:
         self._own_keys = [*filter(None, [self._session, self._opening]), *self._run_keys]
 
     def _runs(self) -> dict[Hashable, _Run]:
-        runs = self._memory.find([*self._own_keys, *_call_keys(self._step.messages)])
-        if self._step.is_opening and self._opening in runs and runs[self._opening].is_answered:
-            del runs[self._opening]  # That run is over, and someone else opens in the same way.
-        return runs
+        return self._memory.find([*self._own_keys, *_call_keys(self._step.messages)])
 
     def allows(self, tool: str) -> bool:
         return all(
@@ -94,6 +92,10 @@ class Recollection:
         said = [message for message in step.messages if message.role != "system"]
         before = next((message for message in reversed(said) if message.role != "user"), None)
         follows_a_reply = before and before is not said[-1] and _is_in_words(before)
+        if key == self._opening and not self._session:
+            is_elsewhere = run.ids and self._run_keys and run.ids.isdisjoint(self._run_keys)
+            if is_elsewhere or (step.is_opening and run.is_answered):
+                return FORCES_IF_MAYBE_ANOTHER_USER
         if follows_a_reply or (step.is_opening and (run.is_answered or key == self._session)):
             return FORCES_IF_MAYBE_A_NEW_TURN
         if run.called[tool] != self._description_of(tool):  # A nested agent's tool of that name.
@@ -105,7 +107,11 @@ class Recollection:
     def _description_of(self, name: str) -> int:
         return hash(next((tool.description for tool in self._step.tools if tool.name == name), ""))
 
-    def note(self, reply: Message, forced: str | None) -> None:
+    def note_force(self, tool: str) -> None:
+        """Noted at once, since the application may stop reading the reply at the call."""
+        self.note(Message("assistant", tool_calls=(ToolCall(tool),)), forced=tool)
+
+    def note(self, reply: Message, forced: str | None = None) -> None:
         """The application has had this reply."""
         runs = self._runs()
         if not reply.tool_calls:
@@ -128,9 +134,12 @@ class Recollection:
             called,
             forces,
             tuple(dict.fromkeys([self._request, *requests]))[:_REQUESTS_KEPT],
+            frozenset(self._run_keys),
         )
         for key in {*self._own_keys, *runs, *_call_keys([reply])}:
-            self._memory.keep(key, merged)
+            # Many users may share an opening, and their traffic must not keep it from fading.
+            is_shared = key == self._opening and key in runs and runs[key].called
+            self._memory.keep(key, replace(merged, until=runs[key].until) if is_shared else merged)
 
 
 def _is_in_words(message: Message) -> bool:

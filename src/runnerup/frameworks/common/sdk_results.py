@@ -28,7 +28,10 @@ def _is_raw(result: Any) -> bool:
 class _Unread(Delivery):
     """A stream or a raw response. The application gets the very object that the SDK made."""
 
-    _items: Any = None
+    def __init__(self, result: Any) -> None:
+        super().__init__(result)
+        self.is_stream = not _is_raw(result) or bool(get(result, "_is_sse_stream", "_stream"))
+        self._items: Any = None
 
     @property
     def _http(self) -> Any:
@@ -42,11 +45,8 @@ class _Unread(Delivery):
         self._items = self._items or self._read_copy_async()
         return await anext(self._items, END)
 
-    def _is_whole(self) -> bool:
-        return _is_raw(self.result) and not get(self.result, "_is_sse_stream", "_stream")
-
     def _read_copy(self) -> Iterator[Any]:
-        if self._is_whole():
+        if not self.is_stream:
             yield _parsed(copy_of(self._http).read())
             return
         for event in self.result._client._make_sse_decoder().iter_bytes(
@@ -55,7 +55,7 @@ class _Unread(Delivery):
             yield from _items_in(event)
 
     async def _read_copy_async(self) -> AsyncIterator[Any]:
-        if self._is_whole():
+        if not self.is_stream:
             yield _parsed(await copy_of(self._http).aread())
             return
         decoder = self.result._client._make_sse_decoder()
@@ -84,11 +84,13 @@ def _parsed(text: str | bytes) -> Any:
 
 
 def _items_in(event: Any) -> Iterator[Any]:
-    if event.data.startswith("{"):  # Not a ping, nor "[DONE]".
+    if event.data.startswith("{"):
         item = _parsed(event.data)
         if event.event == "error" or item.get("error") or item.get("type") == "error":
             raise BrokenReply
         yield item
+    elif event.data.startswith("[DONE]"):
+        yield END
 
 
 class _Body(ClosingProxy):

@@ -68,6 +68,7 @@ class Delivery:
     """
 
     can_peek = True
+    is_stream = False
     owner: object = True
     """The value of `scope.owned` while a lazy stream is read, which may send its request."""
 

@@ -16,6 +16,7 @@ from runnerup.runtime.scope import owned, set_flag
 class Chunks(Delivery):
     """A generator, sync or async. The application gets another, which relays its chunks."""
 
+    is_stream = True
     observer: Observer
 
     def __init__(self, result: Any) -> None:

@@ -16,7 +16,7 @@ from runnerup.runtime import scope
 from runnerup.runtime.adapter import Call, ChatRequest, Method, PatchPoint
 from runnerup.runtime.delivery.results import BrokenReply, Sink
 from runnerup.runtime.engine import Engine, check_unfitted
-from runnerup.runtime.exchange import Attempt, Exchange
+from runnerup.runtime.exchange import Attempt, Exchange, StreamCheck
 from runnerup.runtime.modes import GATE, STRATEGIES, Strategy
 from runnerup.runtime.recording.open_record import OpenRecord
 from runnerup.runtime.reply_tools import as_free_choice
@@ -68,7 +68,7 @@ async def send_for(
         on_wire = {tool.name for tool in request.step.tools} if request else set()
         if request and ours <= on_wire:  # Else it is another call, such as a guardrail's.
             # The framework adds the tools by which its agent gives a typed answer.
-            request.may_need_a_call = outer.request.may_need_a_call
+            request.may_need_a_call = outer.request.may_need_a_call or on_wire != ours
             request.reply_tools |= on_wire - ours
             if request.forcing and request.step.tool_required:
                 request.forcing = replace(request.forcing, allows_none=False)
@@ -80,12 +80,17 @@ async def send_for(
     return attempt, _Unrecorded()
 
 
-async def send_and_peek(point: PatchPoint, original: Method, call: Call) -> tuple[Attempt, Sink]:
+async def send_and_check(
+    check: StreamCheck, point: PatchPoint, original: Method, call: Call
+) -> tuple[Attempt, Sink]:
     """In an SDK, for a framework above whose own streams cannot be read ahead."""
     attempt = await Attempt(point, call).send(original)
+    if not (attempt.delivery and attempt.delivery.is_stream):
+        return attempt, _Unrecorded()
     with Guard("reading ahead in a forced stream"):
         await attempt.look_ahead(until=lambda reply: reply.has_content)
-    if attempt.delivery and (attempt.error or attempt.is_empty):
+    check.has_passed = not (attempt.error or attempt.is_empty)
+    if not check.has_passed:
         error = attempt.error or BrokenReply()
         await attempt.discard()
         attempt.error = error
@@ -137,8 +142,8 @@ def _begin(
     recollection = engine.runs.recall(request.step, session, (request.run_id, trace_id))
 
     def remember(reply: Message) -> None:
-        chat_model.may_be_down = False
-        recollection.note(reply, record.forced)
+        chat_model.answered()
+        recollection.note(reply)
 
     record.on_reply.append(remember)  # Even if it is not recorded, since it may end the run.
     exchange = Exchange(point, original, call, request, record, recollection, chat_model)

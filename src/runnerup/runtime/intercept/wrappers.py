@@ -15,7 +15,7 @@ from runnerup.diagnostics import Guard
 from runnerup.runtime import engine
 from runnerup.runtime.adapter import Call, Method, PatchPoint, Shape
 from runnerup.runtime.delivery.streams import first_chunk_of
-from runnerup.runtime.exchange import PEEK_FOR_ME
+from runnerup.runtime.exchange import StreamCheck
 from runnerup.runtime.intercept import calls
 from runnerup.runtime.scope import expects_a_call, is_off, owned, set_flag
 
@@ -52,8 +52,8 @@ class PatchedMethod:
             call = Call(args[0], args[1:], kwargs) if self._is_method else Call(None, args, kwargs)
             if not point.offers_tools(call):
                 return None
-            if owner is PEEK_FOR_ME:
-                return calls.send_and_peek(point, self.original, call)
+            if isinstance(owner, StreamCheck):
+                return calls.send_and_check(owner, point, self.original, call)
             if is_delegated:
                 return calls.send_for(owner, point, self.original, call)
             return calls.send(active, self._framework, point, self.original, call)

@@ -1,9 +1,10 @@
 """Gate and force: wait for the decision, and send the request with a confident pick forced."""
 
-from runnerup.runtime.adapter import ChatRequest, Shape
+from runnerup.runtime.adapter import ChatRequest
 from runnerup.runtime.chat_models import ChatModel
+from runnerup.runtime.delivery.results import Delivery, Entered
 from runnerup.runtime.errors import is_refusal, may_be_a_refusal
-from runnerup.runtime.exchange import PEEK_FOR_ME, Attempt, Exchange
+from runnerup.runtime.exchange import Attempt, Exchange, StreamCheck
 from runnerup.selection import Message, Outcome, option_name
 from runnerup.settings import Settings
 from runnerup.telemetry.record import called_in
@@ -27,21 +28,24 @@ async def gate(exchange: Exchange) -> Attempt:
             chat_model.ignored()
 
     call = forcing.apply(pick.choice)
-    record.outcome, record.forced = Outcome.FORCED, pick.choice
-    is_opaque = exchange.point.shape is Shape.ASYNC_CONTEXT
-    forced = await exchange.send(call, is_forced=True, owner=PEEK_FOR_ME if is_opaque else True)
+    record.outcome, check = Outcome.FORCED, StreamCheck()
+    is_out_of_sight = exchange.point.delivery in (Delivery, Entered)
+    forced = await exchange.send(call, is_forced=True, owner=check if is_out_of_sight else True)
     # Until there is content, the application has lost nothing, and the original can still be sent.
     await forced.look_ahead(until=lambda reply: reply.has_content)
-    if not (may_be_a_refusal(forced.error) if forced.error else forced.is_empty):
+    has_failed = may_be_a_refusal(forced.error) if forced.error else forced.is_empty
+    if check.has_passed or not has_failed:
         record.on_reply.append(note_obedience)
+        if pick.choice and not forced.error:
+            exchange.recollection.note_force(pick.choice)
         return forced
 
     # Only an original that works shows that the force was at fault.
     if forced.error and is_refusal(forced.error):
         record.on_reply.append(lambda _: chat_model.refused())
     else:
-        chat_model.may_be_down = True
+        chat_model.may_be_down()
         record.on_reply.append(lambda _: chat_model.failed())
-    record.outcome, record.forced = Outcome.REJECTED, None
+    record.outcome = Outcome.REJECTED
     await exchange.discard(forced)
     return await exchange.send(forcing.resend or exchange.call)

@@ -68,12 +68,14 @@ async def _redo(
     record, chat_model, forcing = exchange.record, exchange.chat_model, exchange.request.forcing
     assert forcing
     call = forcing.apply(choice) if is_forced else forcing.resend or exchange.call
-    second = await exchange.send(call, is_forced=is_forced)
+    second = await exchange.send(exchange.point.without_retries(call), is_forced=is_forced)
     await second.look_ahead(until=lambda _: False)  # It could still fail at its last chunk.
     reply = None if second.is_empty else second.message
     helped = reply is not None and _obeys(reply, choice) and _has_whole_arguments(reply)
 
-    if not is_forced:
+    if second.error and not may_be_a_refusal(second.error):
+        chat_model.turned_us_away()
+    elif not is_forced:
         chat_model.asked_again(helped=helped)
     elif helped:
         chat_model.obeyed()
@@ -81,13 +83,15 @@ async def _redo(
         chat_model.refused()
     elif reply and not _obeys(reply, choice):
         chat_model.ignored()
-    elif second.error is None or may_be_a_refusal(second.error):
+    else:
         chat_model.failed()
 
     await exchange.discard(first if helped else second)
     record.outcome = Outcome.REDONE if helped else Outcome.REJECTED
     if helped:
-        record.forced, record.first_reply = choice, own_reply
+        record.first_reply = own_reply
+        if choice:
+            exchange.recollection.note_force(choice)
     return second if helped else first
 
 

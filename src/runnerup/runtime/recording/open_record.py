@@ -54,8 +54,6 @@ class OpenRecord:
         self.outcome = Outcome.OBSERVED
         self.on_reply: list[Callable[[Message], None]] = []
         """Called once the application has had the whole reply."""
-        self.forced: str | None = None
-        """The tool that the application's reply was made to call."""
         self.discarded: Reply | None = None
         self.first_reply: Message | None = None
         self._engine = engine
