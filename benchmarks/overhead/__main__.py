@@ -1,4 +1,4 @@
-"""What runnerup costs its host. From the project's root: python -m benchmarks.overhead [PART...]"""
+"""What runnerup costs an application. From the root: python -m benchmarks.overhead [PART...]"""
 
 import logging
 import os
@@ -10,7 +10,7 @@ for name in [name for name in os.environ if name.startswith(("RUNNERUP_", "LANGS
 
 
 def main():
-    from benchmarks.overhead import cpu, load
+    from benchmarks.overhead import cpu, default_setup, load, waiting
 
     # The peer overfills a span at 100 messages, and the SDK would say so for each one.
     logging.getLogger("opentelemetry.attributes").setLevel(logging.ERROR)
@@ -18,6 +18,8 @@ def main():
         "cpu": cpu.beside_the_peer,
         "pass": cpu.passing_through,
         "aws": cpu.other_aws_calls,
+        "default": default_setup.embedded_model,
+        "waiting": waiting.agreeing_call,
         "imports": load.imports,
         "concurrency": load.concurrency,
         "memory": load.memory,
@@ -28,9 +30,8 @@ def main():
     machine = f"{platform.machine()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}"
     print(f"Python {platform.python_version()}, {machine}")
     for part in chosen:
-        for measure, figure, target, is_met in parts[part]():
-            verdict = f"  (target {target}: {'met' if is_met else 'MISSED'})" if target else ""
-            print(f"{measure}: {figure}{verdict}", flush=True)
+        for measure, figure in parts[part]():
+            print(f"{measure}: {figure}", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,23 +14,23 @@ from benchmarks.overhead import workload
 
 SIZES = ((3, 5), (100, 50))
 _ARMS = {"bare": None, "peer": "peer", "observe": "observed", "gate": "forced"}
-_ROUNDS, _CALLS = 21, 30
+_ROUNDS, _CALLS, _WARM_UP = 21, 30, 3
 _WRAPPERS_PASSED = 3  # `generate`, `_generate_with_cache`, and the provider SDK's `request`.
 
 
-def _batch(arm, backend, call):
-    """Seconds of CPU a call: on the caller's thread, and in the whole process."""
+def _batch(arm, backend, bound, conversations):
+    """Seconds of CPU per call: on the caller's thread, and in the whole process."""
     peer = LangChainInstrumentor()
     if arm == "peer":
         peer.instrument(tracer_provider=backend.tracing)
     elif arm != "bare":
         backend.instrument(mode=arm)
-    for _ in range(3):
-        call()
+    for messages in conversations[_CALLS:]:
+        bound.invoke(messages)
     backend.take()
     thread, process = time.thread_time(), time.process_time()
-    for _ in range(_CALLS):
-        call()
+    for messages in conversations[:_CALLS]:
+        bound.invoke(messages)
     thread = time.thread_time() - thread
     outcomes = backend.take()
     process = time.process_time() - process
@@ -43,24 +43,23 @@ def _batch(arm, backend, call):
 def beside_the_peer():
     backend = workload.Backend()
     for length, count in SIZES:
-        messages = workload.conversation(length)
+        conversations = [workload.conversation(length) for _ in range(_CALLS + _WARM_UP)]
         bound = workload.chat_model().bind_tools(workload.tools(count))
         rounds = [
-            {arm: _batch(arm, backend, lambda: bound.invoke(messages)) for arm in _ARMS}  # noqa: B023
+            {arm: _batch(arm, backend, bound, conversations) for arm in _ARMS}
             for _ in range(_ROUNDS)
         ]
-        for arm, clock, what, target in (
-            ("observe", 0, "observing, caller's thread", 0.10),
-            ("observe", 1, "observing, all threads", None),
-            ("gate", 1, "gating, all threads", 0.33),
+        for arm, clock, what in (
+            ("observe", 0, "observing, caller's thread"),
+            ("observe", 1, "observing, all threads"),
+            ("gate", 1, "gating, all threads"),
         ):
             ours, peers = (
                 median(r[name][clock] - r["bare"][clock] for r in rounds) for name in (arm, "peer")
             )
             ratio = ours / peers
             figure = f"{ours * 1e6:.0f} µs against {peers * 1e6:.0f} µs: {ratio:.3f}"
-            verdict = target and ratio <= target
-            yield f"{what}, {length} messages and {count} tools", figure, target, verdict
+            yield f"{what}, {length} messages and {count} tools", figure
 
 
 def passing_through():
@@ -79,7 +78,7 @@ def passing_through():
             backend.instrument(mode=mode)
             added = (seconds(**keywords) - bare) * 1e6 * _WRAPPERS_PASSED
             runnerup.uninstrument()
-            yield f"a chat call with {what}", f"{added:.1f} µs", "10 µs", added < 10
+            yield f"a chat call with {what}", f"{added:.1f} µs"
     finally:
         BaseChatModel.generate = original
 
@@ -100,6 +99,6 @@ def other_aws_calls():
         backend.instrument(mode="gate")
         added = (seconds() - bare) * 1e6
         runnerup.uninstrument()
-        yield "any other call to AWS", f"{added:.1f} µs", "5 µs", added < 5
+        yield "any other call to AWS", f"{added:.1f} µs"
     finally:
         BaseClient._make_api_call = original

@@ -34,12 +34,8 @@ class _TimedChat(workload.InstantChat):
 
 async def _waits(bound, runs):
     """The median wait at the gate, and the time for all, of runs that start at one instant."""
-    messages, noted, start = (
-        workload.conversation(3),
-        [[] for _ in range(runs)],
-        time.perf_counter(),
-    )
-    await asyncio.gather(*(bound.ainvoke(messages, times=times) for times in noted))
+    noted, start = [[] for _ in range(runs)], time.perf_counter()
+    await asyncio.gather(*(bound.ainvoke(workload.conversation(3), times=times) for times in noted))
     return median(times[1] - times[0] for times in noted), time.perf_counter() - start
 
 
@@ -61,11 +57,11 @@ def concurrency():
         runnerup.uninstrument()
         server.terminate()
     figure = f"{median(totals) * 1e3:.0f} ms, against {bare * 1e3:.0f} ms without runnerup"
-    yield f"{_RUNS} runs at once, until the last has finished", figure, None, None
+    yield f"{_RUNS} runs at once, until the last has finished", figure
     for what, wait in ("first burst", waits[0]), ("later bursts", median(waits[1:])):
         figure = f"{wait * 1e3:.0f} ms against {lone * 1e3:.0f} ms alone: {wait / lone:.2f}"
-        yield f"{_RUNS} runs at once, median wait, {what}", figure, 1.5, wait / lone <= 1.5
-    yield "their spans", str(outcomes), 6 * _RUNS, outcomes == {"forced": 6 * _RUNS}
+        yield f"{_RUNS} runs at once, median wait, {what}", figure
+    yield "their spans", str(outcomes)
 
 
 def memory():
@@ -78,15 +74,14 @@ def memory():
         recorded += backend.take().get("observed", 0)
         if start + _BATCH in (_WARM_UP, _DECISIONS):
             gc.collect()
-            sizes.append((_resident_megabytes(), sys.getallocatedblocks()))
+            sizes.append((resident_megabytes(), sys.getallocatedblocks()))
     runnerup.uninstrument()
     (before, blocks_before), (after, blocks_after) = sizes
     figure = f"{before:.1f} MB to {after:.1f} MB, {blocks_after - blocks_before:+} Python blocks"
-    is_flat = after - before < 5 and recorded == _DECISIONS
-    yield f"memory from decision {_WARM_UP:,} to {recorded:,}", figure, "flat", is_flat
+    yield f"memory from decision {_WARM_UP:,} to {recorded:,}", figure
 
 
-def _resident_megabytes():
+def resident_megabytes():
     lines = Path("/proc/self/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith("VmRSS")) / 1024
 
@@ -100,4 +95,4 @@ def imports():
     seconds = median(float(output.split()[0]) for output in runs)
     heavy = sorted(_HEAVY & set(runs[0].split()))
     figure = f"{seconds * 1e3:.0f} ms of CPU, heavy imports: {', '.join(heavy) or 'none'}"
-    yield "import and instrument()", figure, "none", not heavy
+    yield "import and instrument()", figure

@@ -1,5 +1,7 @@
 """A LangChain chat model that answers at once, conversations for it, and an instant decider."""
 
+import itertools
+
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_openai import ChatOpenAI
@@ -11,6 +13,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, Spa
 import runnerup
 
 INSTANT = f"python:{__name__}:instant"
+_customers = itertools.count()
 _SENTENCE = "I ordered a blue mug last week and would like to know where the parcel is now. "
 
 
@@ -66,7 +69,10 @@ def conversation(length):
             ToolMessage(_SENTENCE * 3, tool_call_id=call["id"]),
             AIMessage(_SENTENCE * 2),
         ]
-    return messages + [HumanMessage(_SENTENCE) for _ in range(length - len(messages))]
+    messages += [HumanMessage(_SENTENCE) for _ in range(length - len(messages))]
+    # The same opening over and over would look like a loop, and the gate would stop forcing.
+    messages[1] = HumanMessage(f"{_SENTENCE}I am customer {next(_customers)}.")
+    return messages
 
 
 class Backend(SpanExporter):
