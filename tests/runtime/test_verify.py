@@ -1,5 +1,6 @@
 """What verify mode holds back, repeats and leaves alone."""
 
+import json
 import threading
 
 import pytest
@@ -240,3 +241,20 @@ def test_pydantic_ais_output_tool_is_not_taken_away_by_no_tool(chat, decisions, 
 
     assert None not in chat.choices
     assert traced.values("outcome")[0] == "no_tool"
+
+
+def test_a_first_chunk_that_confirms_the_pick_is_passed_on_at_once(chat, traced):
+    received, waits = threading.Event(), []
+    call = {"index": 0, "id": "1", "function": {"name": "buy", "arguments": "{}"}}
+
+    def events():
+        yield f"data: {json.dumps({'choices': [{'delta': {'tool_calls': [call]}}]})}\n\n".encode()
+        waits.append(received.wait(10))
+
+    chat.respond = lambda _: Response(events(), 200, "text/event-stream")
+    traced.start(mode="verify")
+
+    for _ in OpenAIChat(chat.url).stream(MESSAGE, None):
+        received.set()
+
+    assert waits == [True]

@@ -40,7 +40,7 @@ class Attempt:
         self._point = point
         self._call = call
         self._is_forced = is_forced
-        self._has_ended = False
+        self._has_started = self._has_ended = False
 
     async def send(self, original: Method, owner: object = True) -> Attempt:
         try:
@@ -58,9 +58,12 @@ class Attempt:
         return self
 
     async def look_ahead(self, until: Callable[[Reply], bool]) -> None:
-        """Read one more chunk at least, if there is one. The application will still get them."""
+        """Read the first chunk, and on until told. The application will still get them all."""
         delivery, point = self.delivery, self._point
         while delivery and delivery.can_peek and not (self._has_ended or self.error):
+            if self._has_started and until(self.reply):
+                return
+            self._has_started = True
             try:
                 item = await delivery.peek_async() if point.is_async else delivery.peek()
             except Exception as error:
@@ -69,8 +72,6 @@ class Attempt:
             if item is not END:
                 point.read_reply(self._call, item, self.reply)
             self._has_ended = item is END or self.reply.finished
-            if until(self.reply):
-                return
 
     @property
     def message(self) -> Message | None:
