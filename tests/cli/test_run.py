@@ -134,6 +134,8 @@ def test_input_output_and_exit_status_pass_through():
     done = run_python("import sys; print(input().upper()); sys.exit(7)", input="hello\n")
 
     assert done.stdout == "HELLO\n"
+    (line,) = done.stderr.splitlines()
+    assert line.startswith("runnerup: the program ended with no decision.")
     assert done.returncode == 7
 
 
@@ -172,7 +174,9 @@ def test_an_endpoint_without_the_extra_gets_one_line(otlp, tmp_path):
 
     done = run_python("pass", PYTHONPATH=tmp_path, OTEL_EXPORTER_OTLP_ENDPOINT=otlp.url)
 
-    assert done.stderr.count("runnerup[otlp]") == 1
+    missing_extra, no_decision = done.stderr.splitlines()
+    assert "runnerup[otlp]" in missing_extra
+    assert "no decision" in no_decision
 
 
 @pytest.mark.parametrize(
