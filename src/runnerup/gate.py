@@ -42,11 +42,10 @@ def plan_for(
     *,
     framework: str,
     chat_model: str,
-    session: object,
+    conversation: str,
     forcible: bool,
     unfitted: bool,
 ) -> Plan:
-    conversation = conversation_of(step, session)
     arm = arm_of(conversation, settings)
     blocker = blocker_of(step, settings, forcible=forcible, unfitted=unfitted)
     return Plan(step, settings, framework, chat_model, conversation, arm, blocker)
@@ -64,8 +63,11 @@ def conversation_of(step: Step, session: object = None) -> str:
         if message.role != "system":
             opening.append(message.content[:_OPENING_CHARACTERS])
         if message.role == "user":
-            break
-    return short_hash("\n".join(opening))
+            return short_hash("\n".join(opening))
+    # No user has spoken, or the words have been trimmed away. Results are alike in many runs.
+    instructions = (m.content[:_OPENING_CHARACTERS] for m in step.messages if m.role == "system")
+    ids = (m.tool_calls[0].id if m.tool_calls else m.tool_call_id for m in step.messages)
+    return short_hash(next(instructions, "") + next(filter(None, ids), ""))
 
 
 def _in_share(conversation: str, purpose: str, share: float) -> bool:

@@ -6,13 +6,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from runnerup.formats.fields import get, items
-from runnerup.formats.messages import instructions_of, read_message, read_messages
+from runnerup.formats.messages import instructions_of, read_built_in, read_message, read_messages
 from runnerup.formats.reply import Reply
 from runnerup.selection import Message
 
 
 def read_conversation(body: Mapping[str, Any]) -> tuple[Message, ...]:
-    return (*instructions_of(body.get("system")), *read_messages(items(body.get("messages"))))
+    said = read_messages(items(body.get("messages")))
+    if said and said[0].role == "tool" and body.get("thread"):
+        said = (Message("assistant"), *said)  # The server holds the call that this answers.
+    return (*instructions_of(body.get("system")), *said)
 
 
 def forbids_forcing(messages: object) -> bool:
@@ -43,15 +46,24 @@ def read_reply(item: object, reply: Reply) -> None:
             block = get(item, "content_block")
             if get(block, "type") == "tool_use":
                 reply.add_call(get(item, "index"), get(block, "name"), None, get(block, "id"))
+            elif get(block, "type") == "text":
+                reply.add_text(get(block, "text") or "")
+            else:
+                reply.add_built_in(read_built_in(block))
         case "message_start":
             reply.must_complete = True
-            reply.add_text("")
+            reply.id = get(get(item, "message"), "id") or ""
             reply.set_usage(get(get(item, "message"), "usage"))
         case "message_delta":
             reply.set_usage(get(item, "usage"))
+            reply.set_stop_reason(get(get(item, "delta"), "stop_reason"))
             reply.complete = True
         case "message_stop":
             reply.finished = True
         case "message":
             reply.replace(read_message("assistant", get(item, "content"))[0])
+            for block in items(get(item, "content")):
+                reply.add_built_in(read_built_in(block))
+            reply.id = get(item, "id") or ""
+            reply.set_stop_reason(get(item, "stop_reason"))
             reply.set_usage(get(item, "usage"))

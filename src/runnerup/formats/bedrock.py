@@ -38,18 +38,22 @@ def _blocks(message: object, kind: str) -> list[Any]:
 
 
 def _read(message: object) -> list[Message]:
-    text = _text_of(get(message, "content"))
-    if results := _blocks(message, "toolResult"):
-        return results_with(
-            text, [(_text_of(get(r, "content")), get(r, "toolUseId")) for r in results]
-        )
+    if get(message, "role") == "user" and (results := _blocks(message, "toolResult")):
+        texts = [(_text_of(get(r, "content")), get(r, "toolUseId")) for r in results]
+        is_denied = any(get(result, "status") == "error" for result in results)
+        return results_with(_text_of(get(message, "content")), texts, is_denied=is_denied)
+    return [_read_said(message)]
+
+
+def _read_said(message: object) -> Message:
+    """A reply that used a built-in tool holds that tool's result too."""
     calls = tuple(
         ToolCall(
             get(use, "name") or "", arguments_of(get(use, "input")), get(use, "toolUseId") or ""
         )
         for use in _blocks(message, "toolUse")
     )
-    return [Message(read_role(get(message, "role")), text, calls)]
+    return Message(read_role(get(message, "role")), _text_of(get(message, "content")), calls)
 
 
 def _text_of(blocks: object) -> str:
@@ -77,9 +81,9 @@ def read_reply(item: object, reply: Reply) -> None:
             index = get(event, "contentBlockIndex")
             reply.add_call(index, get(use, "name"), None, get(use, "toolUseId"))
     elif message := get(get(item, "output"), "message"):
-        reply.replace(_read(message)[0])
-    if get(get(item, "messageStop") or item, "stopReason") in _NORMAL_ENDS:
-        reply.add_text("")
+        reply.replace(_read_said(message))
+    if (reason := get(get(item, "messageStop") or item, "stopReason")) in _NORMAL_ENDS:
+        reply.set_stop_reason(reason)
         reply.complete = True
     if usage := get(get(item, "metadata") or item, "usage"):
         reply.set_usage({name: get(usage, field) for name, field in _USAGE.items()})

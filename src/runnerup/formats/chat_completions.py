@@ -6,37 +6,55 @@ from collections.abc import Mapping
 from typing import Any
 
 from runnerup.formats.fields import get, items
-from runnerup.formats.messages import read_call, read_messages, read_text
+from runnerup.formats.messages import joined, read_call, read_messages, read_text
 from runnerup.formats.reply import Reply
+from runnerup.formats.smolagents import restore_calls
+from runnerup.formats.streamed_calls import LATEST
 from runnerup.selection import Message
 
 
 def read_conversation(body: Mapping[str, Any]) -> tuple[Message, ...]:
-    return read_messages(items(body.get("messages")))
+    return restore_calls(read_messages(items(body.get("messages"))))
 
 
 def read_reply(item: object, reply: Reply) -> None:
-    """Of several alternative choices, the first."""
+    """Some gateways split one reply into several choices: its text, and then each call."""
     reply.set_usage(get(item, "usage"))
+    parts = []
     for choice in items(get(item, "choices")):
-        # OpenRouter reports a failure that comes after its status line as a finish reason.
-        if get(choice, "index") or get(choice, "finish_reason") == "error":
+        position = get(choice, "index") or 0
+        if position and reply.has_alternatives:
             continue
         if (delta := get(choice, "delta")) is not None:
-            _read_delta(delta, reply)
+            _read_delta(delta, position, reply)
         elif (message := get(choice, "message")) is not None:
             calls = tuple(map(read_call, items(get(message, "tool_calls"))))
-            reply.replace(Message("assistant", read_text(get(message, "content")), calls))
-        if get(choice, "finish_reason"):
+            parts.append(Message("assistant", read_text(get(message, "content")), calls))
+            reply.hides_a_call |= _has_searched(message)
+        if reason := get(choice, "finish_reason"):
+            reply.set_stop_reason(reason)
             reply.complete = True
+    if parts:
+        reply.replace(parts[0] if reply.has_alternatives else joined(parts))
 
 
-def _read_delta(delta: object, reply: Reply) -> None:
-    reply.add_text(read_text(get(delta, "content")))
+def _has_searched(message: object) -> bool:
+    """This format lists no call to the provider's own search, and only cites its results."""
+    return any(get(note, "type") == "url_citation" for note in items(get(message, "annotations")))
+
+
+def _read_delta(delta: object, position: int, reply: Reply) -> None:
+    if text := get(delta, "content"):
+        reply.add_text(read_text(text))
     for piece in items(get(delta, "tool_calls")):
-        function = get(piece, "function", "custom")
+        function, index = get(piece, "function", "custom"), get(piece, "index")
         name, arguments = get(function, "name"), get(function, "arguments", "input")
-        reply.add_call(get(piece, "index") or 0, name, arguments, get(piece, "id"))
+        key = LATEST if index is None else (position, index)
+        reply.add_call(key, name, arguments, get(piece, "id"))
+    # A missing attribute is slow on pydantic, and this runs for every chunk.
+    fields = delta if type(delta) is dict else getattr(delta, "__pydantic_extra__", None)
+    if fields and "annotations" in fields:
+        reply.hides_a_call |= _has_searched(fields)
 
 
 class FinishReasonFixer:

@@ -79,4 +79,24 @@ def read_reply(item: object, reply: Reply) -> None:
             reply.add_text(_text_of(content, separator=""))
             for call in _calls_in(content):
                 reply.add_call(None, call.name, call.arguments, call.id)
+            for part in items(get(content, "parts")):
+                reply.add_built_in(_read_built_in(part))
+            reply.hides_a_call |= _is_grounded(candidate)
+            reply.set_stop_reason(get(candidate, "finishReason"))
             reply.complete |= get(candidate, "finishReason") in _NORMAL_ENDS
+
+
+def _read_built_in(part: object) -> ToolCall | None:
+    if code := get(part, "executableCode"):
+        return ToolCall("code_execution", arguments_of(code))
+    if call := get(part, "toolCall"):
+        name = str(get(call, "toolType") or "built_in").lower()
+        return ToolCall(name, arguments_of(get(call, "args")), get(call, "id") or "")
+    return None
+
+
+def _is_grounded(candidate: object) -> bool:
+    """A search or a fetch may leave no part, and only these traces."""
+    grounding = get(candidate, "groundingMetadata")
+    searched = get(grounding, "webSearchQueries") or get(grounding, "groundingChunks")
+    return bool(searched or get(get(candidate, "urlContextMetadata"), "urlMetadata"))

@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from itertools import takewhile
 from typing import Any
 
 from runnerup.formats.fields import arguments_of, get, items
-from runnerup.formats.messages import instructions_of, joining_replies, read_call, read_text
+from runnerup.formats.messages import (
+    instructions_of,
+    joining_replies,
+    read_built_in,
+    read_call,
+    read_text,
+)
 from runnerup.formats.reply import Reply
-from runnerup.formats.tools import Choice, read_gemini_choice
+from runnerup.formats.tools import Choice, Offer, read_choice_among
 from runnerup.selection import Message
 
 _ANSWERED = ("completed", "requires_action", "incomplete")  # Not queued, nor failed.
 _CONTENT = (None, "text", "image", "audio", "video", "document")
+_INPUTS = ("user_input", "function_result")
 _USAGE = {
     "input_tokens": ("total_input_tokens",),
     "output_tokens": ("total_output_tokens", "total_thought_tokens"),
@@ -32,11 +40,11 @@ def read_conversation(body: Mapping[str, Any]) -> tuple[Message, ...]:
     return (*instructions_of(body.get("system_instruction")), *said)
 
 
-def read_choice(choice: object) -> Choice:
+def read_choice(offer: Offer, choice: object) -> tuple[Offer, Choice]:
     allowed = get(choice, "allowed_tools")
-    if get(allowed, "tools"):
-        return Choice.FIXED
-    return read_gemini_choice({"mode": choice} if isinstance(choice, str) else allowed)
+    mode = choice if isinstance(choice, str) else get(allowed, "mode")
+    config = {"mode": mode, "allowed_function_names": get(allowed, "tools")}
+    return read_choice_among(offer, {"function_calling_config": config})
 
 
 def _read_steps(steps: Iterable[object]) -> list[Message]:
@@ -75,16 +83,24 @@ def read_reply(item: object, reply: Reply) -> None:
                 reply.add_call(get(item, "index"), get(step, "name"), arguments, get(step, "id"))
             elif get(step, "type") == "model_output":
                 reply.add_text(read_text(get(step, "content")))
+            else:
+                reply.add_built_in(read_built_in(step))
         case "interaction.completed":
             _read_end(get(item, "interaction"), reply)
         case None if get(item, "status") in _ANSWERED:
             # The steps may repeat the input, so the reply is the last of them.
             said = _read_steps(items(get(item, "steps")))[-1:]
             reply.replace(next((m for m in said if m.role == "assistant"), Message("assistant")))
+            steps = reversed(items(get(item, "steps")))
+            own = takewhile(lambda step: get(step, "type") not in _INPUTS, steps)
+            for step in reversed(list(own)):
+                reply.add_built_in(read_built_in(step))
             _read_end(item, reply)
 
 
 def _read_end(interaction: object, reply: Reply) -> None:
     reply.complete = get(interaction, "status") in _ANSWERED
+    reply.id = get(interaction, "id") or ""
+    reply.set_stop_reason(get(interaction, "status"))
     usage = get(interaction, "usage")
     reply.set_usage({name: sum(get(usage, f) or 0 for f in of) for name, of in _USAGE.items()})

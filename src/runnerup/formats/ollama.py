@@ -15,5 +15,6 @@ def read_reply(item: object, reply: Reply) -> None:
         reply.add_call(None, call.name, call.arguments, call.id)
     if get(item, "done"):
         reply.complete = True
+        reply.set_stop_reason(get(item, "done_reason"))
         read, written = get(item, "prompt_eval_count"), get(item, "eval_count")
         reply.set_usage({"input_tokens": read, "output_tokens": written})

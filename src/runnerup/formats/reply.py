@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Hashable
-from dataclasses import dataclass, field
+from collections.abc import Container, Hashable, Mapping, Sequence
+from dataclasses import replace
 
+from runnerup.formats.streamed_calls import StreamedCalls
 from runnerup.formats.usage import read_usage
-from runnerup.selection import Message, ToolCall
+from runnerup.selection import Message, Tool, ToolCall
 
-
-@dataclass(slots=True)
-class _PartialCall:
-    name: str = ""
-    id: str = ""
-    arguments: list[str] = field(default_factory=list)
+# Stop reasons in every provider's spelling. Any other one means that the reply was cut short.
+_OWN_ENDS = ("stop", "end_turn", "stop_sequence", "completed", "complete", "eos", "eos_token")
+_AFTER_A_CALL = (
+    *("tool_calls", "tool_call", "tool_use", "function_call"),
+    *("malformed_function_call", "unexpected_tool_call", "malformed_tool_use"),
+    "guardrail_intervened",  # Its text is the guardrail's, and may stand in for a call.
+)
+_FAILURES = ("error", "failed")
 
 
 def in_words(message: Message, reply_tools: Container[str]) -> Message:
@@ -25,11 +28,32 @@ def in_words(message: Message, reply_tools: Container[str]) -> Message:
     return Message(message.role, "\n".join(filter(None, [message.content, *answers])), calls)
 
 
+def renamed(message: Message, names: Mapping[str, str]) -> Message:
+    if not (names and message.tool_calls):
+        return message
+    calls = (replace(call, name=names.get(call.name, call.name)) for call in message.tool_calls)
+    return replace(message, tool_calls=tuple(calls))
+
+
 class Reply:
     """Filled in by an adapter's `read_reply`, on the thread that reads the result."""
 
-    def __init__(self, reply_tools: Container[str] = ()) -> None:
+    def __init__(
+        self,
+        reply_tools: Container[str] = (),
+        offered: Sequence[Tool] = (),
+        own_names: Mapping[str, str] | None = None,
+        *,
+        has_alternatives: bool = False,
+    ) -> None:
         self._reply_tools = reply_tools
+        self._own_names = own_names or {}
+        self.has_alternatives = has_alternatives
+        """Several replies were asked for, and only the first counts. Else they are parts of one."""
+        self.id = ""
+        """By which a later request may continue from it."""
+        self.hides_a_call = False
+        """There are signs of a call that the reply does not list."""
         self.finished = False
         """Set by an adapter whose stream may never be exhausted, on its last chunk."""
         self.complete = False
@@ -45,7 +69,9 @@ class Reply:
         self.cache_write_tokens = 0
         self._whole: Message | None = None
         self._text: list[str] = []
-        self._calls: dict[Hashable, _PartialCall] = {}
+        self._calls = StreamedCalls(offered)
+        self._built_ins: dict[str, ToolCall] = {}
+        self._stop_reason = ""
 
     def replace(self, message: Message) -> None:
         """Take a whole message: a result, or a chunk that repeats all before it."""
@@ -70,6 +96,17 @@ class Reply:
             self.cache_read_tokens += tokens.cache_read
             self.cache_write_tokens += tokens.cache_write
 
+    def set_stop_reason(self, reason: object) -> None:
+        """Take why the chat model stopped, as any provider's word or enum."""
+        if reason and self._stop_reason not in _FAILURES:
+            self._stop_reason = str(getattr(reason, "name", reason)).lower()
+            self.hides_a_call |= self._stop_reason in _AFTER_A_CALL
+
+    def add_built_in(self, call: ToolCall | None) -> None:
+        """Take a call that the provider runs itself. A stream may show the same one twice."""
+        if call:
+            self._built_ins[call.id or call.name] = call
+
     def add_text(self, text: str) -> None:
         self._text.append(text)
 
@@ -77,39 +114,36 @@ class Reply:
         self, index: Hashable, name: str | None, arguments: str | None, call_id: str | None
     ) -> None:
         """Take a piece of a call. Pieces with one index join up; with none, each is a call."""
-        key = object() if index is None else index
-        call = self._calls.setdefault(key, _PartialCall())
-        if call_id and call.id and call_id != call.id and name:
-            # Some servers give every parallel call the same index.
-            self._calls[object()] = self._calls.pop(key)
-            call = self._calls[key] = _PartialCall()
-        call.name = call.name or name or ""
-        call.id = call.id or call_id or ""
-        call.arguments.append(arguments or "")
+        self._calls.add(index, name or "", arguments or "", call_id or "")
 
     @property
     def has_content(self) -> bool:
         """Whether any text or call has come yet."""
         whole = self._whole or Message("assistant")
-        texts = (whole.content, *self._text)
-        return bool(whole.tool_calls or self._calls or any(map(str.strip, texts)))
+        has_calls = whole.tool_calls or self._calls or self._built_ins
+        return bool(has_calls or any(map(str.strip, (whole.content, *self._text))))
 
     @property
     def names_so_far(self) -> list[str]:
         """The calls that are certain by now. Until its arguments begin, a name may still grow."""
-        if self._whole:
-            return [call.name for call in self._whole.tool_calls]
-        return [call.name for call in self._calls.values() if any(call.arguments)]
+        whole = self._whole
+        names = [call.name for call in whole.tool_calls] if whole else self._calls.certain_names()
+        return [self._own_names.get(name, name) for name in names]
 
     def message(self) -> Message | None:
-        """What was read, or `None` if nothing was, or only a part."""
-        if self.must_complete and not (self.complete or self.finished):
+        """What was read, or `None` where that does not show what the chat model chose."""
+        has_ended = self.complete or self.finished
+        if (self.must_complete and not has_ended) or self._stop_reason in _FAILURES:
             return None
-        if self._whole or not (self._text or self._calls):
-            return self._whole and in_words(self._whole, self._reply_tools)
-        calls = tuple(
-            ToolCall(call.name, "".join(call.arguments) or "{}", call.id)
-            for call in self._calls.values()
-            if call.name
-        )
-        return in_words(Message("assistant", "".join(self._text), calls), self._reply_tools)
+        message = self._whole or Message("assistant", "".join(self._text), self._calls.joined())
+        if self._built_ins:
+            ids = {call.id for call in message.tool_calls if call.id}
+            built_ins = (call for call in self._built_ins.values() if call.id not in ids)
+            message = replace(message, tool_calls=(*built_ins, *message.tool_calls))
+        if message.tool_calls:
+            return in_words(renamed(message, self._own_names), self._reply_tools)
+        if self.hides_a_call or (self._calls and not self._whole):
+            return None
+        if message.content.strip() or self._stop_reason in _OWN_ENDS:
+            return message
+        return message if not self._stop_reason and (self._whole or has_ended) else None

@@ -9,7 +9,9 @@ from typing import Any
 from runnerup.formats.fields import get, items
 from runnerup.formats.messages import (
     instructions_of,
+    joined,
     joining_replies,
+    read_built_in,
     read_call,
     read_role,
     read_text,
@@ -19,6 +21,7 @@ from runnerup.selection import Message
 
 _OPAQUE_ITEMS = ("item_reference", "compaction", "additional_tools")
 _LAST_EVENTS = ("response.completed", "response.incomplete")
+_CALLS = ("function_call", "custom_tool_call")
 
 
 def read_conversation(body: Mapping[str, Any]) -> tuple[Message, ...]:
@@ -78,17 +81,26 @@ def read_reply(item: object, reply: Reply) -> None:
 
 def _read_progress(item: object, reply: Reply) -> None:
     """So that a mode need not wait for the last event, which replaces all of this."""
-    if message := _read_item(item):
-        reply.must_complete = True
+    reply.must_complete = True
+    if message := _read_output(item, reply):
         reply.add_text(message.content)
         for call in message.tool_calls:
             reply.add_call(None, call.name, "{}", call.id)
+
+
+def _read_output(item: object, reply: Reply) -> Message | None:
+    if get(item, "type") in _CALLS:
+        return Message("assistant", tool_calls=(read_call(item),))
+    reply.add_built_in(read_built_in(item))
+    return _read_item(item) if get(item, "role") == "assistant" else None
 
 
 def _read_response(response: object, reply: Reply) -> None:
     output = get(response, "output")
     if output is not None or reply.held:
         # Some servers leave out of the last event the items that they have already sent.
-        said = _read_items(items(output) or reply.held)
-        reply.replace(next((m for m in said if m.role == "assistant"), Message("assistant")))
+        parts = [_read_output(item, reply) for item in items(output) or reply.held]
+        reply.replace(joined([part for part in parts if part]))
+        reply.id = get(response, "id", "response_id") or ""
+        reply.set_stop_reason(get(response, "status"))
         reply.set_usage(get(response, "usage"))

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from runnerup.formats.fields import get, items
+from runnerup.formats.messages import qualified
 from runnerup.selection import NO_TOOL, Tool
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "parameters_json_schema", "parametersJsonSchema")
@@ -15,7 +17,7 @@ _SCHEMA_KEYS = ("parameters", "input_schema", "parameters_json_schema", "paramet
 class Offer(NamedTuple):
     tools: tuple[Tool, ...]
     complete: bool
-    """False where built-in or deferred tools give the chat model options that we cannot rank."""
+    """False where forcing is unsafe: some tools are built in, deferred, namespaced or ruled out."""
 
 
 class Choice(Enum):
@@ -61,6 +63,12 @@ def _read_definition(definition: object) -> Iterator[Tool | None]:
         yield _read_function(nested)
     elif bundle := get(definition, "function_declarations", "functionDeclarations"):
         yield from map(_read_function, bundle)
+    elif get(definition, "type") == "namespace":
+        for member in read_tools(get(definition, "tools")).tools:
+            name = qualified(member.name, get(definition, "name"))
+            about = member.description or get(definition, "description") or ""
+            yield replace(member, name=name, description=about)
+        yield None  # `tool_choice` has no way to name a namespace.
     elif get(definition, "cachePoint") is not None:
         return
     elif get(definition, "type") in (None, "function", "custom") and not get(definition, "format"):
@@ -82,6 +90,44 @@ def _read_function(function: object) -> Tool | None:
     return Tool(name, description, schema if isinstance(schema, dict | Mapping) else {})
 
 
+def read_choice_among(offer: Offer, choice: object) -> tuple[Offer, Choice]:
+    """What is left to choose from, where the caller's choice may list the tools that it allows."""
+    allowed = _read_allowed(choice) if choice and not isinstance(choice, str) else None
+    if allowed is None:
+        return offer, read_tool_choice(choice)
+    names, is_required = allowed
+    prefixes = tuple(name for name in names if name.endswith("."))
+    tools = tuple(t for t in offer.tools if t.name in names or t.name.startswith(prefixes))
+    if len(tools) < (2 if is_required else 1):
+        return offer, Choice.FIXED
+    return Offer(tools, complete=False), Choice.SOME_TOOL if is_required else Choice.FREE
+
+
+def _read_allowed(choice: object) -> tuple[list[str], bool] | None:
+    """The names, and whether one of them must be called. A whole namespace ends in a dot."""
+    if isinstance(choice, list | tuple):
+        return list(map(str, choice)), True
+    config = get(choice, "function_calling_config", "functionCallingConfig")
+    if listed := get(config, "allowed_function_names", "allowedFunctionNames"):
+        mode = _mode_of(config)
+        return [] if mode == "none" else list(listed), mode == "any"
+    if get(choice, "type") != "allowed_tools":
+        return None
+    config = get(choice, "allowed_tools") or choice
+    return list(map(_allowed_name, items(get(config, "tools")))), _mode_of(config) == "required"
+
+
+def _allowed_name(entry: object) -> str:
+    name = str(get(get(entry, "function") or entry, "name") or "")
+    is_namespace = get(entry, "type") == "namespace"
+    return f"{name}." if is_namespace else qualified(name, get(entry, "namespace"))
+
+
+def _mode_of(config: object) -> str:
+    mode = get(config, "mode")
+    return str(getattr(mode, "name", mode)).lower() if mode else "auto"
+
+
 def read_tool_choice(choice: object) -> Choice:
     """How much of the choice the caller has already made."""
     if isinstance(choice, Mapping):
@@ -98,9 +144,7 @@ def read_gemini_choice(config: object) -> Choice:
     """The same for Gemini's `function_calling_config`."""
     if get(config, "allowed_function_names", "allowedFunctionNames"):
         return Choice.FIXED
-    mode = get(config, "mode")
-    word = str(getattr(mode, "name", mode)).lower() if mode else "auto"
-    return {"any": Choice.SOME_TOOL, "none": Choice.FIXED}.get(word, Choice.FREE)
+    return {"any": Choice.SOME_TOOL, "none": Choice.FIXED}.get(_mode_of(config), Choice.FREE)
 
 
 def write_tool(tool: Tool) -> dict[str, Any]:

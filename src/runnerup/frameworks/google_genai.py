@@ -13,10 +13,10 @@ from typing import Any
 from runnerup.formats import gemini, gemini_interactions
 from runnerup.formats.fields import get
 from runnerup.formats.reply import Reply
-from runnerup.formats.tools import Choice, read_gemini_choice, read_tools
+from runnerup.formats.tools import Choice, read_choice_among, read_tools
 from runnerup.frameworks.common import bodies, forcing
 from runnerup.frameworks.common.parents import llm_spans_parent
-from runnerup.runtime.adapter import Adapter, Call, ChatRequest, PatchPoint, Shape
+from runnerup.runtime.adapter import Adapter, Call, ChatRequest, PatchPoint, ServerHistory, Shape
 from runnerup.runtime.delivery.proxies import whole_or_stream
 from runnerup.runtime.delivery.results import Delivery
 from runnerup.runtime.delivery.streams import Chunks
@@ -36,10 +36,11 @@ def _read_request(call: Call) -> ChatRequest | None:
     body, own_options = call.argument(2, "request_dict"), call.instance._http_options
     tool_config, generation = body.get("toolConfig") or {}, body.get("generationConfig")
     calling = get(tool_config, "functionCallingConfig", "function_calling_config") or {}
-    choice = read_gemini_choice(calling)
+    offer, choice = read_choice_among(
+        read_tools(body["tools"]), calling and {"functionCallingConfig": calling}
+    )
     if choice is Choice.FIXED or body.get("continuationToken"):  # That goes on with a reply.
         return None
-    offer = read_tools(body["tools"])
     request = ChatRequest(
         Step(gemini.read_conversation(body), offer.tools, choice is Choice.SOME_TOOL),
         call.argument(1, "path").rpartition(":")[0].rpartition("/")[2],
@@ -88,15 +89,19 @@ def _read_interaction(call: Call) -> ChatRequest | None:
     given, extra = _interaction_body(call), call.kwargs.get("extra_body")
     body = bodies.merged(dict(given), extra)
     generation = body.get("generation_config")
-    choice = gemini_interactions.read_choice(get(generation, "tool_choice"))
+    offer, choice = gemini_interactions.read_choice(
+        read_tools(body["tools"]), get(generation, "tool_choice")
+    )
     is_unreadable = any(isinstance(body.get(name), Iterator) for name in ("input", "tools"))
     if choice is Choice.FIXED or is_unreadable or body.get("continuation_token"):
         return None
-    offer = read_tools(body["tools"])
     request = ChatRequest(
         Step(gemini_interactions.read_conversation(body), offer.tools, choice is Choice.SOME_TOOL),
         str(get(body, "model", "agent") or ""),
         str(get(call.instance._api_client._http_options, "base_url")),
+        server_history=ServerHistory(
+            str(body.get("previous_interaction_id") or ""), is_kept=body.get("store") is not False
+        ),
         parent=llm_spans_parent(),
         temperature=get(generation, "temperature"),
     )

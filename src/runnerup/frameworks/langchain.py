@@ -3,15 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from runnerup.formats.anthropic import forbids_forcing
 from runnerup.formats.fields import get, items
-from runnerup.formats.messages import read_call, read_message, read_role, read_text
+from runnerup.formats.messages import (
+    joined,
+    qualified,
+    read_built_in,
+    read_call,
+    read_message,
+    read_role,
+    read_text,
+)
 from runnerup.formats.reply import Reply
-from runnerup.formats.tools import Choice, read_gemini_choice, read_tool_choice, read_tools
+from runnerup.formats.tools import Choice, read_choice_among, read_tools
 from runnerup.frameworks.common import bodies, forcing
-from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
+from runnerup.runtime.adapter import (
+    Adapter,
+    Call,
+    ChatRequest,
+    Forcing,
+    PatchPoint,
+    Shape,
+)
 from runnerup.runtime.delivery.results import Delivery
 from runnerup.runtime.delivery.streams import Chunks
 from runnerup.selection import Message, Step
@@ -28,6 +44,8 @@ _dialect_of = forcing.by_ancestry(
 _ROLES = {"AIMessageChunk": "ai", "SystemMessageChunk": "system", "ToolMessageChunk": "tool"}
 _CALLS = ("tool_calls", "invalid_tool_calls", "tool_call_chunks")
 _NAMES = ("model", "model_name", "model_id", "deployment_name")
+_RESPONSES_API = ("use_responses_api", "previous_response_id", "conversation", "reasoning")
+_STOP_REASONS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
 _ENDPOINTS = ("openai_api_base", "azure_endpoint", "anthropic_api_url", "base_url", "endpoint_url")
 
 
@@ -77,10 +95,9 @@ def _read_one_of_several(call: Call) -> ChatRequest | None:
 def _request(call: Call, messages: Any, callbacks: Any, metadata: Any) -> ChatRequest | None:
     fields = vars(call.instance)
     parameters = {**fields, **(fields.get("model_kwargs") or {}), **call.kwargs}
-    choice = _choice(parameters)
+    offer, choice = read_choice_among(read_tools(_tools(call)), _choice(parameters))
     if choice is Choice.FIXED or _is_structured(call) or bodies.asks_for_no_reply(parameters):
         return None
-    offer = read_tools(_tools(call))
     # A wrapper's `model` may be another model, whose text would hold its headers and prompts.
     chat_model = next((str(n) for n in map(parameters.get, _NAMES) if isinstance(n, str)), "")
     return ChatRequest(
@@ -90,10 +107,20 @@ def _request(call: Call, messages: Any, callbacks: Any, metadata: Any) -> ChatRe
         forcing=_forcing(call, messages, chat_model, parameters) if offer.complete else None,
         parent=_parent(callbacks),
         thread_id=get(metadata, "session_id", "conversation_id", "thread_id"),
+        alternatives=parameters.get("n"),
+        server_history=_server_history(call, parameters),
         # While Claude thinks, `create_agent`'s `ToolStrategy` offers its output tool unmarked.
         may_need_a_call=get(metadata, "langgraph_node") == "model"
         and bool(forcing.asks_for_thinking(parameters)),
     )
+
+
+def _server_history(call: Call, parameters: Mapping[str, Any]) -> ServerHistory | None:
+    """With `use_previous_response_id`, the messages are still all there."""
+    if not any(map(parameters.get, _RESPONSES_API)) or parameters.get("use_previous_response_id"):
+        return None
+    is_openai = _dialect_of(type(call.instance)) is forcing.OPENAI_CHAT
+    return bodies.stored_responses(parameters) if is_openai else None
 
 
 def _gemini_config(parameters: Mapping[str, Any]) -> Any:
@@ -104,11 +131,11 @@ def _extra_choice(parameters: Mapping[str, Any]) -> Any:
     return get(parameters.get("extra_body"), "tool_choice")
 
 
-def _choice(parameters: Mapping[str, Any]) -> Choice:
+def _choice(parameters: Mapping[str, Any]) -> Any:
     if config := _gemini_config(parameters):
-        return read_gemini_choice(config)
+        return {"function_calling_config": config}
     native = get(parameters.get("toolConfig"), "toolChoice")
-    return read_tool_choice(_extra_choice(parameters) or parameters.get("tool_choice") or native)
+    return _extra_choice(parameters) or parameters.get("tool_choice") or native
 
 
 def _forcing(
@@ -162,22 +189,65 @@ def _messages(messages: Iterable[Any]) -> tuple[Message, ...]:
             read.append(Message(read_role(role), content, made, str(call_id)))
         else:
             read += read_message(role, content, calls, call_id)
+            if calls and (namespaces := _namespaces(content)):
+                made = tuple(
+                    replace(c, name=qualified(c.name, namespaces.get(c.id)))
+                    for c in read[-1].tool_calls
+                )
+                read[-1] = replace(read[-1], tool_calls=made)
     return tuple(read)
 
 
+def _namespaces(content: object) -> dict[str, str]:
+    """By call id. Only the content blocks keep them."""
+    return {
+        get(block, "call_id", "id"): namespace
+        for block in items(content)
+        if (namespace := get(block, "namespace") or get(get(block, "extras"), "namespace"))
+    }
+
+
 def _read_result(call: Call, result: Any, reply: Reply) -> None:
-    for first in result.generations[:1]:
-        for generation in first[:1] if isinstance(first, list) else [first]:
-            reply.replace(_messages([generation.message])[0])
-            reply.set_usage(vars(generation.message).get("usage_metadata"))
+    generations = result.generations
+    if generations and isinstance(generations[0], list):
+        generations = generations[0]
+    if generations := generations[:1] if reply.has_alternatives else generations:
+        reply.replace(joined(_messages(generation.message for generation in generations)))
+        reply.set_usage(vars(generations[0].message).get("usage_metadata"))
+    for generation in generations:
+        _read_extras(generation.message, reply)
+        _read_metadata(generation.generation_info, reply)
+
+
+def _read_extras(message: Any, reply: Reply) -> None:
+    """What a message or chunk holds besides its text and the calls to the application's tools."""
+    fields = vars(message)
+    outputs = get(fields.get("additional_kwargs"), "tool_outputs")  # With `output_version="v0"`.
+    for block in (*items(fields.get("content")), *items(outputs)):
+        _read_block(block, reply)
+    _read_metadata(fields.get("response_metadata"), reply)
+
+
+def _read_block(block: object, reply: Reply) -> None:
+    reply.add_built_in(read_built_in(get(block, "value") or block))
+
+
+def _read_metadata(metadata: Any, reply: Reply) -> None:
+    if metadata:
+        reply.id = metadata.get("id") or reply.id
+        reply.set_stop_reason(get(metadata, *_STOP_REASONS))
+        reply.hides_a_call |= bool(get(metadata.get("grounding_metadata"), "web_search_queries"))
 
 
 def _read_chunk(call: Call, chunk: Any, reply: Reply) -> None:
     reply.add_text(read_text(chunk.content))
+    _read_extras(chunk, reply)
     reply.add_usage(vars(chunk).get("usage_metadata"))
     if pieces := vars(chunk).get("tool_call_chunks"):
+        namespaces = _namespaces(chunk.content)
         for piece in pieces:
-            reply.add_call(piece.get("index"), piece.get("name"), piece["args"], piece.get("id"))
+            name = qualified(piece.get("name") or "", namespaces.get(piece.get("id")))
+            reply.add_call(piece.get("index"), name, piece["args"], piece.get("id"))
     else:  # A model that cannot stream yields one whole message.
         for whole in _messages([chunk])[0].tool_calls:
             reply.add_call(None, whole.name, whole.arguments, whole.id)
@@ -185,7 +255,7 @@ def _read_chunk(call: Call, chunk: Any, reply: Reply) -> None:
 
 def _read_event(call: Call, event: Any, reply: Reply) -> None:
     if event["event"] == "message-finish":
-        reply.add_text("")
+        _read_metadata(event.get("metadata"), reply)
         reply.set_usage(event.get("usage"))
         reply.finished = True  # The sync consumer stops here, without exhausting the iterator.
     elif event["event"] == "content-block-finish":
@@ -193,7 +263,10 @@ def _read_event(call: Call, event: Any, reply: Reply) -> None:
         reply.add_text(read_text([block]))
         if block.get("type") in ("tool_call", "invalid_tool_call"):
             whole = read_call(block)
-            reply.add_call(None, whole.name, whole.arguments, whole.id)
+            name = qualified(whole.name, _namespaces([block]).get(whole.id))
+            reply.add_call(None, name, whole.arguments, whole.id)
+        else:
+            _read_block(block, reply)
 
 
 class _FinishReasonFixer:

@@ -9,9 +9,9 @@ from weakref import WeakKeyDictionary
 
 from runnerup.formats.chat_completions import FinishReasonFixer
 from runnerup.formats.fields import arguments_of, get, items
-from runnerup.formats.messages import read_call, read_role
-from runnerup.formats.reply import Reply
-from runnerup.formats.tools import Choice, distinct, read_tool_choice
+from runnerup.formats.messages import read_built_in, read_call, read_role
+from runnerup.formats.reply import Reply, renamed
+from runnerup.formats.tools import Choice, Offer, distinct, read_choice_among
 from runnerup.frameworks.common import forcing
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
 from runnerup.runtime.delivery.results import Delivery
@@ -75,20 +75,45 @@ def _is_structured(call: Call) -> bool:
 def _read_chat(call: Call) -> ChatRequest | None:
     llm = call.instance
     parameters = {**vars(llm), **(vars(llm).get("additional_kwargs") or {}), **call.kwargs}
-    choice = read_tool_choice(parameters.get("tool_choice"))
+    tools = _tools(call.argument(0, "tools"))
+    offer, choice = read_choice_among(Offer(tools, complete=True), parameters.get("tool_choice"))
     if choice is Choice.FIXED or _is_structured(call):
         return None
+    sent_as = _sanitised_names(call)
+    own_names = {sent: own for own, sent in sent_as.items()}
+    if sent_as and len({sent_as.get(tool.name, tool.name) for tool in tools}) < len(tools):
+        offer, own_names = Offer(offer.tools, complete=False), {}  # Two tools share a name.
     said = [*items(call.argument(2, "chat_history")), call.argument(1, "user_msg")]
     step = Step(
-        tuple(_message(message) for message in said if message),
-        _tools(call.argument(0, "tools")),
+        tuple(renamed(_message(message), own_names) for message in said if message),
+        offer.tools,
         tool_required=choice is Choice.SOME_TOOL or bool(call.argument(5, "tool_required")),
     )
-    endpoint = str(get(parameters, "api_base", "base_url", "azure_endpoint"))
-    return ChatRequest(step, _model_name(llm), endpoint, _forcing(call, parameters))
+    return ChatRequest(
+        step,
+        _model_name(llm),
+        str(get(parameters, "api_base", "base_url", "azure_endpoint")),
+        _forcing(call, parameters, sent_as) if offer.complete else None,
+        own_names=own_names,
+        alternatives=parameters.get("n"),
+    )
 
 
-def _forcing(call: Call, parameters: Mapping[str, Any]) -> Forcing | None:
+def _sanitised_names(call: Call) -> dict[str, str]:
+    """For each tool that has another name in OpenAI's format: `shop.buy` is sent as `shop_buy`."""
+    names = {}
+    for tool in items(call.argument(0, "tools")):
+        name = tool.metadata.name or ""
+        is_plain = name.isascii() and name.isidentifier()
+        sanitise = None if is_plain else getattr(tool.metadata, "_sanitize_name", None)
+        if sanitise and sanitise(name) != name:
+            names[name] = sanitise(name)
+    return names
+
+
+def _forcing(
+    call: Call, parameters: Mapping[str, Any], sent_as: Mapping[str, str]
+) -> Forcing | None:
     llm = call.instance
     dialect = _dialect_of(type(llm))
     if dialect is None or not forcing.can_force(dialect, _model_name(llm), parameters):
@@ -102,8 +127,11 @@ def _forcing(call: Call, parameters: Mapping[str, Any]) -> Forcing | None:
         current = {"disable_parallel_tool_use": not call.argument(4, "allow_parallel_tool_calls")}
     # Providers append the user's message to the history in place, so a resend needs it as it was.
     history = call.argument(2, "chat_history")
+    names = sent_as if dialect in (forcing.OPENAI_CHAT, forcing.OPENAI_RESPONSES) else {}
     return Forcing(
-        lambda name: call.with_keywords(tool_choice=dialect.tool_choice(name, current)),
+        lambda name: call.with_keywords(
+            tool_choice=dialect.tool_choice(names.get(name or "", name), current)
+        ),
         allows_none=True,
         resend=call.with_argument(2, "chat_history", list(history)) if history else None,
     )
@@ -113,12 +141,29 @@ def _read_response(call: Call, response: Any, reply: Reply) -> None:
     selections = call.instance.get_tool_calls_from_response(response, error_on_no_tool_call=False)
     reply.replace(Message("assistant", response.message.content or "", _selected(selections)))
     reply.set_usage(get(response.raw, "usage") or response.additional_kwargs)
+    _read_raw(response.raw, reply)
 
 
 def _read_chunk(call: Call, chunk: Any, reply: Reply) -> None:
     # Chunks are cumulative, and their arguments are half-written JSON: take them unparsed.
     reply.replace(replace(_message(chunk.message), role="assistant"))
     reply.set_usage(chunk.additional_kwargs.get("usage") or chunk.additional_kwargs)
+    _read_raw(chunk.raw, reply)
+
+
+def _read_raw(raw: Any, reply: Reply) -> None:
+    """Only the provider's own reply or event shows built-in calls, and why the model stopped."""
+    fields = getattr(raw, "__dict__", raw)  # A missing attribute is slow on pydantic.
+    if choices := items(get(fields, "choices")):
+        reply.set_stop_reason(get(choices[0], "finish_reason"))
+        if not reply.has_alternatives:  # LlamaIndex drops a call that comes in a second choice.
+            reply.hides_a_call |= any(get(get(c, "message"), "tool_calls") for c in choices[1:])
+        return
+    whole = get(fields, "response") or fields
+    for block in (*items(get(whole, "output", "content")), get(fields, "content_block")):
+        reply.add_built_in(read_built_in(block))
+    reason = get(whole, "status", "stop_reason", "stopReason", "finish_reason", "done_reason")
+    reply.set_stop_reason(reason or get(get(fields, "delta"), "stop_reason"))
 
 
 def _fixer() -> Callable[[Any], None]:

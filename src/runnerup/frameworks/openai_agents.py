@@ -8,8 +8,9 @@ from typing import Any
 
 from runnerup.formats import responses
 from runnerup.formats.fields import get, is_a, items
+from runnerup.formats.messages import qualified
 from runnerup.formats.reply import Reply
-from runnerup.formats.tools import Choice, distinct, read_tool_choice
+from runnerup.formats.tools import Choice, Offer, distinct, read_choice_among
 from runnerup.frameworks.common import bodies, forcing, litellm_limits
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
 from runnerup.runtime.delivery.results import Delivery
@@ -23,17 +24,18 @@ _MODELS = {
 }
 _SERVER_STATE = ("previous_response_id", "conversation_id", "prompt")
 _KEYWORDS = ("auto", "required", "none")
+_FILTERED = "Response withheld by the provider's content filter"
 
 
 def _offers_tools(call: Call) -> object:
     return call.argument(3, "tools") or call.argument(5, "handoffs")
 
 
-def _read_tools(call: Call) -> tuple[tuple[Tool, ...], bool]:
+def _read_tools(call: Call) -> Offer:
     """Function tools and handoffs, and whether these are all, each to be forced by its name."""
     given = items(call.argument(3, "tools"))
     functions = [tool for tool in given if hasattr(tool, "params_json_schema")]
-    tools = [Tool(f.name, f.description or "", f.params_json_schema) for f in functions]
+    tools = [Tool(_name(f), f.description or "", f.params_json_schema) for f in functions]
     tools += [
         Tool(handoff.tool_name, handoff.tool_description or "", handoff.input_json_schema)
         for handoff in items(call.argument(5, "handoffs"))
@@ -42,7 +44,11 @@ def _read_tools(call: Call) -> tuple[tuple[Tool, ...], bool]:
         get(f, "defer_loading") or get(f, "_tool_namespace") or f.name in _KEYWORDS
         for f in functions
     )
-    return distinct(tools), is_plain
+    return Offer(distinct(tools), is_plain)
+
+
+def _name(function: Any) -> str:
+    return qualified(function.name, get(function, "_tool_namespace"))
 
 
 def _read_request(call: Call) -> ChatRequest | None:
@@ -56,10 +62,9 @@ def _read_request(call: Call) -> ChatRequest | None:
         "instructions": call.argument(0, "system_instructions"),
         "input": call.argument(1, "input"),
     }
-    choice = read_tool_choice(body["tool_choice"])
+    (tools, is_plain), choice = read_choice_among(_read_tools(call), body["tool_choice"])
     if choice is Choice.FIXED or bodies.asks_for_no_reply(body):
         return None
-    tools, is_plain = _read_tools(call)
     held = {name: call.argument(7 + offset, name) for offset, name in enumerate(_SERVER_STATE)}
     model, run = call.instance, get_current_trace()
     request = ChatRequest(
@@ -70,6 +75,8 @@ def _read_request(call: Call) -> ChatRequest | None:
         run_id=run and weakref.ref(run),  # With tracing off, all runs have the same trace id.
         can_redo=not is_a(model, "OpenAIResponsesWSModel"),  # It goes around the SDK's `request`.
     )
+    if is_a(model, "OpenAIResponsesModel"):
+        request.server_history = bodies.stored_responses(body | held)
     sees_all = is_plain and not any(held.values()) and not responses.hides_history(body)
     clashes = "tool_choice" in extra or _clashes_with_litellm(call, body)
     if sees_all and not clashes and forcing.can_force(forcing.BY_NAME, request.chat_model, body):
@@ -91,6 +98,15 @@ def _clashes_with_litellm(call: Call, body: dict[str, Any]) -> bool:
 
 def _read_reply(call: Call, item: Any, reply: Reply) -> None:
     responses.read_reply(item, reply)  # Every model's reply is put into the Responses format.
+    if not reply.has_content and _was_filtered(get(item, "response") or item):
+        reply.set_stop_reason("content_filter")
+
+
+def _was_filtered(response: Any) -> bool:
+    """For Chat Completions, the SDK drops the finish reason and writes a refusal of its own."""
+    output = items(get(response, "output"))
+    parts = (part for item in output for part in items(get(item, "content")))
+    return any(str(get(part, "refusal")).startswith(_FILTERED) for part in parts)
 
 
 _READERS = (_offers_tools, _read_request, _read_reply)

@@ -11,7 +11,7 @@ from typing import Any
 from runnerup.formats.fields import arguments_of, get, items
 from runnerup.formats.messages import instructions_of
 from runnerup.formats.reply import Reply
-from runnerup.formats.tools import Choice, distinct, read_tool_choice
+from runnerup.formats.tools import Choice, Offer, distinct, read_choice_among
 from runnerup.frameworks.common import bodies, forcing
 from runnerup.frameworks.common.parents import llm_spans_parent
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
@@ -74,25 +74,32 @@ def _read_request(call: Call) -> ChatRequest | None:
     overrides = settings.get("google_interactions_generation_config"), settings.get("extra_body")
     extra = bodies.merged(*overrides)
     given = extra.get("tool_choice", settings.get("tool_choice"))
-    choice = Choice.FIXED if given == [] else read_tool_choice(given)
-    if choice is Choice.FIXED or _is_a_poll(model, history):
-        return None
     parameters = _parameters(call)
     functions = get(parameters, "declared_function_tools", "function_tools")
     tools = distinct(Tool(f.name, f.description or "", f.parameters_json_schema) for f in functions)
+    offer, choice = read_choice_among(Offer(tools, "tool_choice" not in extra), _spelled(given))
+    if choice is Choice.FIXED or given == [] or _is_a_poll(model, history):
+        return None
     instructions = [part.content for part in items(get(parameters, "instruction_parts"))]
     messages = (
         *instructions_of(instructions or get(history[-1] if history else None, "instructions")),
         *_read_history(history, _output_tools(call)),
     )
     return ChatRequest(
-        Step(messages, tools, tool_required=choice is Choice.SOME_TOOL),
+        Step(messages, offer.tools, tool_required=choice is Choice.SOME_TOOL),
         model.model_name,
         endpoint=str(model.base_url),
-        forcing=None if "tool_choice" in extra else _forcing(call, settings),
+        forcing=_forcing(call, settings) if offer.complete else None,
         parent=llm_spans_parent(),
         thread_id=get(history[0], "conversation_id") if history else None,
     )
+
+
+def _spelled(choice: object) -> object:
+    """`ToolOrOutput`, as the `allowed_tools` that it stands for."""
+    if (names := getattr(choice, "function_tools", None)) is None:
+        return choice
+    return {"type": "allowed_tools", "tools": [{"name": name} for name in names]}
 
 
 def _is_a_poll(model: Any, history: Sequence[Any]) -> bool:
@@ -179,20 +186,26 @@ def _read_history(history: Sequence[Any], output_tools: Container[str]) -> Itera
             answered_run = run
             yield _read_response(message, ())
         else:
-            yield from _read_parts(message.parts, output_tools, bool(run) and run == answered_run)
+            mid_run = run == answered_run if answered_run else None
+            yield from _read_parts(message.parts, output_tools, mid_run)
 
 
-def _read_parts(parts: Any, output_tools: Container[str], mid_run: bool) -> Iterator[Message]:
-    in_a_turn = False
+def _read_parts(
+    parts: Any, output_tools: Container[str], mid_run: bool | None
+) -> Iterator[Message]:
+    """`mid_run` is `None` for a history that does not say which run each message is from."""
+    follows_a_result = False
     for part in parts:
         if part.part_kind == "system-prompt":
             yield Message("system", part.content)
         elif part.part_kind == "user-prompt":
             # What a tool adds to its result, and a request to correct the output, arrive as a
-            # user's prompt, but open no new turn.
-            yield Message("tool" if in_a_turn or mid_run else "user", _prompt_text(part.content))
+            # user's prompt, but open no new turn. The prompt of a run that resumes another does.
+            in_a_turn = follows_a_result if mid_run is None else mid_run
+            yield Message("tool" if in_a_turn else "user", _prompt_text(part.content))
         elif part.part_kind in _RESULTS:
-            in_a_turn = get(part, "tool_name") not in output_tools
+            has_run = get(part, "outcome") != "denied"
+            follows_a_result = has_run and get(part, "tool_name") not in output_tools
             text = get(part, "model_response_str", "model_response")()
             yield Message("tool", text, tool_call_id=get(part, "tool_call_id") or "")
 
@@ -218,6 +231,12 @@ def _read_response(response: Any, output_tools: Container[str]) -> Message:
 def _read_result(call: Call, response: Any, reply: Reply) -> None:
     if get(response, "state") in (None, "complete"):
         reply.replace(_read_response(response, _output_tools(call)))
+        for part in response.parts:
+            if part.part_kind == "builtin-tool-call":
+                arguments = arguments_of(part.args)
+                reply.add_built_in(ToolCall(part.tool_name, arguments, part.tool_call_id))
+        if not any(part.part_kind == "tool-call" for part in response.parts):
+            reply.set_stop_reason(get(response, "finish_reason"))
         reply.set_usage(response.usage)
 
 

@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from runnerup.diagnostics import warn
 from runnerup.formats.chat_completions import FinishReasonFixer
+from runnerup.formats.fields import get
 from runnerup.formats.reply import Reply
 from runnerup.frameworks.common import bodies, sdk_results
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, PatchPoint, Shape
@@ -26,12 +28,30 @@ def _options(call: Call) -> Any:
 
 
 def _offers_tools(call: Call) -> object:
-    options = _options(call)
+    return _has_tools(_options(call))
+
+
+def _has_tools(options: Any) -> object:
     return options.url in _APIS and (_tools(options.json_data) or _tools(options.extra_json))
 
 
 def _tools(layer: object) -> object:
-    return layer and isinstance(layer, dict | Mapping) and layer.get("tools")
+    if not (layer and isinstance(layer, dict | Mapping)):
+        return None
+    # The server holds the tools of an Anthropic thread that is continued.
+    return layer.get("tools") or get(layer.get("thread"), "previous_message_id")
+
+
+def _warn_if_bypassed(call: Call) -> None:
+    """Runs only for a request that no patched layer has taken."""
+    if "request" in vars(call.instance) and _has_tools(call.argument(0, "options")):
+        warn(
+            "bypassed client",
+            f"this {type(call.instance).__name__} client was instrumented by another library, "
+            "such as logfire, before runnerup, so its calls get no decision. Call "
+            "runnerup.instrument() first, or start the program with `runnerup run`.",
+            once=True,
+        )
 
 
 def _read_request(call: Call) -> ChatRequest | None:
@@ -73,7 +93,12 @@ def _adapter(name: str, module: str, client: str, async_client: str) -> Adapter:
         )
         for owner, shape in shapes.items()
     )
-    return Adapter(name, name, tuple(points))
+    # A wrapper on one client holds the `request` of its day, and so never reaches a later patch.
+    watch = (Shape.FUNCTION, _warn_if_bypassed, _read_request, _read_reply)
+    watches = (
+        PatchPoint(module, f"{owner}._build_request", *watch, optional=True) for owner in shapes
+    )
+    return Adapter(name, name, (*points, *watches))
 
 
 # Not at the base class, which OpenInference's instrumentor hides behind a copy on these two.

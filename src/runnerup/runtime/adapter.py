@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
@@ -53,6 +53,19 @@ class Forcing:
 
 
 @dataclass(slots=True)
+class ServerHistory:
+    """For an API whose server can hold the conversation."""
+
+    continues: str = ""
+    """The reply or stored conversation that this request's messages follow."""
+    conversation_id: str = ""
+    """Under which the server keeps this exchange, if not under the reply's id."""
+    is_kept: bool = True
+    includes_tools: bool = False
+    """The server holds the tools and instructions too."""
+
+
+@dataclass(slots=True)
 class ChatRequest:
     """A call as its adapter reads it."""
 
@@ -74,6 +87,15 @@ class ChatRequest:
     """A reply in words could lose the application its result, so "no tool" is not enforced."""
     reply_tools: frozenset[str] = frozenset()
     """Calling one of these is the agent's way to reply, and counts as "no tool"."""
+    own_names: Mapping[str, str] | None = None
+    """The step's name for each tool that is sent under another."""
+    alternatives: object = None
+    """The request's `n`."""
+    server_history: ServerHistory | None = None
+
+    def new_reply(self) -> Reply:
+        several = self.alternatives not in (None, 1)
+        return Reply(self.reply_tools, self.step.tools, self.own_names, has_alternatives=several)
 
 
 class Shape(Enum):

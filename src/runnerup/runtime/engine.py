@@ -9,6 +9,7 @@ from runnerup.formats.fields import printable
 from runnerup.gate import matches
 from runnerup.models.local import why_unfitted
 from runnerup.runtime.chat_models import ChatModels
+from runnerup.runtime.continuity import Continuity
 from runnerup.runtime.deciding.decider import Decider
 from runnerup.runtime.limits import Limits
 from runnerup.runtime.run_memory import RunMemory
@@ -45,6 +46,7 @@ class Engine:
         self.emitter = emitter
         self.chat_models = ChatModels(self.limits.clock)
         self.runs = RunMemory(self.limits.clock)
+        self.continuity = Continuity()
         self.never_force = NeverForceCheck()
         self._deciders: dict[object, Decider] = {}
 
@@ -86,7 +88,8 @@ def check_unfitted(settings: Settings, tools: tuple[Tool, ...] = ()) -> bool:
 
 def _forget_parents_threads() -> None:
     if active is not None:
-        active.runs = RunMemory(active.limits.clock)  # Its lock may have been held.
+        active.runs = RunMemory(active.limits.clock)  # Their locks may have been held.
+        active.continuity = Continuity()
         inherited, active._deciders = active._deciders, {}
         if any(decider.is_preloading for decider in inherited.values()):
             preload()

@@ -116,7 +116,7 @@ class Exchange:
 
     async def send(self, call: Call, *, is_forced: bool = False, owner: object = True) -> Attempt:
         attempt = Attempt(self.point, call, is_forced=is_forced)
-        attempt.reply = Reply(self.request.reply_tools)
+        attempt.reply = self.request.new_reply()
         self.attempts.append(attempt)
         return await attempt.send(self.original, owner)
 

@@ -94,7 +94,7 @@ class Replayer:
             self.settings,
             framework=FRAMEWORK,
             chat_model=call.chat_model,
-            session=recorded.context.get(names.SESSION_ID),
+            conversation=gate.conversation_of(call.step, recorded.context.get(names.SESSION_ID)),
             forcible=call.forcible,
             unfitted=check_unfitted(self.settings, call.step.tools),
         )

@@ -9,10 +9,10 @@ from typing import Any
 from runnerup.formats import anthropic, chat_completions, responses
 from runnerup.formats.fields import get, items
 from runnerup.formats.reply import Reply
-from runnerup.formats.tools import Choice, read_tool_choice, read_tools
+from runnerup.formats.tools import Choice, read_choice_among, read_tools
 from runnerup.frameworks.common import forcing
 from runnerup.frameworks.common.parents import llm_spans_parent
-from runnerup.runtime.adapter import Call, ChatRequest
+from runnerup.runtime.adapter import Call, ChatRequest, ServerHistory
 from runnerup.selection import Message, Step
 
 _UNSET = ("NotGiven", "Omit")
@@ -54,17 +54,31 @@ def asks_for_no_reply(body: Mapping[str, Any]) -> bool:
     )
 
 
+def stored_responses(parameters: Mapping[str, Any]) -> ServerHistory:
+    """The Responses API keeps every exchange unless it is told not to."""
+    given = get(parameters, "conversation", "conversation_id")
+    conversation = str(get(given, "id") or given or "")
+    previous = str(parameters.get("previous_response_id") or conversation)
+    return ServerHistory(previous, conversation, is_kept=parameters.get("store") is not False)
+
+
+def _thread(body: Mapping[str, Any]) -> ServerHistory | None:
+    """Anthropic's, which its `tool_runner` uses."""
+    if thread := body.get("thread"):
+        return ServerHistory(str(get(thread, "previous_message_id") or ""), includes_tools=True)
+    return None
+
+
 def read_body(
     api: Api, body: Mapping[str, Any], endpoint: str, with_choice: Callable[[Any], Call] | None
 ) -> ChatRequest | None:
     """`with_choice` copies the call with another `tool_choice`; without it, we only observe."""
     current = body.get("tool_choice")
-    choice = read_tool_choice(current)
+    offer, choice = read_choice_among(read_tools(body.get("tools")), current)
     if choice is Choice.FIXED or asks_for_no_reply(body):
         return None
     if any(isinstance(body.get(name), Iterator) for name in _LISTS):
         return None  # Reading an iterator would leave nothing for the provider.
-    offer = read_tools(body.get("tools"))
     conversation = body.get("conversation")
     request = ChatRequest(
         Step(api.read_conversation(body), offer.tools, tool_required=choice is Choice.SOME_TOOL),
@@ -73,6 +87,8 @@ def read_body(
         parent=llm_spans_parent(),
         thread_id=get(conversation, "id") or conversation,
         temperature=body.get("temperature"),
+        alternatives=body.get("n"),
+        server_history=stored_responses(body) if api is RESPONSES else _thread(body),
     )
     if with_choice and offer.complete and _may_be_changed(api, body):
         request.forcing = forcing.forcing_of(

@@ -45,7 +45,7 @@ def transcript(messages: Iterable[Message], budget: int) -> list[Entry]:
 
 
 def _paired(messages: Iterable[Message]) -> list[Entry]:
-    """Ids may be empty, repeated or unmatched. A result that no call asked for is left out."""
+    """Ids may be empty, repeated or unmatched. A result for an unknown id is left out."""
     entries: list[Entry] = []
     unanswered: list[tuple[str, int]] = []
     previous_role = None
@@ -54,6 +54,8 @@ def _paired(messages: Iterable[Message]) -> list[Entry]:
             if call := _answered(unanswered, message.tool_call_id):
                 unanswered.remove(call)
                 entries[call[1]] = entries[call[1]]._replace(text=message.content)
+            elif message.content and not message.tool_call_id:  # Said in the middle of a turn.
+                entries.append(Entry("user", message.content))
         else:
             if message.role == "user" or (message.tool_calls and previous_role == "tool"):
                 unanswered.clear()

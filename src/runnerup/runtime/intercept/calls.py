@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,13 +18,15 @@ from runnerup.runtime.delivery.results import BrokenReply, Sink
 from runnerup.runtime.engine import Engine, check_unfitted
 from runnerup.runtime.exchange import Attempt, Exchange, StreamCheck
 from runnerup.runtime.modes import GATE, STRATEGIES, Strategy
-from runnerup.runtime.recording.open_record import OpenRecord
+from runnerup.runtime.recording.open_record import OpenRecord, ReadReply
 from runnerup.runtime.reply_tools import as_free_choice
 from runnerup.selection import Arm, Message
 from runnerup.settings import Settings
 from runnerup.telemetry import names
 
 Sending = Coroutine[Any, Any, tuple[Attempt, Sink]]
+
+_FOLLOWING = Guard("reading an unrecorded reply")
 
 
 class _Unrecorded:
@@ -35,6 +37,33 @@ class _Unrecorded:
     def finish(self) -> None: ...
 
     def abandon(self) -> None: ...
+
+
+class _Followed:
+    """The sink of a call that is not recorded, but from which a later request may continue."""
+
+    def __init__(
+        self, read_reply: ReadReply, reply: Reply, note: Callable[[Message], None]
+    ) -> None:
+        self._read_reply = read_reply
+        self._reply = reply
+        self._note: Callable[[Message], None] | None = note
+
+    def read(self, item: Any) -> None:
+        with _FOLLOWING:
+            self._read_reply(item, self._reply)
+        if self._reply.finished:
+            self.finish()
+
+    def finish(self) -> None:
+        note, self._note = self._note, None
+        with _FOLLOWING:
+            if note and (message := self._reply.message()):
+                note(message)
+
+    def abandon(self) -> None:
+        if self._reply.complete:
+            self.finish()
 
 
 async def send(
@@ -64,6 +93,8 @@ async def send_for(
     exchange = None
     with Guard("reading an SDK's call"):
         request, step = _read(point, call, outer.record.plan.settings), outer.record.plan.step
+        if request and outer.request.own_names:
+            _use_own_names(request, outer.request.own_names)
         ours = {tool.name for tool in step.tools}
         on_wire = {tool.name for tool in request.step.tools} if request else set()
         if request and ours <= on_wire:  # Else it is another call, such as a guardrail's.
@@ -97,6 +128,16 @@ async def send_and_check(
     return attempt, _Unrecorded()
 
 
+def _use_own_names(request: ChatRequest, own_names: Mapping[str, str]) -> None:
+    """Make an SDK's request speak of the tools as the framework above it does."""
+    sent_as = {own_names[t.name]: t.name for t in request.step.tools if t.name in own_names}
+    tools = (replace(t, name=own_names.get(t.name, t.name)) for t in request.step.tools)
+    request.step, request.own_names = replace(request.step, tools=tuple(tools)), own_names
+    if forcing := request.forcing:
+        apply = forcing.apply
+        request.forcing = replace(forcing, apply=lambda name: apply(sent_as.get(name or "", name)))
+
+
 def _read(point: PatchPoint, call: Call, settings: Settings) -> ChatRequest | None:
     request = point.read_request(call)
     if request and request.step.tool_required and settings.gate_required:
@@ -106,19 +147,20 @@ def _read(point: PatchPoint, call: Call, settings: Settings) -> ChatRequest | No
 
 def _begin(
     engine: Engine, framework: str, point: PatchPoint, original: Method, call: Call
-) -> tuple[OpenRecord | None, Exchange | None]:
-    """The record, if the call gets a decision, and the exchange, if the mode may act on it."""
+) -> tuple[Sink | None, Exchange | None]:
+    """Who is to read the reply, and the exchange, if the mode may act on it."""
     current = context.get_current()
     if scope.is_suppressed(current):
         return None, None
     settings = scope.in_force(engine.settings)
     request = _read(point, call, settings)
+    session = current.get(names.SESSION_ID) or (request and request.thread_id)
+    conversation = engine.continuity.resume(request, session) if request else ""
     if request is None or len(request.step.options) < 2:
         engine.emitter.metrics.skip("fixed_choice")
         return None, None
     if settings.never_force:
         engine.never_force.see(settings.never_force, request.step.tools)
-    session = current.get(names.SESSION_ID) or request.thread_id
     chat_model = engine.chat_models.of(request)
     make_plan = partial(
         gate.plan_for,
@@ -126,17 +168,25 @@ def _begin(
         settings,
         framework=framework,
         chat_model=request.chat_model,
-        session=session,
+        conversation=conversation,
         forcible=_is_redone_below(settings.mode, point, request)
         or _strategy(settings.mode, request).can_act(request, chat_model, settings),
         unfitted=check_unfitted(settings, request.step.tools),
     )
     parent = trace.set_span_in_context(request.parent, current) if request.parent else current
     read_reply = partial(point.read_reply, call)
-    record = OpenRecord(engine, make_plan, parent, read_reply, Reply(request.reply_tools))
+    reply = request.new_reply()
+    record = OpenRecord(engine, make_plan, parent, read_reply, reply)
+
+    def follow(message: Message) -> None:
+        engine.continuity.note(request, conversation, message, reply.id)
+
+    record.on_reply.append(follow)
     is_recorded = record.start(request.step, settings)
     if not settings.gating or record.plan.arm is not Arm.GATED:
-        return record if is_recorded else None, None
+        if is_recorded:
+            return record, None
+        return _Followed(read_reply, reply, follow) if request.server_history else None, None
 
     trace_id = trace.get_current_span(parent).get_span_context().trace_id
     recollection = engine.runs.recall(request.step, session, (request.run_id, trace_id))

@@ -109,7 +109,9 @@ def read_reply(response: object) -> Message | None:
         return reply_of(read_messages(response)) if is_readable else None
     if not isinstance(response, dict):
         return None
-    reply = Reply()
+    # With no request to show `n`, a first choice that holds a call is taken for a whole reply.
+    first = get(next(iter(items(response.get("choices"))), None), "message")
+    reply = Reply(has_alternatives=bool(get(first, "tool_calls")))
     if "choices" in response:
         chat_completions.read_reply(response, reply)
     elif isinstance(response.get("output"), list):
