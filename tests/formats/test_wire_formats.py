@@ -54,7 +54,7 @@ def test_a_last_event_without_its_items_takes_those_sent_before():
     assert reply_from(responses, done, last).tool_calls == (ToolCall("buy", "{}", "buy"),)
 
 
-def test_anthropics_own_tools_and_thinking_are_no_calls():
+def test_anthropics_own_tools_are_calls_and_thinking_is_no_text():
     def block(index, start, delta):
         yield {"type": "content_block_start", "index": index, "content_block": start}
         yield {"type": "content_block_delta", "index": index, "delta": delta}
@@ -66,7 +66,9 @@ def test_anthropics_own_tools_and_thinking_are_no_calls():
         *block(0, {"type": "thinking"}, {"type": "thinking_delta", "thinking": "Hm"}),
         *block(1, {"type": "server_tool_use", "name": "web_search", "id": "s"}, query),
         *block(2, {"type": "tool_use", "name": "buy", "id": "t"}, query),
-    ) == Message("assistant", "", (ToolCall("buy", '{"q": 1}', "t"),))
+    ) == Message(
+        "assistant", "", (ToolCall("web_search", id="s"), ToolCall("buy", '{"q": 1}', "t"))
+    )
 
 
 @given(st.lists(st.integers(), min_size=1, max_size=4), st.data())

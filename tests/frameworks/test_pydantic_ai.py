@@ -14,7 +14,7 @@ from tests.conformance.drivers.pydantic_ai import (
     PydanticAIResponses,
 )
 from tests.support.loopback import Response
-from tests.support.shop import MESSAGE, search
+from tests.support.shop import MESSAGE, buy, search
 from tests.support.wires import FREE, wire_of
 
 pydantic_ai = pytest.importorskip("pydantic_ai")
@@ -255,3 +255,36 @@ def test_a_model_that_cannot_be_forced_is_observed(shop, traced):
 def test_its_own_check_is_a_refusal_and_its_other_errors_are_not():
     assert is_refusal(pydantic_ai.UserError("This model takes no tool_choice"))
     assert not is_refusal(pydantic_ai.UnexpectedModelBehavior("No reply"))
+
+
+@pytest.mark.parametrize("is_approved", [False, True])
+def test_what_the_user_says_on_resuming_a_run_opens_a_turn(
+    is_approved, shop, chat, decisions, traced
+):
+    tools = [pydantic_ai.Tool(search, requires_approval=True), buy]
+    agent = shop.agent(tools=tools, output_type=[str, pydantic_ai.DeferredToolRequests])
+    paused = asyncio.run(agent.run(MESSAGE))
+    answer = pydantic_ai.DeferredToolResults(approvals={"call_1": is_approved})
+    history, chat.pick = paused.all_messages(), None
+    traced.start(mode="gate", gate_steps="all")
+
+    asyncio.run(agent.run("Buy nothing", message_history=history, deferred_tool_results=answer))
+
+    assert traced.only()["step"] == 0
+    assert b"Buy nothing" in decisions.requests[0].body
+    assert chat.choices == [FREE, FREE]
+
+
+def test_a_message_enqueued_during_a_run_reaches_the_decision_model(shop, chat, decisions, traced):
+    def search(context: pydantic_ai.RunContext, query: str):
+        """Search the catalogue."""
+        chat.pick = None
+        context.enqueue("Buy nothing")
+        return "Found"
+
+    traced.start()
+
+    asyncio.run(plain(shop.agent(tools=[search, buy])))
+
+    assert traced.values("step") == [0, 1]
+    assert any(b"Buy nothing" in request.body for request in decisions.requests)

@@ -26,6 +26,7 @@ from runnerup.runtime.adapter import (
     ChatRequest,
     Forcing,
     PatchPoint,
+    ServerHistory,
     Shape,
 )
 from runnerup.runtime.delivery.results import Delivery
