@@ -12,7 +12,7 @@ OUT_OF_TOKENS = (
     ('"stop"', '"length"'),
     ('"end_turn"', '"max_tokens"'),
     ('"STOP"', '"MAX_TOKENS"'),
-    ('"completed"', '"incomplete"'),
+    ('"completed"', '"incomplete", "incomplete_details": {"reason": "max_output_tokens"}'),
     ("response.completed", "response.incomplete"),
 )
 FILTERED = (
@@ -30,8 +30,9 @@ def speaking(*words):
     return pytest.mark.parametrize("driver", chosen, ids=lambda d: d.__name__, indirect=True)
 
 
-WHOLE_AND_STREAMED = pytest.mark.parametrize("style", ["async", "sync", "async_stream"])
-CHAT_COMPLETIONS = speaking("OpenAI", "OpenAIChat", "AgentsChat", "PydanticAIChat")
+WHOLE_AND_STREAMED = pytest.mark.parametrize("style", ["sync", "async", "async_stream"])
+# Not the Agents SDK, which itself keeps only a name's last piece, and only the first choice.
+CHAT_COMPLETIONS = speaking("OpenAI", "OpenAIChat", "PydanticAIChat")
 
 
 @WHOLE_AND_STREAMED
@@ -87,7 +88,7 @@ def test_a_call_in_a_second_choice_is_no_reply_in_words(driver, chat, traced):
 
     driver.run()
 
-    drops_the_call = driver.framework in ("llama_index", "pydantic_ai", "openai_agents")
+    drops_the_call = driver.framework in ("llama_index", "pydantic_ai")
     assert traced.only().get("called") == (None if drops_the_call else ("search",))
 
 
@@ -107,7 +108,8 @@ def with_a_search(event):
         start = {"type": "content_block_start", "index": 0, "content_block": block}
         return [event, start, {"type": "content_block_stop", "index": 0}]
     elif kind == "message":
-        event["content"].insert(0, block)
+        result = {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": []}
+        event["content"][:0] = [block, result]
     elif output := event.get("response", event).get("output"):
         output.insert(0, item)
     return [event]
@@ -120,9 +122,27 @@ def test_a_built_in_call_is_named(driver, style, chat, traced):
     rewrite_replies(chat, with_a_search)
     traced.start()
 
+    if driver.framework == "pydantic_ai":
+        with_web_search(driver)
+
     driver.run(style)
 
-    assert traced.only()["called"] == ("web_search",)
+    is_unlisted = type(driver).__name__ == "LiteLLMAnthropic" and "stream" not in style
+    assert traced.only().get("called") == (None if is_unlisted else ("web_search",))
+
+
+def with_web_search(driver):
+    """Pydantic AI reads a built-in call only where the request offers that tool."""
+    from pydantic_ai import WebSearchTool
+
+    usual = driver.keywords
+
+    def keywords(*arguments):
+        given = usual(*arguments)
+        given["model_request_parameters"].native_tools.append(WebSearchTool())
+        return given
+
+    driver.keywords = keywords
 
 
 @speaking("Gemini", "GoogleGenAI")

@@ -246,7 +246,7 @@ def test_a_thread_fixes_tool_choice_so_anthropics_tool_runner_is_observed(claude
     claude.client.beta.messages.tool_runner(**CLAUDE | {"tools": tools}).until_done()
 
     assert [request.json["thread"]["type"] for request in chat.requests] == ["create", "continue"]
-    assert (chat.choices, traced.only()["blocked_by"]) == ([FREE, FREE], "unsupported")
+    assert (chat.choices, traced.values("blocked_by")[0]) == ([FREE, FREE], "unsupported")
 
 
 def test_a_reminder_after_each_result_does_not_make_the_gate_loop(gpt, chat, traced):

@@ -10,11 +10,11 @@ def rewrite_replies(chat, change):
     """`change` takes each body or event, and returns those to send in its place."""
     usual = chat.respond
 
-    def frames(kind, event, frame=wires.Bedrock._frame):
+    def frames(kind, event, frame=wires.Bedrock.frame):
         return b"".join(frame(kind, changed) for changed in change(event))
 
     def respond(request):
-        with mock.patch.object(wires.Bedrock, "_frame", staticmethod(frames)):
+        with mock.patch.object(wires.Bedrock, "frame", staticmethod(frames)):
             response = usual(request)
             pieces = None if isinstance(response.body, dict) else list(response.body)
         if pieces is None:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 from runnerup.formats.chat_completions import FinishReasonFixer
-from runnerup.formats.fields import get
+from runnerup.formats.fields import get, items
+from runnerup.formats.reply import Reply
 from runnerup.frameworks.common import bodies, litellm_limits
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, PatchPoint, Shape
 from runnerup.runtime.delivery.proxies import whole_or_stream
@@ -43,6 +44,16 @@ def _read_request(api: bodies.Api, positional: tuple[str, ...], call: Call) -> C
     return request
 
 
+def _read_reply(api: bodies.Api, call: Call, item: object, reply: Reply) -> None:
+    api.read_reply(item, reply)
+    # litellm takes built-in calls out of a completion, and leaves only these traces of them.
+    fields = {**getattr(item, "__dict__", {}), **(getattr(item, "__pydantic_extra__", None) or {})}
+    reply.hides_a_call |= any(items(fields.get("vertex_ai_grounding_metadata")))
+    for choice in items(fields.get("choices")):
+        traces = get(get(choice, "delta", "message"), "provider_specific_fields")
+        reply.hides_a_call |= bool(get(traces, "web_search_results", "tool_results"))
+
+
 def _points(name: str, api: bodies.Api, *positional: str) -> tuple[PatchPoint, ...]:
     return tuple(
         PatchPoint(
@@ -51,7 +62,7 @@ def _points(name: str, api: bodies.Api, *positional: str) -> tuple[PatchPoint, .
             shape,
             _offers_tools,
             partial(_read_request, api, positional),
-            lambda call, item, reply: api.read_reply(item, reply),
+            partial(_read_reply, api),
             whole_or_stream,
             sends_request=True,
             finish_reason_fixer=FinishReasonFixer,
