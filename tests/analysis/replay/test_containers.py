@@ -125,6 +125,7 @@ FILES = {
         r'"[a-z]+[A-Z]\w+":', lambda key: re.sub("([A-Z])", r"_\1", key[0]).lower(), otlp()
     ),
     "indented": json.dumps(json.loads(otlp()), indent=2),
+    "null for a default": otlp(name=None, parentSpanId=None, status=None),
     "beside metrics": '{"resourceMetrics": []}\n\n' + otlp(),
     "structured genai": otlp(genai(TEXT, encode=list)),
     "genai in an event": otlp({"gen_ai.operation.name": "chat"}, events=[EVENT]),

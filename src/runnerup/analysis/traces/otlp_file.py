@@ -58,7 +58,7 @@ class _Pairs(_Message):
 class _Named(_Message):
     """An event, a scope or a resource."""
 
-    name: str = ""
+    name: str | None = None
     attributes: list[_Pair] | None = None
 
 
@@ -224,7 +224,7 @@ def _whole_span(span: _WholeSpan, scope: _Named, resource: _Named) -> Span:
         if event.name == CONTENT_EVENT:
             attributes = _attributes(event) | attributes
     return Span(
-        name=span.name,
+        name=span.name or "",
         trace_id=read_id(span.trace_id),
         span_id=read_id(span.span_id),
         parent_id=read_id(span.parent_span_id),
@@ -232,7 +232,7 @@ def _whole_span(span: _WholeSpan, scope: _Named, resource: _Named) -> Span:
         attributes=attributes,
         dropped=int(span.dropped_attributes_count or 0),
         failed=is_error((span.status or {}).get("code")),
-        scope=scope.name,
+        scope=scope.name or "",
         resource=_attributes(resource),
     )
 
