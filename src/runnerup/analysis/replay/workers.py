@@ -19,8 +19,8 @@ from runnerup.selection import UsageError
 from runnerup.settings import Settings
 
 DEFAULT_THREADS = 8
-_BATCH = 128
-_CALLS_WORTH_A_PROCESS = 500  # Starting one and loading the model takes about as long as these.
+_BATCH = 256
+_CALLS_WORTH_A_PROCESS = 250  # Starting one and loading the model takes about as long as these.
 _BATCHES_AHEAD = 3
 
 
