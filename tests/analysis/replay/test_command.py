@@ -1,3 +1,4 @@
+import json
 import stat
 
 import pytest
@@ -93,8 +94,26 @@ def test_each_kind_of_skip_is_counted_with_its_fix(replay, cli):
     assert "no content. Record with RUNNERUP_CAPTURE_CONTENT=log" in cli.out
 
 
-def test_a_failed_call_is_decided_with_its_pick_unknown(replay):
-    summary = replay([llm_span(status={"code": 2})])
+def test_only_the_tools_that_the_caller_allowed_are_options(replay):
+    allowed = {"type": "allowed_tools", "mode": "auto", "tools": [{"name": "search"}]}
+    parameters = {"llm.invocation_parameters": json.dumps({"tool_choice": allowed})}
+
+    replay([llm_span(openinference() | parameters)])
+
+    assert replay.rows[0].offered == {"search", "(none)"}
+
+
+@pytest.mark.parametrize(
+    "span",
+    [
+        llm_span(status={"code": 2}),
+        llm_span(openinference(called="") | {"llm.finish_reason": "tool_calls"}),
+        llm_span(openinference(called="") | {"llm.finish_reason": "length"}),
+    ],
+    ids=["failed", "a call that is not recorded", "cut short"],
+)
+def test_a_reply_that_shows_no_choice_is_not_taken_for_no_tool(span, replay):
+    summary = replay([span])
 
     assert summary["without_reply"] == 1
     assert replay.rows[0].called == ()

@@ -10,7 +10,10 @@ from typing import Any
 
 from runnerup.analysis.traces.spans import Span, decoded
 from runnerup.formats.fields import get, items
-from runnerup.formats.tools import Choice, Offer, read_tool_choice, read_tools
+from runnerup.formats.messages import joined
+from runnerup.formats.reply import Reply
+from runnerup.formats.smolagents import restore_calls
+from runnerup.formats.tools import Choice, Offer, read_choice_among, read_tools
 from runnerup.frameworks.common import forcing
 from runnerup.selection import Message, Step
 
@@ -61,12 +64,14 @@ def chat_call(
 ) -> ChatCall | Skip:
     """Applies the rules by which live observation takes or leaves a call."""
     parameters = parameters if isinstance(parameters, Mapping) else {}
-    choice = read_tool_choice(_tool_choice(parameters, offer))
+    offer, choice = read_choice_among(offer, _tool_choice(parameters, offer))
     if any(message.content == REDACTED for message in messages) or not _has_text(messages):
         return Skip.CONTENT_HIDDEN
     if not offer.tools:
         return Skip.NO_TOOLS
-    step = Step(_with_unseen_calls(messages), offer.tools, choice is Choice.SOME_TOOL)
+    step = Step(
+        _with_unseen_calls(restore_calls(tuple(messages))), offer.tools, choice is Choice.SOME_TOOL
+    )
     if choice is Choice.FIXED or len(step.options) < 2:
         return Skip.FIXED_CHOICE
     model = str(chat_model or parameters.get("model") or "")
@@ -101,26 +106,33 @@ def _with_unseen_calls(messages: Sequence[Message]) -> tuple[Message, ...]:
     return tuple(whole)
 
 
-def joined(messages: Sequence[Message]) -> list[Message]:
-    """Instrumentors list a Responses reply's reasoning, text and calls as a message each."""
+def with_whole_replies(messages: Sequence[Message]) -> list[Message]:
+    """Instrumentors list a Responses reply's reasoning, text and calls as a message each.
+
+    Two texts in a row stay apart, as they may be two agents' replies.
+    """
     whole: list[Message] = []
     for message in messages:
         last = whole[-1] if whole else None
         in_a_row = last and last.role == message.role == "assistant"
         if last and in_a_row and (last.tool_calls or message.tool_calls or not last.content):
-            text = "\n".join(filter(None, (last.content, message.content)))
-            whole[-1] = Message("assistant", text, last.tool_calls + message.tool_calls)
+            whole[-1] = joined([last, message])
         else:
             whole.append(message)
     return whole
 
 
-def reply_of(outputs: Sequence[Message], choices: object = 1) -> Message | None:
-    """The outputs as one message. Of several alternative choices, the first."""
-    said = [replace(message, role="assistant") for message in outputs]
-    if str(choices or 1) != "1":
-        del said[1:]
-    return next(iter(joined(said)), None)
+def reply_of(
+    outputs: Sequence[Message], stop_reason: object = None, choices: object = 1
+) -> Message | None:
+    """The outputs as one message, if they show what was chosen. Of several choices, the first."""
+    if not outputs:
+        return None
+    parts = outputs if str(choices or 1) == "1" else outputs[:1]
+    reply = Reply()
+    reply.replace(replace(joined(parts), role="assistant"))
+    reply.set_stop_reason(stop_reason)
+    return reply.message()
 
 
 class CutShort(Exception):

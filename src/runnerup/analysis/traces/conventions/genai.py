@@ -36,17 +36,22 @@ def read_call(span: Span) -> ChatCall | Skip | None:
         *instructions(attributes),
         *payloads.read_messages(items(whole_json(attributes[_INPUT]))),
     ]
-    outputs = [
-        message
-        for output in items(decoded(attributes.get("gen_ai.output.messages")))
-        if get(output, "finish_reason") != "error"
-        for message in payloads.read_messages([{"role": "assistant"} | output])
-    ]
     return chat_call(
         messages,
         offer_of(tools),
-        reply_of(outputs, attributes.get("gen_ai.request.choice.count")),
+        _reply(attributes),
         get(attributes, "gen_ai.request.model", "gen_ai.response.model"),
+    )
+
+
+def _reply(attributes: dict[str, Any]) -> Message | None:
+    outputs = items(decoded(attributes.get("gen_ai.output.messages")))
+    reasons = [get(output, "finish_reason") for output in outputs]
+    reasons += items(decoded(attributes.get("gen_ai.response.finish_reasons")))
+    return reply_of(
+        [m for output in outputs for m in payloads.read_messages([{"role": "assistant"} | output])],
+        next(filter(None, reasons), None),
+        attributes.get("gen_ai.request.choice.count"),
     )
 
 

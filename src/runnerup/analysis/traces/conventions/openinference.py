@@ -10,9 +10,9 @@ from runnerup.analysis.traces.conventions.calls import (
     ChatCall,
     Skip,
     chat_call,
-    joined,
     offer_of,
     reply_of,
+    with_whole_replies,
 )
 from runnerup.analysis.traces.conventions.flattened import listed, may_be_partial
 from runnerup.analysis.traces.spans import MALFORMED, Span, decoded
@@ -35,14 +35,15 @@ def read_call(span: Span) -> ChatCall | Skip | None:
     declared = items(get(parameters, "tools"))
     if may_be_partial(span, _TOOLS, len(tools)):
         return _from_payloads(attributes, parameters, model) or Skip.ATTRIBUTES_DROPPED
-    messages = joined(list(map(_message, listed(attributes, "llm.input_messages"))))
+    messages = with_whole_replies(list(map(_message, listed(attributes, "llm.input_messages"))))
     if not messages or not (tools or declared):
         # What the user has masked is not dug out of another attribute.
         is_masked = not messages or attributes.get(names.INPUT_VALUE) == REDACTED
         return Skip.CONTENT_HIDDEN if is_masked else Skip.NO_TOOLS
     outputs = list(map(_message, listed(attributes, "llm.output_messages")))
     offer = offer_of(declared if len(declared) > len(tools) else tools)
-    reply = reply_of(outputs, get(parameters, "n")) or _reply_in_payload(attributes)
+    reply = reply_of(outputs, attributes.get("llm.finish_reason"), get(parameters, "n"))
+    reply = reply or _reply_in_payload(attributes)
     return chat_call(messages, offer, reply, model, parameters)
 
 

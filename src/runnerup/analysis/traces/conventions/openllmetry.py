@@ -8,10 +8,10 @@ from runnerup.analysis.traces.conventions.calls import (
     ChatCall,
     Skip,
     chat_call,
-    joined,
     offer_of,
     reply_of,
     whole_json,
+    with_whole_replies,
 )
 from runnerup.analysis.traces.conventions.flattened import listed, may_be_partial
 from runnerup.analysis.traces.conventions.payloads import read_messages
@@ -39,9 +39,12 @@ def read_call(span: Span) -> ChatCall | Skip | None:
         {**output, "role": "assistant"} for output in listed(attributes, "gen_ai.completion")
     ]
     return chat_call(
-        joined([message for fields in prompts for message in _messages(fields)]),
+        with_whole_replies([message for fields in prompts for message in _messages(fields)]),
         offer_of([_definition(fields) for fields in functions]),
-        reply_of([message for fields in outputs for message in _messages(fields)]),
+        reply_of(
+            [message for fields in outputs for message in _messages(fields)],
+            attributes.get("gen_ai.completion.0.finish_reason"),
+        ),
         get(attributes, "gen_ai.request.model", "gen_ai.response.model"),
     )
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from runnerup.analysis.traces.conventions.calls import joined, reply_of
+from runnerup.analysis.traces.conventions.calls import reply_of, with_whole_replies
 from runnerup.analysis.traces.spans import decoded
 from runnerup.formats import bedrock, chat_completions, gemini, responses
 from runnerup.formats.fields import get, items, to_json
@@ -40,7 +40,7 @@ def tools_in(request: Mapping[str, Any]) -> Any:
 
 def read_messages(listed: Iterable[Any]) -> list[Message]:
     """Messages as any provider, LangChain or `gen_ai.*` spells them."""
-    return joined([message for item in listed for message in _read(item)])
+    return with_whole_replies([message for item in listed for message in _read(item)])
 
 
 def _read(item: Any) -> list[Message]:
