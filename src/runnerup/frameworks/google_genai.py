@@ -74,7 +74,8 @@ def _read_request(call: Call) -> ChatRequest | None:
 
 def _read_reply(call: Call, response: Any, reply: Reply) -> None:
     try:
-        item = json.loads(response.body)
+        # google-genai 1.20 returns the parsed body, and later versions a response that holds it.
+        item = response if isinstance(response, dict) else json.loads(response.body)
     except ValueError:  # The SDK will say so itself.
         return
     gemini.read_reply(item, reply)
