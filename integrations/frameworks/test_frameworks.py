@@ -67,6 +67,35 @@ def answer_through_a_tool(chat, argument):
     chat.respond = respond
 
 
+@pytest.fixture
+def run_agent(chat, decisions, tmp_path):
+    """Runs an agent until it answers. The result gives an attribute's value in each span."""
+
+    def run(name, requirements, *arguments, **settings):
+        program = Path(__file__).with_name("agents") / f"{name}_agent.py"
+        done = prepare(name, "--editable", ".", *requirements).run(
+            *("runnerup", "run", "python", program, MESSAGE, *arguments),
+            input="",
+            cwd=tmp_path,
+            HOME=tmp_path,
+            **STAY_ON_THIS_MACHINE,
+            **dict.fromkeys(ADDRESSES, chat.url),
+            **dict.fromkeys(KEYS, "test"),
+            AWS_REGION="us-east-1",
+            RUNNERUP_MODEL="openai:gpt-6-luna",
+            RUNNERUP_BASE_URL=decisions.url,
+            RUNNERUP_TIMEOUT=20,
+            RUNNERUP_LOG=tmp_path / "log",
+            **settings,
+        )
+        assert done.returncode == 0, done.stderr
+        assert ANSWER in done.stdout
+        spans = sorted(logged_spans(tmp_path / "log"), key=lambda s: int(s["startTimeUnixNano"]))
+        return lambda name: [span["attributes"][f"tool_selection.{name}"] for span in spans]
+
+    return run
+
+
 @pytest.mark.parametrize(
     ("mode", "outcome", "tool", "result"),
     [
@@ -77,44 +106,37 @@ def answer_through_a_tool(chat, argument):
     ids=["observe", "gate", "verify"],
 )
 @pytest.mark.parametrize("name", FRAMEWORKS)
-def test_an_unmodified_agent(name, mode, outcome, tool, result, chat, decisions, tmp_path):
+def test_an_unmodified_agent(name, mode, outcome, tool, result, run_agent, chat, decisions):
     framework = FRAMEWORKS[name]
     tool, chat.pick = framework.tool_prefix + tool, framework.tool_prefix + "search"
     decisions.answer({framework.tool_prefix + "buy": 0.84}, confidence=0.81)
     needs_a_tool = framework.answer_argument is not None
     if needs_a_tool:
         answer_through_a_tool(chat, framework.answer_argument)
-    program = Path(__file__).with_name("agents") / f"{name}_agent.py"
 
-    done = prepare(name, "--editable", ".", *framework.requirements).run(
-        *("runnerup", "run", "python", program, MESSAGE),
-        input="",
-        cwd=tmp_path,
-        HOME=tmp_path,
-        **STAY_ON_THIS_MACHINE,
-        **dict.fromkeys(ADDRESSES, chat.url),
-        **dict.fromkeys(KEYS, "test"),
-        AWS_REGION="us-east-1",
+    values = run_agent(
+        name,
+        framework.requirements,
         RUNNERUP_MODE=mode,
         RUNNERUP_GATE_REQUIRED=needs_a_tool and mode != "observe",
-        RUNNERUP_MODEL="openai:gpt-6-luna",
-        RUNNERUP_BASE_URL=decisions.url,
-        RUNNERUP_TIMEOUT=20,
-        RUNNERUP_LOG=tmp_path / "log",
     )
 
-    assert done.returncode == 0, done.stderr
-    assert ANSWER in done.stdout
     first_step = {"observe": [FREE], "gate": [tool], "verify": [FREE, tool]}[mode]
     assert chat.choices == [*first_step, FREE]
     assert result.encode() in chat.requests[-1].body
-    spans = sorted(logged_spans(tmp_path / "log"), key=lambda span: int(span["startTimeUnixNano"]))
-
-    def values(name):
-        return [span["attributes"][f"tool_selection.{name}"] for span in spans]
-
     assert values("framework") == [framework.sdk] * 2
+    assert values("step") == [0, 1]
     assert values("outcome")[0] == outcome
     reply = "final_answer" if needs_a_tool and mode == "observe" else "(none)"
     assert values("called") == [[tool], [reply]]
-    assert values("step") == [0, 1]
+
+
+@pytest.mark.parametrize("provider", ["groq", "huggingface", "mistral"])
+def test_pydantic_ais_other_providers_are_observed(provider, run_agent, chat):
+    requirements = ["pydantic-ai-slim[groq,huggingface,mistral]>=2"]
+
+    values = run_agent("pydantic_ai", requirements, provider, chat.url, RUNNERUP_MODE="verify")
+
+    assert chat.choices == [FREE, FREE]
+    assert values("called") == [["search"], ["(none)"]]
+    assert values("blocked_by") == ["unsupported", "later_step"]
