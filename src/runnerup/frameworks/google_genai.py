@@ -99,7 +99,7 @@ def _read_interaction(call: Call) -> ChatRequest | None:
     request = ChatRequest(
         Step(gemini_interactions.read_conversation(body), offer.tools, choice is Choice.SOME_TOOL),
         str(get(body, "model", "agent") or ""),
-        str(get(call.instance._api_client._http_options, "base_url")),
+        str(call.instance.sdk_configuration.server_url),
         server_history=ServerHistory(
             str(body.get("previous_interaction_id") or ""), is_kept=body.get("store") is not False
         ),
