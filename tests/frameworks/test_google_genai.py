@@ -1,12 +1,14 @@
 """The `google-genai` SDK: automatic function calling, chats, and what must be left alone."""
 
 import asyncio
+from functools import partial
 
 import pytest
 
 from tests.conformance.drivers.google_genai import DECLARATIONS, Gemini, GeminiInteractions
 from tests.conformance.drivers.langchain import Query
 from tests.conformance.drivers.sdks import FLAT_TOOLS
+from tests.support import failures
 from tests.support.loopback import Response
 from tests.support.shop import FUNCTIONS, MESSAGE, RESULT
 from tests.support.wires import FREE
@@ -97,6 +99,24 @@ def test_what_is_only_observed(change, gemini, chat, traced):
 
     assert chat.choices == [FREE]
     assert traced.only()["blocked_by"] == "unsupported"
+
+
+@pytest.mark.parametrize("style", ["sync", "async_stream"])
+@pytest.mark.parametrize("per_call", [None, {"headers": {"x-shop": "1"}}])
+def test_a_good_first_reply_does_not_wait_for_retries(per_call, style, gemini, chat, traced):
+    from google import genai
+
+    options = {"base_url": chat.url, "retry_options": {"attempts": 3, "initial_delay": 0.01}}
+    gemini.client = genai.Client(api_key="test", http_options=options)
+    gemini.keywords = partial(gemini.keywords, http_options=per_call)
+    failures.spoil_forced(chat, failures.status(503))
+    traced.start(mode="verify")
+
+    assert gemini.run(style) == (["search"], "")
+
+    first, second = chat.requests
+    assert chat.choices == [FREE, "buy"]
+    assert second.headers.get("x-shop") == first.headers.get("x-shop")
 
 
 def test_a_filtered_reply_is_not_redone(gemini, chat, traced):

@@ -72,6 +72,14 @@ def _read_request(call: Call) -> ChatRequest | None:
     return request
 
 
+def _without_retries(call: Call) -> Call:
+    options = call.argument(3, "http_options")
+    if not any(get(given, "retry_options") for given in (options, call.instance._http_options)):
+        return call
+    once = _updated(options or {}, retry_options={"attempts": 1})
+    return call.with_argument(3, "http_options", once)
+
+
 def _read_reply(call: Call, response: Any, reply: Reply) -> None:
     try:
         # google-genai 1.20 returns the parsed body, and later versions a response that holds it.
@@ -138,6 +146,7 @@ _CONTENT_POINTS = (
         _read_reply,
         delivery,
         sends_request=True,
+        without_retries=_without_retries,
     )
     for method, shape, delivery in (
         ("request", Shape.FUNCTION, Delivery),
