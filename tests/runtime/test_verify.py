@@ -258,3 +258,35 @@ def test_a_first_chunk_that_confirms_the_pick_is_passed_on_at_once(chat, traced)
         received.set()
 
     assert waits == [True]
+
+
+def test_a_second_reply_that_claude_had_to_cut_short_is_not_used(chat, traced):
+    def cut_short(wire, request):
+        reply = wire.reply(request, "buy")
+        reply.body["stop_reason"], reply.body["content"][0]["input"] = "max_tokens", {}
+        return reply
+
+    failures.spoil_forced(chat, cut_short)
+    traced.start(mode="verify")
+
+    assert Anthropic(chat.url).run() == (["search"], "")
+
+
+def test_a_second_stream_that_just_stops_is_not_used(chat, traced):
+    def stops(wire, request):
+        return Response(iter(list(wire.reply(request, "buy").body)[:1]), 200, "text/event-stream")
+
+    failures.spoil_forced(chat, stops)
+    traced.start(mode="verify")
+
+    assert OpenAIChat(chat.url).run("stream") == (["search"], "")
+
+
+def test_a_safety_refusal_stands(chat, traced):
+    message = {"role": "assistant", "content": None, "refusal": "I cannot help with that."}
+    chat.respond = lambda _: Response({"choices": [{"message": message, "finish_reason": "stop"}]})
+    traced.start(mode="verify")
+
+    OpenAIChat(chat.url).run()
+
+    assert chat.choices == [FREE]

@@ -31,6 +31,7 @@ def read_reply(item: object, reply: Reply) -> None:
             calls = tuple(map(read_call, items(get(message, "tool_calls"))))
             parts.append(Message("assistant", read_text(get(message, "content")), calls))
             reply.hides_a_call |= _has_searched(message)
+            reply.has_refusal |= bool(get(message, "refusal"))
         if reason := get(choice, "finish_reason"):
             reply.set_stop_reason(reason)
             reply.complete = True
@@ -46,6 +47,8 @@ def _has_searched(message: object) -> bool:
 def _read_delta(delta: object, position: int, reply: Reply) -> None:
     if text := get(delta, "content"):
         reply.add_text(read_text(text))
+    elif get(delta, "refusal"):
+        reply.has_refusal = True
     for piece in items(get(delta, "tool_calls")):
         function, index = get(piece, "function", "custom"), get(piece, "index")
         name, arguments = get(function, "name"), get(function, "arguments", "input")

@@ -11,11 +11,13 @@ from runnerup.selection import Message, Tool, ToolCall
 
 # Stop reasons in every provider's spelling. Any other one means that the reply was cut short.
 _OWN_ENDS = ("stop", "end_turn", "stop_sequence", "completed", "complete", "eos", "eos_token")
+_ENDS_IN_A_CALL = ("tool_calls", "tool_call", "tool_use", "function_call", "requires_action")
 _AFTER_A_CALL = (
-    *("tool_calls", "tool_call", "tool_use", "function_call"),
+    *_ENDS_IN_A_CALL,
     *("malformed_function_call", "unexpected_tool_call", "malformed_tool_use"),
     "guardrail_intervened",  # Its text is the guardrail's, and may stand in for a call.
 )
+_DECLINED = ("refusal", "content_filter", "content_filtered", "safety", "prohibited_content")
 _FAILURES = ("error", "failed")
 
 
@@ -54,6 +56,7 @@ class Reply:
         """By which a later request may continue from it."""
         self.hides_a_call = False
         """There are signs of a call that the reply does not list."""
+        self.has_refusal = False
         self.finished = False
         """Set by an adapter whose stream may never be exhausted, on its last chunk."""
         self.complete = False
@@ -129,6 +132,18 @@ class Reply:
         whole = self._whole
         names = [call.name for call in whole.tool_calls] if whole else self._calls.certain_names()
         return [self._own_names.get(name, name) for name in names]
+
+    @property
+    def is_cut_short(self) -> bool:
+        """By a token limit or a filter, or by a stream that ended with no reason given."""
+        if not self._stop_reason:
+            return not (self._whole or self.complete or self.finished)
+        return self._stop_reason not in (*_OWN_ENDS, *_ENDS_IN_A_CALL)
+
+    @property
+    def is_declined(self) -> bool:
+        """The chat model or a filter would not answer, for safety's sake."""
+        return self.has_refusal or self._stop_reason in _DECLINED
 
     def message(self) -> Message | None:
         """What was read, or `None` where that does not show what the chat model chose."""

@@ -101,6 +101,8 @@ def _read_response(response: object, reply: Reply) -> None:
         # Some servers leave out of the last event the items that they have already sent.
         parts = [_read_output(item, reply) for item in items(output) or reply.held]
         reply.replace(joined([part for part in parts if part]))
+        blocks = (block for item in items(output) for block in items(get(item, "content")))
+        reply.has_refusal = any(get(block, "type") == "refusal" for block in blocks)
         reply.id = get(response, "id", "response_id") or ""
         reply.set_stop_reason(get(response, "status"))
         reply.set_usage(get(response, "usage"))

@@ -59,7 +59,9 @@ async def verify(exchange: Exchange) -> Attempt:
     if pick.choice in first.reply.names_so_far or (own_reply and _obeys(own_reply, pick.choice)):
         record.unblock(Outcome.CONFIRMED)
         return first
-    return await _redo(exchange, first, own_reply, pick.choice, is_forced) if own_reply else first
+    if own_reply is None or first.reply.is_declined:  # No tool is forced past a safety refusal.
+        return first
+    return await _redo(exchange, first, own_reply, pick.choice, is_forced)
 
 
 async def _redo(
@@ -70,7 +72,7 @@ async def _redo(
     call = forcing.apply(choice) if is_forced else forcing.resend or exchange.call
     second = await exchange.send(exchange.point.without_retries(call), is_forced=is_forced)
     await second.look_ahead(until=lambda _: False)  # It could still fail at its last chunk.
-    reply = None if second.is_empty else second.message
+    reply = None if second.is_empty or second.reply.is_cut_short else second.message
     helped = reply is not None and _obeys(reply, choice) and _has_whole_arguments(reply)
 
     if second.error and not may_be_a_refusal(second.error):
@@ -100,7 +102,7 @@ def _obeys(reply: Message, choice: str | None) -> bool:
 
 
 def _has_whole_arguments(reply: Message) -> bool:
-    """A reply that ran into its token limit ends in the middle of a call's JSON."""
+    """Some servers give a reply that ran into its token limit an ordinary finish reason."""
     try:
         for call in reply.tool_calls:
             if call.arguments.lstrip().startswith("{"):
