@@ -45,6 +45,7 @@ def test_what_adk_sends_in_the_users_name_is_not_the_users():
 
     assert [message.role for message in step.messages] == ["system", "user", "assistant"]
     assert step.user_text == "A mug"
+    assert gemini_step(said("A mug"), relayed, GEMINI_CALL).index == 2
 
 
 def test_a_user_may_begin_with_the_same_words():

@@ -6,6 +6,7 @@ The API takes each field in camel case or in snake case.
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import groupby
 from typing import Any
 
 from runnerup.formats.fields import arguments_of, get, items
@@ -30,9 +31,11 @@ _USAGE = {
 
 def read_conversation(body: Mapping[str, Any]) -> tuple[Message, ...]:
     instructions = _text_of(get(body, "systemInstruction", "system_instruction"))
-    said = (message for content in items(body.get("contents")) for message in _read(content))
+    said: list[Message] = []
     # The SDK's chats keep each chunk of a streamed reply as a content of its own.
-    return (*instructions_of(instructions), *joining_replies(said))
+    for _, contents in groupby(items(body.get("contents")), lambda content: get(content, "role")):
+        said += joining_replies(message for content in contents for message in _read(content))
+    return (*instructions_of(instructions), *said)
 
 
 def _read(content: object) -> list[Message]:
