@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from runnerup.analysis.labels.reading import read_labels
+from tests.support import replays
 from tests.support.chat_models import completion, prompt_of
 from tests.support.decisions import span, write_log
 from tests.support.loopback import Response
@@ -177,3 +178,14 @@ def test_the_decision_models_address_and_key_serve_only_its_own_kind(
     (request,) = teacher.requests
     assert request.headers["authorization"] == key
     assert request.path == f"/{key.split()[1]}/chat/completions"
+
+
+def test_it_labels_a_replay_of_ordinary_traces(cli, teacher):
+    write_log(Path("traces"), [replays.llm_span(replays.openinference("A kite", "buy"))])
+    cli.json("replay", "traces", "--output", "log", "--model", replays.MODEL)
+    teacher.answer = lambda _: rules("buy")
+
+    assert cli("label", "log", *teacher.flags, "--output", "labels.csv") == 0
+
+    assert said_in(teacher.requests[0]) == "A kite"
+    assert [row["expected"] for row in rows_of("labels.csv")] == ["buy"]
