@@ -46,6 +46,7 @@ class Settings:
     sample_rate: float = 1.0
     capture_content: Literal["false", "true", "log"] = "false"
     log: str | None = None
+    encoder: Literal["english", "multilingual"] = "english"
     encoder_dir: str | None = None
     encoder_threads: int = 1
 
@@ -65,7 +66,7 @@ class Settings:
     def model_key(self) -> tuple[object, ...]:
         """Settings with equal keys share one loaded decision model."""
         hosted = (self.base_url, self.api_key, self.max_options, self.max_input_tokens)
-        return (self.model, *hosted, self.encoder_dir, self.encoder_threads)
+        return (self.model, *hosted, self.encoder, self.encoder_dir, self.encoder_threads)
 
 
 _BOOLEANS = dict.fromkeys(("true", "1", "yes", "on"), "true") | dict.fromkeys(
@@ -167,6 +168,7 @@ CHECKS: Mapping[str, tuple[Callable[[Any], object], str]] = {
     "sample_rate": _SHARE,
     "capture_content": (_word("true", "false", "log"), "true, false or log"),
     "log": (_path, "a file's path"),
+    "encoder": (_word("english", "multilingual"), "english or multilingual"),
     "encoder_dir": (_path, "a folder's path"),
     "encoder_threads": _count(1),
 }

@@ -35,7 +35,7 @@ from runnerup.analysis.teaching.agents import read_tool_file
 from runnerup.cli import fit_teacher, options
 from runnerup.cli.fit_teacher import Sources
 from runnerup.cli.terminal import print_json, print_table, print_verdict, progress, say, warn
-from runnerup.model_kinds import LOCAL, ModelSpec
+from runnerup.model_kinds import ModelSpec
 from runnerup.models import local
 from runnerup.selection import UsageError
 
@@ -67,7 +67,7 @@ def execute(arguments: argparse.Namespace) -> int:
         lesson = fit_teacher.teach_from(arguments, sources)
     examples = _examples_in(sources, arguments, lesson.cases if lesson else None)
     warn(examples.warnings)
-    model = local.load(replace(settings, model=LOCAL))
+    model = local.load_unfitted(settings)
     with progress("Fitting", work_of(examples.found)) as advance:
         result = fit(examples.found, model, labelled=examples.labelled, advance=advance)
     write_atomically(arguments.output, replace(result.file, teacher=examples.teacher).dumps())

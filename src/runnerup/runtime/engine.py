@@ -7,13 +7,13 @@ import os
 from runnerup.diagnostics import warn
 from runnerup.formats.fields import printable
 from runnerup.gate import matches
-from runnerup.models.local import why_unfitted
+from runnerup.models.local import is_unseen_kind, why_unfitted
 from runnerup.runtime.chat_models import ChatModels
 from runnerup.runtime.continuity import Continuity
 from runnerup.runtime.deciding.decider import Decider
 from runnerup.runtime.limits import Limits
 from runnerup.runtime.run_memory import RunMemory
-from runnerup.selection import Tool
+from runnerup.selection import Step, Tool
 from runnerup.settings import Settings
 from runnerup.telemetry.emitter import Emitter
 
@@ -84,6 +84,10 @@ def check_unfitted(settings: Settings, tools: tuple[Tool, ...] = ()) -> bool:
     if warning and settings.gating:
         warn(warning, warning, once=True)
     return warning is not None
+
+
+def is_unfitted_for(settings: Settings, step: Step) -> bool:
+    return check_unfitted(settings, step.tools) or is_unseen_kind(settings.model, step)
 
 
 def _forget_parents_threads() -> None:

@@ -78,6 +78,22 @@ def test_it_unlearns_a_favourite_that_is_never_right(cli, tmp_path):
     assert "only when not to pick groom" in result["notes"][0]
 
 
+def test_any_of_several_right_tools_will_do(cli, tmp_path):
+    rows = kennel.cases()
+    rows += [
+        row | {"expected": ["board", "groom"], "messages": talk(f"The sparkle package for {pet}")}
+        for pet, row in zip(PETS, rows[::3], strict=True)
+    ]
+
+    result = cli.json("fit", write_cases(tmp_path / "c.jsonl", rows), *OUTPUT)
+    decision = runnerup.decide(
+        talk("The sparkle package for Toby"), TOOLS, model="local:kennel.json"
+    )
+
+    assert result["after"]["accuracy"] > 0.95
+    assert decision.choice == "groom"
+
+
 def test_it_says_when_fitting_did_not_help(cli, tmp_path):
     obvious = {"groom": "Wash and trim my dog {}", "board": "Keep my dog {} overnight"}
 
@@ -125,7 +141,7 @@ def test_with_no_labels_it_learns_the_picks_and_a_gate_stays_wary(
     assert cli("fit", "log.jsonl", *OUTPUT) == 0
     traced.start(mode="gate", model="local:kennel.json")
     model = ChatOpenAI(model="gpt", base_url=chat.url, api_key="-").bind_tools(TOOLS)
-    model.invoke(talk("Hi", "Hello!", SPARKLE))
+    model.invoke(talk("Hi", "Hello!", "Please wash and trim my dog"))
 
     assert "shows unusual picks, but cannot justify gating" in cli.out
     assert (traced.only()["choice"], traced.only()["blocked_by"]) == ("groom", "unfitted")
@@ -165,6 +181,7 @@ def test_labels_on_disagreements_alone_are_joined_by_the_agreements(cli, observe
 def test_a_label_that_accepts_the_chat_models_pick_too_is_no_win(cli, observe, tmp_path):
     either = [("board", f"Give {pet} the sparkle package") for pet in PETS]
     plain = [("board", f"Keep my dog {pet} overnight") for pet in PETS]
+    plain += [("groom", f"The sparkle package for {pet}, please") for pet in PETS]
     observe(either + plain)
     labels = [{"message": text, "expected": ["groom", "board"]} for _, text in either]
     labels += [{"message": text, "expected": name} for name, text in plain]

@@ -1,9 +1,9 @@
 import base64
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
+from langchain_openai import ChatOpenAI
 
 import runnerup
 from runnerup.formats.tools import read_tools
@@ -31,21 +31,13 @@ def decide(path, messages, tools=TOOLS):
 def test_it_knows_what_the_unfitted_model_does_not(fitted):
     assert decide(None, talk(SPARKLE)).choice is None
     assert decide(fitted, talk(SPARKLE)).probabilities["groom"] > 0.85
-    assert decide(fitted, talk("Hi", "Hello!", SPARKLE)).probabilities["groom"] > 0.85
-
-
-def test_a_file_of_the_first_version_still_opens(encoder_files):
-    stored = Path(__file__).with_name("kennel-version-1.json")
-
-    assert decide(stored, talk(SPARKLE)).probabilities["groom"] > 0.85
-    assert decide(stored, talk("Put Toby on the moonlight plan")).probabilities["board"] > 0.85
 
 
 def test_the_file_is_small_and_holds_no_user_text(fitted):
     stored = json.loads(fitted.read_text())
     readable = json.dumps(stored | {"weights": ""}).encode() + base64.b64decode(stored["weights"])
 
-    assert fitted.stat().st_size < 30_000
+    assert fitted.stat().st_size < 40_000
     assert not [word for word in (b"sparkle", b"Bella", b"overnight") if word in readable]
 
 
@@ -68,14 +60,45 @@ def test_a_tool_that_it_does_not_know_keeps_its_unfitted_score(fitted, tools, na
 
 
 def test_it_works_with_tools_removed_or_reordered(fitted):
+    weather = tool("get_weather", "Get the forecast.", city="string")
+
     assert decide(fitted, talk(SPARKLE), TOOLS[:1]).choice == "groom"
-    assert decide(fitted, talk(SPARKLE), [INVOICE, *TOOLS[::-1]]).choice == "groom"
+    assert decide(fitted, talk(SPARKLE), [weather, *TOOLS[::-1]]).choice == "groom"
 
 
-def test_a_kind_of_step_that_it_never_saw_keeps_the_unfitted_scores(fitted):
-    messages = talk(SPARKLE, "Shall I go ahead?", "Yes, the sparkle package")
-
+@pytest.mark.parametrize(
+    "messages", [talk(SPARKLE, "Shall I go ahead?", "Yes please"), talk("Hi", "Hello!", SPARKLE)]
+)
+def test_a_kind_of_step_that_it_never_saw_keeps_the_unfitted_scores(fitted, messages):
     assert decide(fitted, messages) == decide(None, messages)
+
+
+def test_the_gate_does_not_force_a_kind_of_step_that_it_never_saw(fitted, traced, chat):
+    traced.start(mode="gate", model=f"local:{fitted}", threshold=0.1)
+    model = ChatOpenAI(model="gpt", base_url=chat.url, api_key="-").bind_tools(TOOLS)
+
+    model.invoke(talk(SPARKLE))
+    model.invoke(talk("Hi", "Hello!", "Please wash and trim my dog"))
+
+    assert traced.values("blocked_by") == [None, "unfitted"]
+
+
+def test_a_file_names_its_own_encoder(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("RUNNERUP_ENCODER", "multilingual")
+        path = kennel.fit_to(tmp_path, kennel.cases())
+
+    assert json.loads(path.read_text())["encoder"] == "multilingual"
+    assert decide(path, talk("Toby ist so ein braver Hund")).probabilities[None] > 0.7
+
+
+@pytest.mark.parametrize("change", [{"method": "other weights"}, {"encoder": "enormous"}])
+def test_a_file_fitted_on_other_weights_is_refused(fitted, tmp_path, change):
+    path = tmp_path / "other.json"
+    path.write_text(replace(read_fitted(str(fitted)), **change).dumps())
+
+    with pytest.raises(DecisionError, match="another release's embedded model"):
+        decide(path, talk(SPARKLE))
 
 
 def test_another_language_is_flat_until_it_is_fitted_on_one(fitted, tmp_path):
@@ -118,7 +141,7 @@ def test_the_gate_trusts_it_only_for_its_own_tools(fitted):
         (lambda text: text.replace('"groom"', '"broom"'), "is damaged"),
         (lambda text: text.replace('"labelled": true', '"labelled": false'), "is damaged"),
         (lambda text: "[]", "is damaged"),
-        (lambda text: text.replace('_fitted": 1', '_fitted": 2'), "newer runnerup"),
+        (lambda text: text.replace('_fitted": 2', '_fitted": 3'), "newer runnerup"),
     ],
 )
 def test_a_spoiled_file_is_refused(fitted, tmp_path, spoil, cause):

@@ -1,10 +1,12 @@
+import errno
 import os
 import sys
 
 import huggingface_hub
 import pytest
 
-from runnerup.models.local.files import fetch
+from runnerup.models.local.files import BASES, fetch
+from runnerup.models.local.weights import trained_file
 from runnerup.selection import DecisionError
 from tests.support.programs import run
 
@@ -37,6 +39,23 @@ done.set()
 worker.join()
 """
 
+ENDS_WHILE_DECIDING = """
+import atexit, threading, time
+
+# Registered first, so it runs last. Another thread must still be able to decide then.
+atexit.register(lambda: (decided.clear(), print(decided.wait(60))))
+import runnerup
+
+def keep_busy():
+    while True:
+        runnerup.decide([{"role": "user", "content": f"{time.time()} " * 20}], [{"name": "log"}])
+        decided.set()
+
+decided = threading.Event()
+threading.Thread(target=keep_busy, daemon=True).start()
+decided.wait()
+"""
+
 
 @pytest.fixture
 def folder(encoder_files, tmp_path):
@@ -63,6 +82,38 @@ def test_it_survives_forks_offline_and_leaves_no_trace(folder, threads):
     assert (done.returncode, done.stdout.split()) == (0, ["get_weather"] * 2), done.stderr
     # onnxruntime's telemetry would keep a device id there.
     assert list(home.iterdir()) == []
+
+
+def test_a_program_that_ends_while_the_encoder_runs_exits_cleanly(encoder_files):
+    done = run(sys.executable, "-c", ENDS_WHILE_DECIDING)
+
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.split() == ["True"]
+
+
+def test_a_cache_that_cannot_be_written_is_not_blamed_on_the_network(tmp_path, monkeypatch):
+    def download(*_, **__):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+
+    with pytest.raises(DecisionError, match=r"cannot be saved .*Read-only file system.*HF_HOME"):
+        fetch()
+
+
+def test_each_encoder_may_have_a_subfolder(encoder_files, tmp_path):
+    (own := tmp_path / "all-MiniLM-L12-v2").mkdir()
+    (tmp_path / "tokenizer.json").write_text("another encoder's")
+    for path in encoder_files:
+        (own / path.name).symlink_to(path)
+
+    assert {path.parent for path in fetch(str(tmp_path))} == {own}
+
+
+@pytest.mark.parametrize("encoder", BASES)
+def test_what_ships_stays_under_ten_megabytes(encoder):
+    assert trained_file(encoder).stat().st_size < 10_000_000
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from runnerup.models.local.words import Array
+from runnerup.models.local.session import Array
 
 Loss = Callable[[Array], tuple[float, Array]]
 """A value and its gradient."""

@@ -36,8 +36,17 @@ class Example:
     row: Row | None = None
     teacher: str = ""
     """The model that wrote this case, if one did."""
-    accepted: Expected = ()
-    """Every tool that its label accepts. It is taught the first, but the verdict needs them all."""
+    also_right: Expected = ()
+    """Where a label accepts several tools, the others."""
+
+    @property
+    def right(self) -> Expected:
+        return (self.expected, *self.also_right) if self.expected else ()
+
+    def accept(self, names: Sequence[str]) -> None:
+        """Those of `names` that are on offer become the right answers."""
+        offered = [name for name in names if _is_option(name, self.step)]
+        self.expected, self.also_right = next(iter(offered), None), tuple(offered[1:])
 
 
 @dataclass(slots=True)
@@ -86,8 +95,9 @@ def _from_case(entry: Entry) -> Example:
     cell = entry.cells.get(EXPECTED, "")
     written = NO_TOOL if cell is None else as_typed(cell)
     label = Label(expected=written, place=entry.place)
-    expected = tools_named(label, [tool.name for tool in step.tools])[0] if written else None
-    return Example(step, conversation_of(step), expected)
+    example = Example(step, conversation_of(step))
+    example.accept(tools_named(label, [tool.name for tool in step.tools]) if written else ())
+    return example
 
 
 def add_decisions(
@@ -108,13 +118,12 @@ def add_decisions(
             raise UsageError(f"the decisions hold no text to learn from; {advice}")
         examples.warnings.append(f"Left out {count_of(lacking, 'decision')} with no text.")
     approved, rejected = _graded(rows, grades)
-    expected = approved | {span_id: tools[0] for span_id, tools in labels.items()}
+    expected = approved | dict(labels)
     unoffered = 0
     for example in recorded:
         assert example.row
-        if tool := expected.get(example.row.span_id):
-            example.expected = tool if _is_option(tool, example.step) else None
-            example.accepted = labels.get(example.row.span_id, ())
+        if tools := expected.get(example.row.span_id):
+            example.accept(tools)
             unoffered += example.expected is None
     if unoffered:
         examples.warnings.append(
@@ -132,18 +141,20 @@ def add_decisions(
         _adopt_picks(agreed, "agreement")
 
 
-def _graded(rows: Sequence[Row], grades: Mapping[str, Grade]) -> tuple[dict[str, str], set[str]]:
+def _graded(
+    rows: Sequence[Row], grades: Mapping[str, Grade]
+) -> tuple[dict[str, Expected], set[str]]:
     """The right tool where a grade gives it, and the decisions of runs that were graded wrong."""
-    expected: dict[str, str] = {}
+    expected: dict[str, Expected] = {}
     rejected: set[str] = set()
     for run in runs_of(rows) if grades else ():
         if grade := grades.get(run[0].span_id):
             if False in (grade.code, grade.judge):
                 rejected.update(row.span_id for row in run)
             elif grade.judge:
-                expected |= {row.span_id: row.called[0] for row in run if row.called}
+                expected |= {row.span_id: row.called[:1] for row in run if row.called}
             if grade.expected:
-                expected[run[0].span_id] = grade.expected[0]
+                expected[run[0].span_id] = grade.expected
     return expected, rejected
 
 

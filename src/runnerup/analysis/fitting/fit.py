@@ -11,21 +11,20 @@ import numpy as np
 from runnerup.analysis.common.files import Advance, no_progress
 from runnerup.analysis.common.words import count_of
 from runnerup.analysis.fitting.examples import FEWEST_CONVERSATIONS, Example
-from runnerup.analysis.fitting.regression import TrainingExample, learn
+from runnerup.analysis.fitting.regression import Marks, TrainingExample, learn
 from runnerup.hashing import short_hash
 from runnerup.models.local.fitted import UNKNOWN, Head
 from runnerup.models.local.fitted_file import FittedFile
 from runnerup.models.local.model import LocalModel
-from runnerup.models.local.unfitted import unfitted_probabilities
-from runnerup.models.local.words import Array
+from runnerup.models.local.session import Array
 from runnerup.selection import Decision, UsageError, option_name
 
 FOLDS = 5
 _SHARPNESS = np.geomspace(0.2, 1.5, 24)
 _READING_SHARE = 4  # Of the progress bar, against one for the regressions.
 
-_Scored = tuple[Array, int]
-"""The scores of a held-out step's options, and the position of the right one."""
+_Scored = tuple[Array, Marks]
+"""The scores of a held-out step's options, and which are right."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,12 +54,13 @@ def fit(
 ) -> Fit:
     _require_enough(examples)
     readings, samples = [], {}
-    for number, example in enumerate(examples):
-        readings.append(reading := model.reader.read(example.step))
-        if example.expected:
-            answer = list(map(option_name, example.step.options)).index(example.expected)
-            unfitted = unfitted_probabilities(reading, model.parameters)
-            samples[number] = TrainingExample(example.step, reading, unfitted, answer)
+    for number, reading in enumerate(model.reader.read([each.step for each in examples])):
+        readings.append(reading)
+        step, names = examples[number].step, examples[number].right
+        if names:
+            right = np.array([option_name(option) in names for option in step.options])
+            unfitted = model.unfitted_probabilities(step, reading)
+            samples[number] = TrainingExample(step, reading, unfitted, right)
         advance(_READING_SHARE)
     before = [model.decide_on(e.step, r) for e, r in zip(examples, readings, strict=True)]
 
@@ -69,7 +69,7 @@ def fit(
     for fold, held_out in enumerate(folds):
         tested = {texts[number] for number in held_out}
         if rest := [sample for number, sample in samples.items() if texts[number] not in tested]:
-            learned[fold] = learn(rest, labelled=labelled)
+            learned[fold] = learn(rest, model, labelled=labelled)
             scored[fold] = _scores(
                 learned[fold].head(), [samples[n] for n in held_out if n in samples]
             )
@@ -83,7 +83,7 @@ def fit(
             after[number] = fitted.decide_on(examples[number].step, readings[number])
 
     sharpness = _sharpness([each for found in scored.values() for each in found])
-    head = learn(list(samples.values()), labelled=labelled).head(sharpness)
+    head = learn(list(samples.values()), model, labelled=labelled).head(sharpness)
     advance(_stride(examples))
     return Fit(head.file, before, after)
 
@@ -123,10 +123,11 @@ def _text_key(example: Example) -> int:
 def _scores(head: Head, samples: Sequence[TrainingExample]) -> list[_Scored]:
     scored = []
     for sample in samples:
-        columns = head.columns_of(sample.step.tools, sample.step.tool_required)
-        if columns[sample.answer] != UNKNOWN and sample.reading.phase in head.file.phases:
-            position = int((columns[: sample.answer] != UNKNOWN).sum())
-            scored.append((head.scores(sample.reading, sample.unfitted, columns), position))
+        columns = head.columns_of(sample.step)
+        right = sample.right[columns != UNKNOWN]
+        if right.any() and sample.reading.conversation.phase in head.file.phases:
+            scores = head.scores(sample.step, sample.reading, sample.unfitted, columns)
+            scored.append((scores, right))
     return scored
 
 
@@ -135,8 +136,9 @@ def _sharpness(scored: Sequence[_Scored]) -> float:
     # As if one answer in so many were wrong, so that a lucky run does not look like certainty.
     doubt = 1 / (len(scored) + 2)
     losses = np.zeros(len(_SHARPNESS))
-    for scores, answer in scored:
+    for scores, right in scored:
         scaled = np.outer(_SHARPNESS, scores - scores.max())
         logs = scaled - np.log(np.exp(scaled).sum(axis=1, keepdims=True))
-        losses -= (1 - doubt) * logs[:, answer] + doubt * logs.mean(axis=1)
+        losses -= (1 - doubt) * np.logaddexp.reduce(logs[:, right], axis=1)
+        losses -= doubt * logs.mean(axis=1)
     return float(_SHARPNESS[losses.argmin()])

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from runnerup.analysis.common.stats import calibration_error
-from runnerup.selection import Decision
+from runnerup.analysis.labels.expected import Expected
+from runnerup.selection import Decision, option_name
 from runnerup.settings import Settings
 
 
@@ -23,8 +24,9 @@ class Scores:
     wrongly_forced: float
 
 
-def score(decisions: Sequence[Decision], expected: Sequence[str | None]) -> Scores:
-    right = np.array([d.choice == tool for d, tool in zip(decisions, expected, strict=True)])
+def score(decisions: Sequence[Decision], expected: Sequence[Expected]) -> Scores:
+    pairs = zip(decisions, expected, strict=True)
+    right = np.array([option_name(decision.choice) in names for decision, names in pairs])
     top = [d.probabilities[d.choice] for d in decisions]
     threshold = Settings().threshold
     forced = np.array([d.choice is not None and d.confidence >= threshold for d in decisions])

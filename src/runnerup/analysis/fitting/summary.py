@@ -12,7 +12,8 @@ from runnerup.analysis.fitting.fit import Fit
 from runnerup.analysis.fitting.scores import Scores, score
 from runnerup.analysis.traces.rows import Row
 from runnerup.analysis.verdict.recommendation import Recommendation, recommend
-from runnerup.selection import NO_TOOL, Blocker, Decision, Outcome, option_name
+from runnerup.models.local.inputs import phase_of
+from runnerup.selection import NO_TOOL, Blocker, Decision, Outcome, Step, option_name
 from runnerup.settings import Settings, variable
 
 _PHASE_NAMES = {
@@ -45,8 +46,7 @@ class Summary:
 def summarise(examples: Examples, fit: Fit, settings: Settings) -> Summary:
     """`settings` name the fitted file as the model."""
     tested = [n for n, e in enumerate(examples.found) if e.expected and e.origin != "agreement"]
-    answers = [examples.found[number].expected for number in tested]
-    expected = [None if answer == NO_TOOL else answer for answer in answers]
+    expected = [examples.found[number].right for number in tested]
     before, after = (score([d[n] for n in tested], expected) for d in (fit.before, fit.after))
     return Summary(
         labelled=fit.file.labelled,
@@ -62,6 +62,7 @@ def summarise(examples: Examples, fit: Fit, settings: Settings) -> Summary:
 def _notes(examples: Sequence[Example], fit: Fit) -> list[str]:
     notes = [_TEACHERS_OWN] if any(example.teacher for example in examples) else []
     taught = [example for example in examples if example.expected]
+    answers = {name for example in taught for name in example.right}
     if agreements := Counter(example.origin for example in taught)["agreement"]:
         notes.append(
             f"The labels are on disagreements, so it also learned from "
@@ -73,12 +74,15 @@ def _notes(examples: Sequence[Example], fit: Fit) -> list[str]:
             f"{count_of(len(unlearned), 'tool')} had too few examples, and will keep the unfitted "
             f"score: {clip(', '.join(unlearned), 200)}."
         )
-    if shunned := sorted(fit.file.tools.keys() - {example.expected for example in taught}):
+    if shunned := sorted(fit.file.tools.keys() - answers):
         names = clip(", ".join(shunned), 200)
         notes.append(f"It learned only when not to pick {names}. Add steps where that is right.")
     if unseen := [name for phase, name in _PHASE_NAMES.items() if phase not in fit.file.phases]:
-        notes.append(f"It saw too few {' and '.join(unseen)}, so those keep the unfitted scores.")
-    if all(example.expected != NO_TOOL for example in taught):
+        notes.append(
+            f"It saw too few {' and '.join(unseen)}, so those keep the unfitted scores, "
+            "and a gate treats them as unfitted."
+        )
+    if NO_TOOL not in answers:
         notes.append(
             f"No answer is {NO_TOOL}, so it may pick a tool for small talk too. Add such steps."
         )
@@ -87,7 +91,11 @@ def _notes(examples: Sequence[Example], fit: Fit) -> list[str]:
 
 def _recommendation(taught: Examples, fit: Fit, settings: Settings) -> Recommendation | None:
     examples = taught.found
-    rows = [_as_if_fitted(e.row, d) for e, d in zip(examples, fit.after, strict=True) if e.row]
+    rows = [
+        _as_if_fitted(example.row, decision, _is_left_unfitted(example.step, fit))
+        for example, decision in zip(examples, fit.after, strict=True)
+        if example.row
+    ]
     if not any(row.called for row in rows):
         return None
     if not fit.file.labelled:
@@ -100,9 +108,7 @@ def _recommendation(taught: Examples, fit: Fit, settings: Settings) -> Recommend
             variables={variable("model"): str(settings.model)},
         )
     # An agreement counts as the right answer, which can only tell against the fitted model.
-    expected = {
-        e.row.span_id: e.accepted or (e.expected,) for e in examples if e.row and e.expected
-    }
+    expected = {e.row.span_id: e.right for e in examples if e.row and e.expected}
     rows = [replace(row, model=settings.model.shown_name) for row in rows]
     advice = recommend(rows, expected, settings, by_model=taught.by_model)
     advice.variables[variable("model")] = str(settings.model)
@@ -111,13 +117,18 @@ def _recommendation(taught: Examples, fit: Fit, settings: Settings) -> Recommend
     return advice
 
 
-def _as_if_fitted(row: Row, decision: Decision) -> Row:
+def _is_left_unfitted(step: Step, fit: Fit) -> bool:
+    return not step.is_opening and phase_of(step) not in fit.file.phases
+
+
+def _as_if_fitted(row: Row, decision: Decision, is_left_unfitted: bool) -> Row:
+    blocker = None if row.blocked_by == Blocker.UNFITTED else row.blocked_by
     return replace(
         row,
         choice=option_name(decision.choice),
         confidence=decision.confidence,
         seconds=0.0,  # Another model's latency must not choose the mode.
-        blocked_by=None if row.blocked_by == Blocker.UNFITTED else row.blocked_by,
+        blocked_by=blocker or (Blocker.UNFITTED if is_left_unfitted else None),
         # That restraint was on the old pick; the new one is checked against the run.
         outcome=Outcome.OBSERVED if row.outcome == Outcome.ALREADY_CALLED else row.outcome,
     )

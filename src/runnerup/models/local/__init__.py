@@ -2,30 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
+from runnerup.diagnostics import warn
 from runnerup.model_kinds import LOCAL, ModelSpec
-from runnerup.models.local.files import fetch, no_fork
-from runnerup.models.local.fitted_file import FittedFile, damaged, read_fitted
-from runnerup.selection import DecisionError, Tool
+from runnerup.models.local.files import (
+    BASES,
+    VERSION_1_BASE,
+    download_command,
+    fetch,
+    has_weights,
+    is_cached,
+)
+from runnerup.models.local.fitted_file import FittedFile, damaged, fitted_elsewhere, read_fitted
+from runnerup.models.local.guard import no_fork
+from runnerup.models.local.inputs import phase_of
+from runnerup.selection import DecisionError, Step, Tool
 from runnerup.settings import Settings
 
 if TYPE_CHECKING:
     from runnerup.models.local.model import LocalModel
+    from runnerup.models.local.version1.model import LocalModel as Version1Model
 
+_Head = TypeVar("_Head")
 _last_read: dict[str, FittedFile | None] = {}
 """By path, so that the gate goes by the file that was loaded. `None` for an unusable one."""
 
 
-def load(settings: Settings) -> LocalModel:
-    path, encoder = settings.model.name, (settings.encoder_dir, settings.encoder_threads)
-    if not path:
-        return _unfitted(*encoder)
-    _last_read[path], model = _fitted(path, _stamp(path), *encoder)
-    return model
+def load(settings: Settings) -> LocalModel | Version1Model:
+    path, place = settings.model.name, (settings.encoder_dir, settings.encoder_threads)
+    if path:
+        _last_read[path], model = _fitted(path, _stamp(path), *place)
+        return model
+    if _has_only_version_1(settings):
+        warn(
+            "old encoder folder",
+            "RUNNERUP_ENCODER_DIR holds only the files of runnerup 0.1.0, so its less accurate "
+            f"model decides. Add today's with `{download_command(BASES[settings.encoder])}`.",
+            once=True,
+        )
+        return _version_1(*place)
+    return load_unfitted(settings)
+
+
+def load_unfitted(settings: Settings) -> LocalModel:
+    """The model that `fit` starts from."""
+    return _unfitted(settings.encoder, settings.encoder_dir, settings.encoder_threads)
 
 
 def destination(settings: Settings) -> str:
@@ -34,8 +59,15 @@ def destination(settings: Settings) -> str:
 
 def fetch_files(settings: Settings) -> None:
     """Download what these settings need, if they name the embedded model."""
-    if settings.model.kind == LOCAL.kind:
-        fetch(settings.encoder_dir)
+    if settings.model.kind != LOCAL.kind:
+        return
+    if settings.model.name:
+        encoder = read_fitted(settings.model.name).encoder
+    else:
+        encoder = "" if _has_only_version_1(settings) else settings.encoder
+    base = BASES.get(encoder, VERSION_1_BASE)
+    if settings.encoder_dir or not is_cached(base):
+        fetch(settings.encoder_dir, base)
 
 
 def why_unfitted(spec: ModelSpec, tools: Sequence[Tool]) -> str | None:
@@ -44,12 +76,7 @@ def why_unfitted(spec: ModelSpec, tools: Sequence[Tool]) -> str | None:
         return None
     if not spec.name:
         return "the embedded model is not fitted to this agent"
-    if spec.name not in _last_read:
-        try:
-            _last_read[spec.name] = read_fitted(spec.name)
-        except DecisionError:
-            _last_read[spec.name] = None
-    fitted = _last_read[spec.name]
+    fitted = _file_at(spec.name)
     if fitted is None:  # Loading will fail, and say why.
         return None
     if not fitted.labelled:
@@ -57,6 +84,29 @@ def why_unfitted(spec: ModelSpec, tools: Sequence[Tool]) -> str | None:
     if tools and not any(map(fitted.knows, tools)):
         return f"{Path(spec.name).name} was fitted to other tools than those on offer"
     return None
+
+
+def is_unseen_kind(spec: ModelSpec, step: Step) -> bool:
+    """Whether a fitted file leaves this kind of step to the unfitted scores."""
+    fitted = _file_at(spec.name) if spec.kind == LOCAL.kind and spec.name else None
+    return fitted is not None and bool(fitted.method) and phase_of(step) not in fitted.phases
+
+
+def _file_at(path: str) -> FittedFile | None:
+    if path not in _last_read:
+        try:
+            _last_read[path] = read_fitted(path)
+        except DecisionError:
+            _last_read[path] = None
+    return _last_read[path]
+
+
+def _has_only_version_1(settings: Settings) -> bool:
+    """A machine with no network, set up for 0.1.0, must not lose its decisions in an upgrade."""
+    folder = settings.encoder_dir
+    if not folder or settings.encoder != "english":
+        return False
+    return has_weights(folder, VERSION_1_BASE) and not has_weights(folder, BASES["english"])
 
 
 def _stamp(path: str) -> object:
@@ -68,27 +118,45 @@ def _stamp(path: str) -> object:
 
 
 @lru_cache(maxsize=2)
-def _unfitted(folder: str | None, threads: int) -> LocalModel:
-    files = fetch(folder)
+def _unfitted(encoder: str, folder: str | None, threads: int) -> LocalModel:
+    files = fetch(folder, BASES[encoder])
     with no_fork:
         # Imported here, so that fetching the files costs no import of onnxruntime.
-        from runnerup.models.local.encoder import Encoder
-        from runnerup.models.local.features import Reader
         from runnerup.models.local.model import LocalModel
-        from runnerup.models.local.unfitted import shipped_parameters
 
-        return LocalModel(Reader(Encoder(files, threads)), shipped_parameters())
+        return LocalModel.load(encoder, files, threads)
+
+
+@lru_cache(maxsize=2)
+def _version_1(folder: str | None, threads: int) -> Version1Model:
+    files = fetch(folder, VERSION_1_BASE)
+    with no_fork:
+        from runnerup.models.local.version1 import encoder, features, model, unfitted
+
+        reader = features.Reader(encoder.Encoder(files, threads))
+        return model.LocalModel(reader, unfitted.shipped_parameters())
 
 
 @lru_cache(maxsize=8)
 def _fitted(
     path: str, stamp: object, folder: str | None, threads: int
-) -> tuple[FittedFile, LocalModel]:
+) -> tuple[FittedFile, LocalModel | Version1Model]:
     fitted = read_fitted(path)
-    unfitted = _unfitted(folder, threads)
+    if not fitted.method:
+        frozen = _version_1(folder, threads)
+        from runnerup.models.local.version1.fitted import Head as Version1Head
+
+        return fitted, frozen.with_head(_head(Version1Head, fitted, path))
+    model = _unfitted(fitted.encoder, folder, threads) if fitted.encoder in BASES else None
+    if model is None or model.method != fitted.method:
+        raise fitted_elsewhere(path)
     from runnerup.models.local.fitted import Head
 
+    return fitted, model.with_head(_head(Head, fitted, path))
+
+
+def _head(kind: Callable[[FittedFile], _Head], fitted: FittedFile, path: str) -> _Head:
     try:
-        return fitted, unfitted.with_head(Head(fitted))
+        return kind(fitted)
     except ValueError:
         raise damaged(path) from None

@@ -1,71 +1,58 @@
-"""The MiniLM sentence encoder on onnxruntime."""
+"""The trained encoder, which reads each text alone."""
 
 from __future__ import annotations
 
-import ctypes
 import json
-import os
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from tokenizers import Tokenizer
 
-from runnerup.formats.fields import encodable
-from runnerup.models.local.files import EncoderFiles, no_fork
+from runnerup.models.local.files import EncoderFiles
+from runnerup.models.local.inputs import Text, clip
+from runnerup.models.local.session import Session, Tensors, Vector, tokenizer_of, whole_words
+from runnerup.models.local.weights import BaseWeights, graph_weights
 
-# onnxruntime reports to Microsoft unless this is set before it starts.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# Enough for full speed, and little enough that a fork or an exit does not wait long for a batch.
+_BATCH_TOKENS = 256
 
-import onnxruntime  # type: ignore[import-untyped]
 
-Vector = NDArray[np.float32]
-
-DIMENSIONS = 384
-MAX_CHARACTERS = 2000
-_MAX_TOKENS = 128
+class Encoding(NamedTuple):
+    summary: Vector
+    tokens: Vector
+    """A row for each token."""
 
 
 class Encoder:
-    def __init__(self, files: EncoderFiles, threads: int) -> None:
-        definition = json.loads(files.tokenizer.read_bytes())
-        definition["padding"] = None
-        definition["truncation"]["max_length"] = _MAX_TOKENS
-        self.vocabulary = frozenset(filter(str.isalpha, definition["model"]["vocab"]))
-        """The words that it reads whole."""
-        tokenizer: Any = Tokenizer.from_str(json.dumps(definition))
-        # tokenizers 1.0 moved `encode` to a compiled object.
-        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
-        self._weights = files.weights
-        self._threads = min(threads, os.cpu_count() or 1)
-        self._start()
+    def __init__(self, files: EncoderFiles, trained: Tensors, threads: int) -> None:
+        definition = json.loads(files.tokenizer.read_bytes()) | {"truncation": None}
+        is_english = definition["model"]["type"] == "WordPiece"
+        self.vocabulary = whole_words(definition) if is_english else None
+        """The English words that it reads whole. `None` if it reads many languages."""
+        self._tokenize = tokenizer_of(definition)
+        base = BaseWeights(files.weights)
+        self._words = base.read("embeddings.word_embeddings.weight", np.float16)
+        self._positions = base.read("embeddings.position_embeddings.weight")
+        self._positions += base.read("embeddings.token_type_embeddings.weight")[0]
+        self._session = Session(trained["encoder"].tobytes(), threads, graph_weights(base, trained))
 
-    def _start(self) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = self._threads
-        options.inter_op_num_threads = 1
-        # Idle threads would otherwise burn the host's CPU between decisions.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(
-            str(self._weights), options, providers=["CPUExecutionProvider"]
-        )
-        self._process = os.getpid()
-        if self._threads > 1:
-            # Never freed: in a forked child, that would wait for threads that it does not have.
-            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._session))
-
-    def encode(self, text: str) -> Vector:
-        """A unit vector for the start of the text."""
-        readable = encodable(text[:MAX_CHARACTERS])
-        with no_fork:
-            if self._threads > 1 and self._process != os.getpid():
-                self._start()
-            ids = np.array([self._tokenizer.encode(readable).ids], dtype=np.int64)
-            inputs = {
-                "input_ids": ids,
-                "attention_mask": np.ones_like(ids),
-                "token_type_ids": np.zeros_like(ids),
-            }
-            total = self._session.run(None, inputs)[0][0].sum(axis=0)
-        vector: Vector = total / np.linalg.norm(total)
-        return vector
+    def encode(self, texts: Iterable[Text]) -> dict[Text, Encoding]:
+        """Texts of one length share a batch. So none is padded, and none affects another."""
+        by_length = defaultdict(list)
+        for text in texts:
+            tokens = clip(self._tokenize(text.content), text.kind)
+            by_length[len(tokens)].append((text, tokens))
+        encodings = {}
+        for length, alike in by_length.items():
+            size = _BATCH_TOKENS // length
+            for start in range(0, len(alike), size):
+                batch, ids = zip(*alike[start : start + size], strict=True)
+                inputs = {
+                    "embedded": self._words[np.array(ids)] + self._positions[:length],
+                    "kind": np.array([[text.kind] for text in batch], np.int64),
+                }
+                for text, summary, rows in zip(batch, *self._session.run(inputs), strict=True):
+                    # Copied, or one cached text would keep its whole batch in memory.
+                    encodings[text] = Encoding(summary.copy(), rows.copy())
+        return encodings

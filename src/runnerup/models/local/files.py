@@ -1,23 +1,58 @@
-"""The encoder's files: pinned, verified, and read from the Hugging Face cache or a folder."""
+"""The base encoders' files: pinned, verified, and read from the Hugging Face cache or a folder."""
 
 from __future__ import annotations
 
+import errno
 import hashlib
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from runnerup.forking import ForkGuard
+from runnerup.models.local.guard import no_fork
 from runnerup.selection import DecisionError
 
-REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
-_SHA256 = {
-    "onnx/model_quantized.onnx": "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
-    "tokenizer.json": "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
-}
+_STORAGE_ERRORS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC, errno.ENOTDIR)
 
-no_fork = ForkGuard(timeout=5)
-"""Around imports and calls into onnxruntime, whose locks a forked child could never take."""
+
+class Base(NamedTuple):
+    repository: str
+    revision: str
+    sha256: dict[str, str]
+    """Of the weights, then of the tokenizer, by name."""
+
+
+BASES = {
+    "english": Base(
+        "sentence-transformers/all-MiniLM-L12-v2",
+        "a50ef00143b4d5391434df20ae11632588ac25be",
+        {
+            "model.safetensors": (
+                "d2d541e5f101695ae495eacd867a8d025ecfe8f9674fb23aa6cf93cdb60a5542"
+            ),
+            "tokenizer.json": "be50c3628f2bf5bb5e3a7f17b1f74611b2561a3a27eeab05e5aa30f411572037",
+        },
+    ),
+    "multilingual": Base(
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+        {
+            "model.safetensors": (
+                "eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b"
+            ),
+            "tokenizer.json": "2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8",
+        },
+    ),
+}
+VERSION_1_BASE = Base(
+    "Xenova/all-MiniLM-L6-v2",
+    "751bff37182d3f1213fa05d7196b954e230abad9",
+    {
+        "onnx/model_quantized.onnx": (
+            "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"
+        ),
+        "tokenizer.json": "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
+    },
+)
 
 
 class EncoderFiles(NamedTuple):
@@ -25,17 +60,40 @@ class EncoderFiles(NamedTuple):
     tokenizer: Path
 
 
-def fetch(folder: str | None = None) -> EncoderFiles:
+def fetch(folder: str | None = None, base: Base = BASES["english"]) -> EncoderFiles:
     """The verified files in `folder`, or in the hub's cache, downloading those that it lacks."""
     if folder:
-        return EncoderFiles(*(_in_folder(Path(folder), name) for name in _SHA256))
-    return EncoderFiles(*map(_cached_or_downloaded, _SHA256))
+        return EncoderFiles(*(_in_folder(Path(folder), base, name) for name in base.sha256))
+    return EncoderFiles(*(_cached_or_downloaded(base, name) for name in base.sha256))
 
 
-def _is_intact(path: Path, name: str) -> bool:
+def is_cached(base: Base) -> bool:
+    """Whether the hub's cache has the files. This is quick, since it does not verify them."""
+    with no_fork:
+        from huggingface_hub import try_to_load_from_cache
+
+    with suppress(OSError):
+        return all(
+            isinstance(try_to_load_from_cache(base.repository, name, revision=base.revision), str)
+            for name in base.sha256
+        )
+    return False
+
+
+def has_weights(folder: str, base: Base) -> bool:
+    return bool(_candidates(Path(folder), base, next(iter(base.sha256))))
+
+
+def download_command(base: Base) -> str:
+    place = f"DIR/{Path(base.repository).name}"
+    names = " ".join(base.sha256)
+    return f"hf download {base.repository} {names} --revision {base.revision} --local-dir {place}"
+
+
+def _is_intact(path: Path, base: Base, name: str) -> bool:
     try:
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() == _SHA256[name]
+            return hashlib.file_digest(file, "sha256").hexdigest() == base.sha256[name]
     except OSError as error:
         raise DecisionError(
             f"the embedded model's file {path} cannot be read: {error.strerror}",
@@ -43,40 +101,57 @@ def _is_intact(path: Path, name: str) -> bool:
         ) from None
 
 
-def _in_folder(folder: Path, name: str) -> Path:
+def _candidates(folder: Path, base: Base, name: str) -> list[Path]:
     # Someone who copies two files by hand is likely to put them side by side.
-    candidates = (folder / name, folder / Path(name).name)
-    path = next((path for path in candidates if path.is_file()), None)
-    if path and _is_intact(path, name):
+    places = (folder / Path(base.repository).name / name, folder / name, folder / Path(name).name)
+    return [path for path in places if path.is_file()]
+
+
+def _in_folder(folder: Path, base: Base, name: str) -> Path:
+    path = next(iter(_candidates(folder, base, name)), None)
+    if path and _is_intact(path, base, name):
         return path
     problem = f"{path} has the wrong checksum" if path else f"{folder} has no {name}"
-    command = f"hf download {REPOSITORY} {' '.join(_SHA256)} --revision {REVISION} --local-dir DIR"
     raise DecisionError(
-        f"RUNNERUP_ENCODER_DIR: {problem}; fill the folder with `{command}`",
+        f"RUNNERUP_ENCODER_DIR: {problem}; fill the folder with `{download_command(base)}`",
         error_type="encoder_files",
     )
 
 
-def _cached_or_downloaded(name: str) -> Path:
+def _cached_or_downloaded(base: Base, name: str) -> Path:
     with no_fork:
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
-    cached = try_to_load_from_cache(REPOSITORY, name, revision=REVISION)
-    if isinstance(cached, str) and _is_intact(Path(cached), name):
-        return Path(cached)
     try:
+        cached = try_to_load_from_cache(base.repository, name, revision=base.revision)
+        if isinstance(cached, str) and _is_intact(Path(cached), base, name):
+            return Path(cached)
         damaged = isinstance(cached, str)
-        path = Path(hf_hub_download(REPOSITORY, name, revision=REVISION, force_download=damaged))
+        path = Path(
+            hf_hub_download(base.repository, name, revision=base.revision, force_download=damaged)
+        )
+    except DecisionError:
+        raise
     except Exception as error:
-        raise DecisionError(
-            f"the embedded model could not be downloaded from the Hugging Face hub "
-            f"({type(error).__name__}); check the network, or set RUNNERUP_ENCODER_DIR",
-            error_type="download",
-        ) from error
-    if not _is_intact(path, name):
+        raise _not_downloaded(error, constants.HF_HUB_CACHE) from error
+    if not _is_intact(path, base, name):
         raise DecisionError(
             f"the download of the embedded model's {name} has the wrong checksum; "
             f"check HF_ENDPOINT and any proxy, or set RUNNERUP_ENCODER_DIR",
             error_type="encoder_files",
         )
     return path
+
+
+def _not_downloaded(error: Exception, cache: str) -> DecisionError:
+    if isinstance(error, OSError) and error.errno in _STORAGE_ERRORS:
+        return DecisionError(
+            f"the embedded model cannot be saved in {cache} ({error.strerror}); "
+            f"set HF_HOME to a folder that can be written, or set RUNNERUP_ENCODER_DIR",
+            error_type="encoder_files",
+        )
+    return DecisionError(
+        f"the embedded model could not be downloaded from the Hugging Face hub "
+        f"({type(error).__name__}); check the network, or set RUNNERUP_ENCODER_DIR",
+        error_type="download",
+    )

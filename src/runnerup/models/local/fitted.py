@@ -1,98 +1,114 @@
-"""What is learned of one agent: a linear model on top of the unfitted scores.
+"""What is learned of one agent: a linear model on top of the trained network.
 
-The order and the meaning of the inputs are a stored format: change them only with a new version.
+The order and the meaning of the inputs are a stored format: change them only with a new method.
 """
 
 from __future__ import annotations
 
+import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from runnerup.models.local.encoder import DIMENSIONS, Vector
-from runnerup.models.local.features import Reading
 from runnerup.models.local.fitted_file import FittedFile
-from runnerup.models.local.unfitted import flattened, softmax
-from runnerup.models.local.words import Array, split
-from runnerup.selection import Tool
+from runnerup.models.local.inputs import (
+    CALL_FLAGS,
+    PHASES,
+    STEP_FLAGS,
+    Slots,
+    Text,
+    called_tools,
+    step_flags,
+)
+from runnerup.models.local.probabilities import softmax
+from runnerup.models.local.reader import Reading
+from runnerup.models.local.session import Array, Vector
+from runnerup.selection import Step
 
 Columns = NDArray[np.intp]
 UNKNOWN = -1
 
-_PHASES = ("opening", "follow_up", "after_result")
-_CUES = (
-    *("agrees", "answers", "declines", "closes", "wants_another", "asks", "requests", "affirms"),
-    *("was_proposed", "was_asked", "was_reported"),
-)
-_FEATURES = (
-    *("meaning", "words", "earlier_meaning", "lacks_identifier", "lacks_value", "given_value"),
-    *("new_values", "just_completed", "called", "called_last", "repeats", "replies"),
-    *("agreed_by_name", "agreed_to_change", "unconfirmed_change", "answered_to_read"),
-    "answered_arguments",
-)
-_WORD_BUCKETS, _WAITS = 512, (1, 2, 3, 4, 5)
+_DIMENSIONS = 384
+_WORD_BUCKETS = 512
+_WORD = re.compile(r"[^\W\d_]+|\d+|\?")
 _LEAST_PROBABILITY = 1e-4
 _STORED = np.dtype("<f2")
-SHARED_SHAPE = (len(_PHASES), 1 + len(_FEATURES))
+SHARED_WIDTH = len(PHASES) * (1 + CALL_FLAGS)
 
 
 def situation_width(tools: int) -> int:
-    return 3 * (DIMENSIONS + _WORD_BUCKETS + tools) + len(_CUES) + len(_PHASES) + len(_WAITS)
+    return 5 * _DIMENSIONS + 3 * _WORD_BUCKETS + STEP_FLAGS + CALL_FLAGS * tools
 
 
-def situation(reading: Reading, columns: dict[str, int]) -> Vector:
+def situation(reading: Reading, columns: Mapping[str, int]) -> Vector:
     """The step's inputs, which each option weighs in its own way.
 
     Under one penalty on all weights, each factor says how much its part is trusted in advance.
     """
-    after = reading.phase == "after_result"
-    called = np.zeros((3, len(columns)))
-    called[0, [columns[name] for name in reading.calls if name in columns]] = 0.3
-    if reading.calls and reading.calls[-1] in columns:
-        called[1 + after, columns[reading.calls[-1]]] = 0.5
+    conversation = reading.conversation
+    slots, after = conversation.slots, conversation.phase == "after_result"
+    topic, meaning = _embeddings(reading, "request")
+    earlier = ("previous_request", "older_request", "oldest_request")
+    history = np.sum([0.7**age * _embeddings(reading, s)[1] for age, s in enumerate(earlier)], 0)
+    called = np.zeros((CALL_FLAGS, len(columns)))
+    for flags, names in zip(called, called_tools(conversation), strict=True):
+        flags[[columns[name] for name in names if name in columns]] = 1
     parts = (
-        reading.request * (0 if after else 1.5),
-        reading.request * (0.5 if after else 0),
-        reading.history * 0.7,
-        _hashed("" if after else reading.user_text) * 0.6,
-        _hashed("" if after else reading.assistant_text) * 0.8,
-        _hashed(reading.result_text) * 0.5,
-        [0.6 * (getattr(reading.cues, cue) and not after) for cue in _CUES],
-        [0.5 * (reading.phase == phase) for phase in _PHASES],
-        [0.4 * (min(reading.requests_since_call, _WAITS[-1]) == wait) for wait in _WAITS],
-        called.ravel(),
+        topic * (0 if after else 1.4),
+        meaning * (0 if after else 1.0),
+        meaning * (0.5 if after else 0),
+        _unit(history) * 0.7,
+        _embeddings(reading, "reply")[1] * (0 if after else 0.5),
+        _hashed(None if after else slots.request) * 0.7,
+        _hashed(None if after else slots.reply) * 0.8,
+        _hashed(slots.result) * 0.5,
+        np.array(step_flags(conversation)) * 0.4,
+        called.ravel() * 0.45,
     )
     return np.concatenate(parts, dtype=np.float32)
 
 
-def _hashed(text: str) -> Array:
+def _embeddings(reading: Reading, slot: str) -> Vector:
+    """A text's topic, which is close to the base encoder's embedding, and its trained meaning."""
+    summary = reading.summaries[Slots._fields.index(slot)]
+    if summary is None:
+        return np.zeros((2, _DIMENSIONS), np.float32)
+    return summary[: 2 * _DIMENSIONS].reshape(2, _DIMENSIONS)
+
+
+def _hashed(text: Text | None) -> Vector:
     """Each bucket is shared by countless words, so its weight gives none of them away."""
-    words = {"0" if word.isdigit() else word for word in split(text)}
-    marks = np.zeros(_WORD_BUCKETS)
-    marks[[zlib.crc32(word.encode()) % _WORD_BUCKETS for word in words]] = 1
-    return marks / (np.linalg.norm(marks) or 1)
+    words = _WORD.findall(text.content.casefold()) if text else []
+    marks = np.zeros(_WORD_BUCKETS, np.float32)
+    marks[[zlib.crc32(b"0" if w.isdigit() else w.encode()) % _WORD_BUCKETS for w in words]] = 1
+    return _unit(marks)
 
 
-def phase_of(reading: Reading) -> int:
-    return _PHASES.index(reading.phase)
+def _unit(vector: Vector) -> Vector:
+    return vector / np.float32(np.linalg.norm(vector) or 1)
 
 
-def option_inputs(reading: Reading, unfitted: Array) -> Array:
-    """A row for each option, which all options weigh alike. It starts with the unfitted score."""
-    inputs = np.zeros((len(unfitted), SHARED_SHAPE[1]))
-    inputs[:, 0] = np.log(unfitted + _LEAST_PROBABILITY)
-    for column, name in enumerate(_FEATURES, 1):
-        inputs[: reading.size, column] = reading.features.get(name, 0)
-    return inputs
+def option_inputs(step: Step, reading: Reading, unfitted: Array) -> Vector:
+    """A row for each option, which all options weigh alike.
+
+    It starts with the unfitted score, in the column for this kind of step.
+    """
+    tools = len(step.tools)
+    by_phase = np.zeros((len(unfitted), 1 + CALL_FLAGS, len(PHASES)), np.float32)
+    current = by_phase[:, :, PHASES.index(reading.conversation.phase)]
+    current[:, 0] = np.log(unfitted + _LEAST_PROBABILITY)
+    for flag, names in enumerate(called_tools(reading.conversation), 1):
+        current[:tools, flag] = [tool.name in names for tool in step.tools] if names else 0
+    return by_phase.reshape(len(unfitted), -1)
 
 
 @dataclass(frozen=True)
 class Head:
-    """In the file, `shared` comes first, then `own`."""
+    """In the file, the weights that all options share come first, then each option's own."""
 
     file: FittedFile
 
@@ -100,9 +116,9 @@ class Head:
     def of(cls, blank: FittedFile, shared: Array | None = None, own: Array | None = None) -> Head:
         """Fill in a file's weights, with zeros by default."""
         tools = len(blank.tools)
-        shared = np.zeros(SHARED_SHAPE) if shared is None else shared
+        shared = np.zeros(SHARED_WIDTH) if shared is None else shared
         own = np.zeros((situation_width(tools), tools + 1)) if own is None else own
-        packed = np.concatenate([shared.ravel(), own.ravel()]).astype(_STORED).tobytes()
+        packed = np.concatenate([shared, own.ravel()]).astype(_STORED).tobytes()
         return cls(replace(blank, weights=packed))
 
     def __post_init__(self) -> None:
@@ -113,39 +129,36 @@ class Head:
     @cached_property
     def _weights(self) -> tuple[Vector, Vector]:
         stored = np.frombuffer(self.file.weights, _STORED).astype(np.float32)
-        shared, own = np.split(stored, [SHARED_SHAPE[0] * SHARED_SHAPE[1]])
         tools = len(self.file.tools)
-        return shared.reshape(SHARED_SHAPE), own.reshape(situation_width(tools), tools + 1)
+        own = stored[SHARED_WIDTH:].reshape(situation_width(tools), tools + 1)
+        return stored[:SHARED_WIDTH], own
 
     @cached_property
     def columns(self) -> dict[str, int]:
         return {name: column for column, name in enumerate(self.file.tools)}
 
-    def columns_of(self, tools: Sequence[Tool], tool_required: bool) -> Columns:
+    def columns_of(self, step: Step) -> Columns:
         """Where each option's weights are. "No tool" has the last column."""
-        found = [self.columns[tool.name] if self.file.knows(tool) else UNKNOWN for tool in tools]
-        return np.array(found if tool_required else [*found, len(self.columns)], np.intp)
+        found = [self.columns[t.name] if self.file.knows(t) else UNKNOWN for t in step.tools]
+        return np.array(found if step.tool_required else [*found, len(self.columns)], np.intp)
 
-    def scores(self, reading: Reading, unfitted: Array, columns: Columns) -> Array:
+    def scores(self, step: Step, reading: Reading, unfitted: Array, columns: Columns) -> Array:
         """One for each known option."""
         shared, own = self._weights
         known = columns != UNKNOWN
-        inputs = situation(reading, self.columns)
-        used = np.flatnonzero(inputs)
-        by_column = np.einsum("i,ij->j", inputs[used], own[used])
-        alike = np.einsum("ij,j->i", option_inputs(reading, unfitted), shared[phase_of(reading)])
-        scores: Array = alike[known] + by_column[columns[known]]
+        # Unlike `@`, einsum wakes no pool of BLAS threads.
+        by_column = np.einsum("i,ij->j", situation(reading, self.columns), own)
+        alike = np.einsum("ij,j->i", option_inputs(step, reading, unfitted), shared)
+        scores: Array = (alike[known] + by_column[columns[known]]).astype(float)
         return scores
 
-    def probabilities(self, reading: Reading, unfitted: Array, tools: Sequence[Tool]) -> Array:
+    def probabilities(self, step: Step, reading: Reading, unfitted: Array) -> Array:
         """Tools that the file does not know keep their unfitted probability."""
-        columns = self.columns_of(tools, reading.tool_required)
+        columns = self.columns_of(step)
         known = columns != UNKNOWN
-        if reading.phase not in self.file.phases or known.sum() < 2:
+        if reading.conversation.phase not in self.file.phases or known.sum() < 2:
             return unfitted
-        shares = softmax(self.scores(reading, unfitted, columns))
-        if reading.is_foreign and not self.file.other_languages:
-            shares = flattened(shares)
         probabilities = unfitted.copy()
+        shares = softmax(self.scores(step, reading, unfitted, columns))
         probabilities[known] = unfitted[known].sum() * shares
         return probabilities

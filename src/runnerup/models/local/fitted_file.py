@@ -9,7 +9,7 @@ import base64
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from typing import Any
 from runnerup.hashing import short_hash
 from runnerup.selection import DecisionError, Tool
 
-VERSION = 1
+VERSION = 2
 _MARK = "runnerup_fitted"
 _LARGEST_BYTES = 64 << 20
 
@@ -36,6 +36,9 @@ class FittedFile:
     """Little-endian 16-bit floats, laid out as `fitted.Head` says."""
     teacher: str | None = None
     """The chat model that it learned from. It changes no answer, so it is not in the checksum."""
+    encoder: str = ""
+    method: str = ""
+    """The encoder and the trained weights that it was fitted on. Both are empty in version 1."""
 
     def knows(self, tool: Tool) -> bool:
         seen = self.tools.get(tool.name)
@@ -43,14 +46,15 @@ class FittedFile:
 
     @property
     def checksum(self) -> str:
-        header = json.dumps(
-            [self.labelled, list(self.tools.items()), self.phases, self.other_languages]
-        )
+        fields = [self.labelled, list(self.tools.items()), self.phases, self.other_languages]
+        header = json.dumps([*fields, self.encoder, self.method] if self.method else fields)
         return hashlib.sha256(header.encode() + self.weights).hexdigest()
 
     def dumps(self) -> str:
         stored = {
             _MARK: VERSION,
+            "encoder": self.encoder,
+            "method": self.method,
             "labelled": self.labelled,
             "phases": self.phases,
             "other_languages": self.other_languages,
@@ -92,6 +96,8 @@ def _checked(stored: Mapping[str, Any]) -> FittedFile:
         other_languages=stored["other_languages"] is True,
         weights=base64.b64decode(stored["weights"], validate=True),
     )
+    if stored[_MARK] > 1:
+        fitted = replace(fitted, encoder=str(stored["encoder"]), method=str(stored["method"]))
     if fitted.checksum != stored["checksum"]:
         raise ValueError
     return fitted
@@ -99,6 +105,11 @@ def _checked(stored: Mapping[str, Any]) -> FittedFile:
 
 def damaged(path: str) -> DecisionError:
     return _unusable(path, "is damaged, or is some other kind of file")
+
+
+def fitted_elsewhere(path: str) -> DecisionError:
+    problem = "was fitted on another release's embedded model"
+    return _unusable(path, problem, "use that release of runnerup, or fit again")
 
 
 def _unusable(

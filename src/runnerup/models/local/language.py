@@ -1,11 +1,22 @@
-"""Whether a text is in English, the one language that the encoder reads."""
+"""Whether a text is in English, the one language that the default encoder reads.
+
+`version1` uses this too, so its answers must stay as they are.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Set
 
-from runnerup.models.local.words import FUNCTION_WORDS
+FUNCTION_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """a about am an and any are as at be been but by can could did do does for from had has
+        have how i if in is it its just like me my need of on or our please s should so some t than
+        that the their them then there these they this to us want was we were what when where which
+        who why will with would you your""",
+    )
+)
 
 # The vocabulary holds these too, from foreign names and titles in English text.
 _FOREIGN_WORDS = frozenset(

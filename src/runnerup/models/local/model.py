@@ -2,58 +2,82 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+import numpy as np
+
+from runnerup.diagnostics import warn
 from runnerup.hashing import short_hash
-from runnerup.models.local.features import Reader, Reading
-from runnerup.models.local.files import REVISION
+from runnerup.models.local.encoder import Encoder
+from runnerup.models.local.files import BASES, EncoderFiles
 from runnerup.models.local.fitted import Head
-from runnerup.models.local.unfitted import Parameters, unfitted_probabilities
-from runnerup.models.local.words import Array
-from runnerup.selection import Decision, Message, Step
+from runnerup.models.local.probabilities import Calibration, calibrated, flattened
+from runnerup.models.local.reader import Reader, Reading
+from runnerup.models.local.session import Array, Session
+from runnerup.models.local.weights import trained_file
+from runnerup.selection import Decision, Step
 
-_METHOD = 2  # Raise it with any change to the features that changes the answers.
-_FEWEST_WORDS_ALONE = 3
+_INPUTS_VERSION = 1  # Raise it with any change to the code that changes the answers.
 
 
+@dataclass
 class LocalModel:
-    def __init__(self, reader: Reader, parameters: Parameters, head: Head | None = None) -> None:
-        self.reader = reader
-        self.parameters = parameters
-        self._head = head
-        fitted = head.file.checksum if head else ""
-        self.identity = f"local {short_hash(json.dumps([_METHOD, REVISION, parameters, fitted]))}"
+    encoder: str
+    method: str
+    """Names the trained weights and how they are used. A fitted file holds only for its own."""
+    reader: Reader
+    calibration: Calibration
+    head: Head | None = None
+
+    def __post_init__(self) -> None:
+        fitted = self.head.file.checksum if self.head else ""
+        self.identity = f"local {short_hash(self.method + fitted)}"
+
+    @classmethod
+    def load(cls, encoder: str, files: EncoderFiles, threads: int) -> LocalModel:
+        path = trained_file(encoder)
+        with path.open("rb") as file:
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+        method = short_hash(json.dumps([_INPUTS_VERSION, BASES[encoder].revision, checksum]))
+        with np.load(path) as trained:
+            reader = Reader(Encoder(files, trained, threads), Session(trained["head"].tobytes(), 1))
+            return cls(encoder, method, reader, json.loads(trained["calibration"].tobytes()))
 
     def with_head(self, head: Head) -> LocalModel:
-        return LocalModel(self.reader, self.parameters, head)
+        return replace(self, head=head)
 
     def decide(self, step: Step, deadline: float) -> Decision:
-        """Never stops at the deadline: tools that it has indexed make the next decision quick."""
-        return self.decide_on(step, self.reader.read(step))
+        """Never stops at the deadline: tools that it has encoded make the next decision quick."""
+        return self.decide_many([step])[0]
+
+    def decide_many(self, steps: Sequence[Step]) -> list[Decision]:
+        """The same decisions as `decide`, made quicker by encoding the steps together."""
+        return list(map(self.decide_on, steps, self.reader.read(steps)))
 
     def decide_on(self, step: Step, reading: Reading) -> Decision:
-        probabilities = self._probabilities(step, reading).tolist()
-        return Decision.from_probabilities(dict(zip(step.options, probabilities, strict=True)))
+        probabilities = self.unfitted_probabilities(step, reading)
+        if self.head:
+            probabilities = self.head.probabilities(step, reading, probabilities)
+        if reading.is_foreign and not (self.head and self.head.file.other_languages):
+            self._warn_of_language()
+            probabilities = flattened(probabilities)
+        elif not reading.conversation.slots.request.content:
+            probabilities = flattened(probabilities)
+        options = zip(step.options, probabilities.tolist(), strict=True)
+        return Decision.from_probabilities(dict(options))
 
-    def _probabilities(self, step: Step, reading: Reading) -> Array:
-        if self._head is None:
-            return unfitted_probabilities(reading, self.parameters)
-        if self._is_late_opening(reading, self._head) and any(
-            map(self._head.file.knows, step.tools)
-        ):
-            alone = Step((Message("user", step.user_text),), step.tools, step.tool_required)
-            reading = self.reader.read(alone)
-        unfitted = unfitted_probabilities(reading, self.parameters)
-        return self._head.probabilities(reading, unfitted, step.tools)
+    def unfitted_probabilities(self, step: Step, reading: Reading) -> Array:
+        constants = self.calibration[reading.conversation.phase]
+        return calibrated(reading.scores, constants, tool_required=step.tool_required)
 
-    @staticmethod
-    def _is_late_opening(reading: Reading, head: Head) -> bool:
-        """A file that knows only openings still knows a first request that follows a greeting."""
-        cues = reading.cues
-        return (
-            reading.phase == "follow_up"
-            and head.file.phases == ["opening"]
-            and not (reading.calls or cues.was_asked or cues.was_proposed)
-            and not (cues.affirms or cues.declines or cues.closes)
-            and len(reading.user_text.split()) >= _FEWEST_WORDS_ALONE
+    def _warn_of_language(self) -> None:
+        remedy = "fit again with" if self.head else "set"
+        warn(
+            "embedded model's language",
+            "a message, or most tool descriptions, did not look like English, so the embedded "
+            f"model is unsure. For other languages, {remedy} RUNNERUP_ENCODER=multilingual.",
+            once=True,
         )

@@ -15,7 +15,7 @@ from runnerup.formats.reply import Reply
 from runnerup.runtime import scope
 from runnerup.runtime.adapter import Call, ChatRequest, Method, PatchPoint
 from runnerup.runtime.delivery.results import BrokenReply, Sink
-from runnerup.runtime.engine import Engine, check_unfitted
+from runnerup.runtime.engine import Engine, is_unfitted_for
 from runnerup.runtime.exchange import Attempt, Exchange, StreamCheck
 from runnerup.runtime.modes import GATE, STRATEGIES, Strategy
 from runnerup.runtime.recording.open_record import OpenRecord, ReadReply
@@ -171,7 +171,7 @@ def _begin(
         conversation=conversation,
         forcible=_is_redone_below(settings.mode, point, request)
         or _strategy(settings.mode, request).can_act(request, chat_model, settings),
-        unfitted=check_unfitted(settings, request.step.tools),
+        unfitted=is_unfitted_for(settings, request.step),
     )
     parent = trace.set_span_in_context(request.parent, current) if request.parent else current
     read_reply = partial(point.read_reply, call)

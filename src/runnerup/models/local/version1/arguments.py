@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from runnerup.models.local.words import Array, spaced, split
+from runnerup.models.local.version1.words import Array, spaced, split
 
 KINDS = ("identifier", "email", "address", "number", "date", "name", "choice", "other")
 """An address is a URL or a path, and a name is a person's, a place's or a title."""

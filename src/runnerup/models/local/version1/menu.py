@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from runnerup.models.local.arguments import required_by
-from runnerup.models.local.encoder import MAX_CHARACTERS, Encoder, Vector
 from runnerup.models.local.language import is_foreign
-from runnerup.models.local.words import WordIndex, spaced, split, stems
+from runnerup.models.local.session import Vector
+from runnerup.models.local.version1.arguments import required_by
+from runnerup.models.local.version1.encoder import MAX_CHARACTERS, Encoder
+from runnerup.models.local.version1.words import WordIndex, spaced, split, stems
 from runnerup.selection import Tool
 
 _SEARCHING = frozenset(("search", "find", "query", "lookup", "browse"))

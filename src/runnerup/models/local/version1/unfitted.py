@@ -12,8 +12,8 @@ from importlib.resources import files
 
 import numpy as np
 
-from runnerup.models.local.features import Features, Reading
-from runnerup.models.local.words import Array
+from runnerup.models.local.version1.features import Features, Reading
+from runnerup.models.local.version1.words import Array
 
 Weights = Mapping[str, float]
 Parameters = Mapping[str, Mapping[str, Weights]]

@@ -11,13 +11,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from runnerup.models.local import arguments
-from runnerup.models.local.arguments import CHOICE, EXACT, IDENTIFIER, LOOSE
-from runnerup.models.local.dialogue import Cues, cues_of
-from runnerup.models.local.encoder import DIMENSIONS, MAX_CHARACTERS, Encoder, Vector
 from runnerup.models.local.language import is_foreign
-from runnerup.models.local.menu import Menu, Menus, only_reads
-from runnerup.models.local.words import Array, stems
+from runnerup.models.local.session import Vector
+from runnerup.models.local.version1 import arguments
+from runnerup.models.local.version1.arguments import CHOICE, EXACT, IDENTIFIER, LOOSE
+from runnerup.models.local.version1.dialogue import Cues, cues_of
+from runnerup.models.local.version1.encoder import DIMENSIONS, MAX_CHARACTERS, Encoder
+from runnerup.models.local.version1.menu import Menu, Menus, only_reads
+from runnerup.models.local.version1.words import Array, stems
 from runnerup.selection import Message, Step
 
 Phase = Literal["opening", "follow_up", "after_result"]

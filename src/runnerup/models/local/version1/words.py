@@ -11,17 +11,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from runnerup.models.local.language import FUNCTION_WORDS
 
-FUNCTION_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        """a about am an and any are as at be been but by can could did do does for from had has
-        have how i if in is it its just like me my need of on or our please s should so some t than
-        that the their them then there these they this to us want was we were what when where which
-        who why will with would you your""",
-    )
-)
+Array = NDArray[np.float64]
 
 _BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|[_.\-]+")
 _WORD = re.compile(r"[^\W_]+")

@@ -1,0 +1,156 @@
+"""Runs the trained network on steps, and encodes no text or tool twice."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from runnerup.models.local.encoder import Encoder, Encoding
+from runnerup.models.local.guard import no_fork
+from runnerup.models.local.inputs import (
+    TOOL_TOKENS,
+    Conversation,
+    Text,
+    called_tools,
+    read_conversation,
+    step_flags,
+    tool_text,
+)
+from runnerup.models.local.language import is_foreign
+from runnerup.models.local.session import Array, Session, Vector
+from runnerup.selection import Step, Tool
+
+_CACHED_TOOLS, _CACHED_MESSAGES = 2048, 512
+_CACHED_SMALL_MENUS, _CACHED_LARGE_MENUS, _LARGEST_SMALL_MENU = 32, 4, 40
+_STEPS_AT_ONCE = 512
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What the network made of a step."""
+
+    conversation: Conversation
+    scores: Array
+    """One for each tool, then one for no tool. Not yet calibrated."""
+    summaries: Sequence[Vector | None]
+    """One for each of the conversation's slots."""
+    is_foreign: bool
+    """Whether the English encoder met another language."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Menu:
+    positions: Mapping[str, int]
+    summaries: Vector
+    tokens: Vector
+    is_foreign: bool
+
+
+@dataclass(frozen=True, slots=True)
+class _MenuKey:
+    """Hashes and compares without a Python call for each tool."""
+
+    names: tuple[str, ...]
+    descriptions: list[str] = field(hash=False)
+    schemas: list[Mapping[str, Any]] = field(hash=False)
+
+
+class _Recent:
+    """The encodings that were used last."""
+
+    def __init__(self, encoder: Encoder, size: int) -> None:
+        self._encoder, self._size = encoder, size
+        self._known: OrderedDict[Text, Encoding] = OrderedDict()
+
+    def of(self, texts: Sequence[Text]) -> dict[Text, Encoding]:
+        with no_fork:
+            found = {text: self._known[text] for text in texts if text in self._known}
+        found |= self._encoder.encode(text for text in dict.fromkeys(texts) if text not in found)
+        with no_fork:
+            for text, encoding in found.items():
+                self._known[text] = encoding
+                self._known.move_to_end(text)
+            while len(self._known) > self._size:
+                self._known.popitem(last=False)
+        return found
+
+
+class Reader:
+    def __init__(self, encoder: Encoder, head: Session) -> None:
+        self.vocabulary = encoder.vocabulary
+        self._head = head
+        self._messages = _Recent(encoder, _CACHED_MESSAGES)
+        self._tools = _Recent(encoder, _CACHED_TOOLS)
+        self._small_menu = lru_cache(maxsize=_CACHED_SMALL_MENUS)(self._index)
+        self._large_menu = lru_cache(maxsize=_CACHED_LARGE_MENUS)(self._index)
+
+    def read(self, steps: Sequence[Step]) -> Iterator[Reading]:
+        for start in range(0, len(steps), _STEPS_AT_ONCE):
+            batch = steps[start : start + _STEPS_AT_ONCE]
+            conversations = list(map(read_conversation, batch))
+            encodings = self._messages.of([t for c in conversations for t in c.slots if t])
+            for step, conversation in zip(batch, conversations, strict=True):
+                yield self._score(conversation, encodings, self._menu(step.tools))
+
+    def _score(
+        self, conversation: Conversation, encodings: Mapping[Text, Encoding], menu: _Menu
+    ) -> Reading:
+        slots = [encodings[text] if text else None for text in conversation.slots]
+        filled = [number for number, slot in enumerate(slots) if slot]
+        present = [slot for slot in slots if slot]
+        called = called_tools(conversation)
+        calls = np.zeros((1, len(menu.summaries), len(called)), np.float32)
+        for flag, names in enumerate(called):
+            calls[0, [menu.positions[name] for name in names if name in menu.positions], flag] = 1
+        lengths = [len(slot.tokens) for slot in present]
+        inputs = {
+            "texts": np.stack([slot.summary for slot in present]),
+            "tokens": np.concatenate([slot.tokens for slot in present]),
+            "members": np.eye(len(present), dtype=np.float32).repeat(lengths, axis=1),
+            "tools": menu.summaries,
+            "tool_tokens": menu.tokens,
+            "slots": np.eye(len(slots), dtype=np.float32)[None, :, filled],
+            "flags": np.array([step_flags(conversation)], np.float32),
+            "calls": calls,
+            "offered": np.ones((1, 1, len(menu.summaries)), np.float32),
+        }
+        (scores,) = self._head.run(inputs)
+        return Reading(
+            conversation=conversation,
+            scores=scores[0, 0].astype(float),
+            summaries=[slot.summary if slot else None for slot in slots],
+            is_foreign=menu.is_foreign or self._is_foreign_request(conversation),
+        )
+
+    def _is_foreign_request(self, conversation: Conversation) -> bool:
+        request, previous = conversation.slots.request, conversation.slots.previous_request
+        # A word or two says little about its language, so the message before speaks for it.
+        is_brief = len(request.content.split(maxsplit=3)) <= 3
+        texts = [request, previous] if is_brief and previous else [request]
+        return any(self._is_foreign(text.content) for text in texts)
+
+    def _is_foreign(self, text: str) -> bool:
+        return self.vocabulary is not None and is_foreign(text, self.vocabulary)
+
+    def _menu(self, tools: Sequence[Tool]) -> _Menu:
+        names = tuple([tool.name for tool in tools])
+        cache = self._small_menu if len(tools) <= _LARGEST_SMALL_MENU else self._large_menu
+        return cache(_MenuKey(names, [t.description for t in tools], [t.parameters for t in tools]))
+
+    def _index(self, key: _MenuKey) -> _Menu:
+        texts = list(map(tool_text, map(Tool, key.names, key.descriptions, key.schemas)))
+        encodings = list(map(self._tools.of(texts).__getitem__, texts))
+        tokens = np.zeros((len(texts), TOOL_TOKENS, encodings[0].tokens.shape[1]), np.float32)
+        for row, encoding in zip(tokens, encodings, strict=True):
+            row[: len(encoding.tokens)] = encoding.tokens[:TOOL_TOKENS]
+        return _Menu(
+            positions={name: position for position, name in enumerate(key.names)},
+            summaries=np.stack([encoding.summary for encoding in encodings]),
+            tokens=tokens,
+            is_foreign=sum(map(self._is_foreign, key.descriptions)) > len(texts) / 2,
+        )
