@@ -1,30 +1,32 @@
-"""Accuracy and calibration of the embedded model, always on a source that it never saw.
+"""Accuracy and calibration of the embedded model, on agents that its training never saw.
 
-python benchmarks/embedded/accuracy.py DATA_FOLDER
+python -m benchmarks.embedded.accuracy WORK_FOLDER [--cases FILE ...]
 
-With semantic-router installed, it is measured too.
+The folder gets clones of the public sets. `--cases` adds files that were converted elsewhere.
 """
 
+import argparse
+import csv
+import json
+import logging
 import random
-from collections import Counter
-from importlib.util import find_spec
-
-from cases import parse_options, read_cases
-from embeddings import remembering_encoder
-from train import read_examples, train
+from collections import defaultdict
+from pathlib import Path
 
 from runnerup.analysis.fitting.examples import Example
 from runnerup.analysis.fitting.fit import fit
 from runnerup.analysis.fitting.scores import score
-from runnerup.models.local.features import Reader
+from runnerup.formats.tools import read_tools
+from runnerup.models import local
 from runnerup.models.local.fitted import Head
-from runnerup.models.local.model import LocalModel
-from runnerup.models.local.unfitted import shipped_parameters
-from runnerup.selection import option_name
+from runnerup.selection import NO_TOOL, Message, Step, option_name
+from runnerup.settings import Settings
+from training.cases import Case, converted_cases, held_out_cases, written_cases
+from training.public import DEVELOPMENT, TEST, public_cases
+from training.public.dialogues import SGD_FITTED_SERVICES
 
-POOLS = {"single turn": ("bfcl", "metatool", "clinc"), "agent steps": ("sgd_train", "tau_retail")}
+TOY_SHOP = Path(__file__).parents[2] / "examples" / "toy_shop"
 LABELS, DRAWS = 300, 3
-SGD_SERVICES = 3
 
 
 def print_row(*cells):
@@ -37,89 +39,100 @@ def print_header(title, *cells):
     print("|---" + "|--:" * (len(cells) - 1) + "|")
 
 
-def print_unfitted(title, cases, decisions, peer=None):
-    columns = ["Cases", "Accuracy", "ECE", "Forced", "Their precision", "Wrong tool forced"]
-    print_header(title, "Source", *columns, *(["semantic-router"] if peer else []))
-    for name, sources in (POOLS | {case.source: (case.source,) for case in cases}).items():
-        if chosen := [number for number, case in enumerate(cases) if case.source in sources]:
-            s = score([decisions[n] for n in chosen], [cases[n].expected for n in chosen])
-            precision = f"{1 - s.wrongly_forced / s.forced:.1%}" if s.forced else ""
-            cells = [s.steps, f"{s.accuracy:.1%}", f"{s.calibration_error:.3f}", f"{s.forced:.1%}"]
-            cells += [precision, f"{s.wrongly_forced:.1%}"]
-            if peer:
-                cells.append(f"{sum(peer[n] == cases[n].expected for n in chosen) / s.steps:.1%}")
-            print_row(name, *cells)
+def toy_shop_cases() -> list[Case]:
+    with (TOY_SHOP / "cases.jsonl").open() as lines:
+        tools = read_tools(json.loads(next(lines))["tools"]).tools
+    with (TOY_SHOP / "messages.csv").open(newline="") as file:
+        rows = [(row["message"], row["expected"]) for row in csv.DictReader(file)]
+    return [
+        Case(Step((Message("user", text),), tools), (_option(name),), "toy_shop", "toy_shop", text)
+        for text, name in rows
+    ]
 
 
-def agents(cases):
-    """Each agent's family and its cases, by conversation."""
-    services = Counter(s for c in cases if c.family == "sgd" for s in c.group.split("+"))
-    commonest = dict(services.most_common(SGD_SERVICES))
-    found = {}
-    for case in cases:
-        if case.family == "clinc":
-            names, conversation = [f"clinc {case.group}"], case.id
-        elif case.family == "sgd":
-            names = [f"sgd {service}" for service in case.group.split("+") if service in commonest]
-            conversation = case.id.rpartition(":")[0]
-        else:
-            names = [case.source] if case.source in ("tau_retail", "bfcl_multi_turn") else []
-            conversation = case.group
-        for name in names:
-            found.setdefault((name, case.family), {}).setdefault(conversation, []).append(case)
-    return found
+def _option(name: str) -> str | None:
+    return None if name == NO_TOOL else name
 
 
-def print_fitted(cases, models):
+def right_names(case: Case) -> tuple[str, ...]:
+    return tuple(map(option_name, case.right))
+
+
+def unseen_sets(work: Path) -> dict[str, list[Case]]:
+    written = written_cases("test")
+    english = [case for case in written if case.language == "en"]
+    everyday = held_out_cases("everyday")
+    return {
+        "toy_shop": toy_shop_cases(),
+        "everyday, openings": [case for case in everyday if case.step.is_opening],
+        "written, openings": [case for case in english if case.step.is_opening],
+        "written, later steps": [case for case in english if not case.step.is_opening],
+        "nine_languages": held_out_cases("nine_languages"),
+        "written, other languages": [case for case in written if case.language != "en"],
+    } | {name: public_cases(work, {name: read}) for name, read in (TEST | DEVELOPMENT).items()}
+
+
+def print_unfitted(title: str, sets: dict[str, list[Case]], model) -> None:
+    columns = ("Cases", "Always no tool", "Accuracy", "ECE", "Forced", "Wrong tool forced")
+    print_header(title, "Set", *columns)
+    for name, cases in sets.items():
+        found = score(model.decide_many([c.step for c in cases]), list(map(right_names, cases)))
+        no_tool = sum(None in case.right for case in cases) / len(cases)
+        shares = [f"{s:.1%}" for s in (no_tool, found.accuracy, found.forced, found.wrongly_forced)]
+        print_row(name, len(cases), *shares[:2], f"{found.calibration_error:.2f}", *shares[2:])
+
+
+def agents_to_fit(sets: dict[str, list[Case]]) -> dict[str, dict[str, list[Case]]]:
+    """Each agent's cases, by conversation. An SGD agent is every dialogue that uses a service."""
+    agents = defaultdict(lambda: defaultdict(list))
+    for case in (case for cases in sets.values() for case in cases):
+        if case.source.startswith("clinc"):
+            agents[f"{case.source} {case.agent}"][case.conversation].append(case)
+        elif case.source.startswith("sgd"):
+            for service in sorted(SGD_FITTED_SERVICES.intersection(case.agent.split("+"))):
+                agents[f"{case.source} {service}"][case.conversation].append(case)
+        elif case.source in ("tau_retail", "bfcl_multi_turn"):
+            agents[case.source][case.agent].append(case)
+    return agents
+
+
+def print_fitted(sets: dict[str, list[Case]], model) -> None:
     title = f"Fitted on {LABELS} labels, tested on the other conversations, over {DRAWS} draws"
     print_header(title, "Agent", "Unfitted", "Fitted", "ECE", "Wrong tool forced")
-    for (name, family), conversations in sorted(agents(cases).items()):
-        model, before, after, expected = models[family], [], [], []
+    for name, conversations in sorted(agents_to_fit(sets).items()):
+        steps = [case.step for cases in conversations.values() for case in cases]
+        readings = dict(zip(map(id, steps), model.reader.read(steps), strict=True))
+        before, after, expected = [], [], []
         for seed in range(DRAWS):
             taught, tested = [], []
             for key in random.Random(seed).sample(sorted(conversations), len(conversations)):
                 if len(taught) < LABELS:
-                    taught += [
-                        Example(c.step, key, option_name(c.expected)) for c in conversations[key]
-                    ]
+                    taught += [Example(c.step, key, right_names(c)[0]) for c in conversations[key]]
                 else:
                     tested += conversations[key]
             fitted = model.with_head(Head(fit(taught[:LABELS], model, labelled=True).file))
-            for case in tested:
-                reading = model.reader.read(case.step)
-                before.append(model.decide_on(case.step, reading))
-                after.append(fitted.decide_on(case.step, reading))
-                expected.append(case.expected)
-        if expected:
-            old, new = score(before, expected), score(after, expected)
-            accuracies = (f"{old.accuracy:.1%}", f"{new.accuracy:.1%}")
-            print_row(
-                name, *accuracies, f"{new.calibration_error:.3f}", f"{new.wrongly_forced:.1%}"
-            )
+            before += [model.decide_on(case.step, readings[id(case.step)]) for case in tested]
+            after += [fitted.decide_on(case.step, readings[id(case.step)]) for case in tested]
+            expected += map(right_names, tested)
+        old, new = score(before, expected), score(after, expected)
+        accuracies = (f"{old.accuracy:.1%}", f"{new.accuracy:.1%}")
+        print_row(name, *accuracies, f"{new.calibration_error:.2f}", f"{new.wrongly_forced:.1%}")
 
 
 def main():
-    options = parse_options(__doc__)
-    cases = read_cases(options.data)
-    with remembering_encoder(options.cache) as encoder:
-        reader = Reader(encoder)
-        examples = read_examples(cases, reader)
-        peer = None
-        if find_spec("semantic_router"):
-            from peer import held_out_picks
-
-            peer = held_out_picks(cases, encoder)
-    models = {
-        family: LocalModel(reader, train([pair for pair in examples if pair[0].family != family]))
-        for family in {case.family for case in cases}
-    }
-    read = examples[: len(cases)]
-    held_out = [models[case.family].decide_on(case.step, reading) for case, reading in read]
-    print_unfitted("Unfitted, with parameters from the other sources", cases, held_out, peer)
-    shipped = LocalModel(reader, shipped_parameters())
-    seen = [shipped.decide_on(case.step, reading) for case, reading in read]
-    print_unfitted("The shipped parameters, which saw these sources", cases, seen)
-    print_fitted(cases, models)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("work", type=Path, help="a folder for clones of the public sets")
+    parser.add_argument("--cases", type=Path, nargs="+", default=[], help="*.jsonl.gz files")
+    parser.add_argument("--only", choices=("english", "multilingual", "fitted"))
+    options = parser.parse_args()
+    logging.getLogger("runnerup").setLevel(logging.ERROR)
+    sets = unseen_sets(options.work)
+    sets |= {cases[0].source: cases for cases in map(converted_cases, options.cases)}
+    for encoder in ("english", "multilingual"):
+        if options.only in (None, encoder):
+            print_unfitted(f"Unfitted, {encoder}", sets, local.load(Settings(encoder=encoder)))
+    if options.only in (None, "fitted"):
+        print_fitted(sets, local.load(Settings()))
 
 
 if __name__ == "__main__":
