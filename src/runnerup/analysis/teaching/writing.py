@@ -49,14 +49,14 @@ _FOR_NO_TOOL = (
 )
 # A small model keeps to a form only if it is shown one, at the very end.
 _IN_THIS_FORM = "\n\nReply with a JSON list of {count} and nothing else, in this form:\n"
-_STRINGS = _IN_THIS_FORM + '["...", "..."]'
+_MESSAGES = _IN_THIS_FORM + '[{{"user": "..."}}, {{"user": "..."}}]'
 _OPENINGS = (
     "Write {count} different messages with which a user opens a conversation, and for which "
-    "{right}. {style}" + _STRINGS
+    "{right}. {style}" + _MESSAGES
 )
 _NEAR_MISSES = (
     "Write {count} different opening messages from a user that could be mistaken for a job for "
-    "{rival}, but for which {right}." + _STRINGS
+    "{rival}, but for which {right}." + _MESSAGES
 )
 _FOLLOW_UPS = (
     "Write {count} different short conversations. In each, the user writes, often about something "
