@@ -149,5 +149,5 @@ if __name__ == "__main__":
     if arguments.measure == "scale":
         scale(arguments.calls or [10_000, 100_000])
     else:
-        for size in arguments.calls or [6_000]:
+        for size in arguments.calls or [10_000]:
             speed(size)
