@@ -2,10 +2,12 @@
 
 import asyncio
 import threading
+from dataclasses import replace
 
 import pytest
 
 from runnerup import models
+from runnerup.model_kinds import LOCAL
 from tests.conformance.drivers.langchain import LangChainOpenAI
 from tests.support.loopback import Response
 from tests.support.wires import FREE
@@ -124,3 +126,26 @@ def test_a_decision_is_recorded_once_the_model_has_loaded(
     assert (chat.choices, selection["outcome"]) == ([FREE], "loading")
     assert selection["choice"] == "check_orders"
     assert selection["loading_seconds"] > 0.9
+
+
+def test_the_queue_left_by_loading_counts_as_loading(driver, decisions, traced, monkeypatch):
+    may_load, load = threading.Event(), models.load
+    slow = replace(models.describe(LOCAL), concurrency=1)
+    monkeypatch.setattr(models, "describe", lambda spec: slow)
+    monkeypatch.setattr(models, "load", lambda settings: may_load.wait(30) and load(settings))
+    is_asked, respond = threading.Event(), decisions.respond
+    decisions.respond = lambda request: is_asked.set() or respond(request)
+    decisions.open.clear()
+    traced.start()
+
+    driver.run(), driver.run()
+    may_load.set()
+    assert is_asked.wait(30)
+    driver.run()
+    decisions.open.set()
+    traced.spans()
+    driver.run()
+
+    assert [waited is not None for waited in traced.values("loading_seconds")] == [True] * 3 + [
+        False
+    ]

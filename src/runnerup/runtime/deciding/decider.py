@@ -44,6 +44,7 @@ class Decider:
         self._breaker = Breaker(limits.clock)
         self._loading = ForkGuard(limits.usual_load_seconds)
         self._settle_lock = threading.Lock()
+        self._last_behind_loading: PendingDecision | None = None
         self._loaded: models.Model | DecisionError | None = None
         self._loaded_at = time.monotonic()
         self._tried_loading_at = limits.clock()
@@ -61,6 +62,10 @@ class Decider:
             self._first_asked_at = self._limits.clock()
         met_loading = loaded is None and self.info.slow_to_load
         pending = PendingDecision(step, timeout, met_loading=met_loading)
+        ahead = self._last_behind_loading
+        if ahead and ahead.started_at is None and ahead.answer is None:
+            pending.is_behind_loading = True  # The queue that built up is still being worked off.
+        self._last_behind_loading = pending if pending.is_behind_loading else None
         if isinstance(loaded, DecisionError):
             self._settle(pending, loaded)
             now = self._limits.clock()

@@ -26,6 +26,7 @@ class PendingDecision:
         "_wake",
         "answer",
         "asked_at",
+        "is_behind_loading",
         "met_loading",
         "started_at",
         "step",
@@ -37,7 +38,7 @@ class PendingDecision:
         """`None` once it is settled, or if there was no room to keep the question."""
         self.answer: Answer | None = None
         self.timeout = timeout
-        self.met_loading = met_loading
+        self.met_loading = self.is_behind_loading = met_loading
         self.asked_at = time.monotonic()
         self.started_at: float | None = None
         self._wake: Callable[[], object] | None = None
@@ -46,8 +47,8 @@ class PendingDecision:
 
     @property
     def loading_seconds(self) -> float | None:
-        """How long it waited to start, if it was asked for while the model was loading."""
-        if self.met_loading and self.started_at is not None:
+        """How long it waited to start, if the model's loading held it up."""
+        if self.is_behind_loading and self.started_at is not None:
             return self.started_at - self.asked_at
         return None
 
