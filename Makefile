@@ -2,7 +2,6 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
-SHOP := $(BIN)/runnerup run $(BIN)/python -m examples.toy_shop.langchain_agent
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4
 
 # uv compiles nothing, so without the cache every subprocess of a test compiles its frameworks anew.
@@ -11,10 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test lint integrations frameworks versions wheel
 
 demo: $(VENV)/.demo
-	@printf '\n== Observing: the chat model chooses ==\n'
-	@RUNNERUP_MODE=observe $(SHOP)
-	@printf '\n== Gating: confident picks are enforced ==\n'
-	@RUNNERUP_MODE=gate $(SHOP)
+	@PATH="$(BIN):$$PATH" examples/toy_shop/demo.sh
 
 test: $(VENV)/.test
 	$(PYTEST) --dist worksteal

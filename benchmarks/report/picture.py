@@ -14,8 +14,6 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from runnerup.analysis.labels.reading import read_cases
-
 LABELS = "examples/toy_shop/messages.csv"
 
 if __name__ == "__main__":
@@ -25,7 +23,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         log, report = Path(folder, "decisions.jsonl"), Path(folder, "report.html")
         subprocess.run(
-            [*runnerup, "run", "--quiet", *agent, *(case.message for case in read_cases(LABELS))],
+            [*runnerup, "run", "--quiet", *agent, "--all"],
             env={**os.environ, "RUNNERUP_LOG": str(log), "RUNNERUP_CAPTURE_CONTENT": "log"},
             stdout=subprocess.DEVNULL,
             check=True,

@@ -64,7 +64,7 @@ def installed_in(environment):
 
 
 def downgrades(before, after):
-    """OpenTelemetry's packages move in lockstep with any instrumentor, so they do not count."""
+    """The `otlp` extra's packages pin each other, so OpenTelemetry's do not count."""
     return {
         name: f"{version} to {after[name]}"
         for name, version in before.items()
@@ -126,6 +126,24 @@ def test_a_plain_install_observes_and_reports(install, agent, request, chat, otl
     assert reported.returncode == 0, reported.stderr
     assert json.loads(reported.stdout)["recommendation"]["verdict"] == "need_more_labels"
     assert "renew_loan" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.usefixtures("encoder_files")
+@pytest.mark.parametrize("install", ["with_pip", "with_uv"])
+def test_a_plain_install_runs_the_demos_agent_and_replays(install, request, tmp_path):
+    environment = request.getfixturevalue(install)
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    replay = ("runnerup", "replay", "examples/toy_shop/traces.jsonl", "--output", "old.jsonl")
+    agent = ("runnerup", "run", "python", "-m", "examples.toy_shop.langchain_agent", "Buy a kite")
+
+    replayed = environment.run(*replay, cwd=tmp_path)
+    environment.install("langchain", "langchain-openai")
+    observed = environment.run(*agent, cwd=tmp_path, RUNNERUP_LOG="new.jsonl")
+
+    assert replayed.returncode == 0, replayed.stderr
+    assert len(logged_spans(tmp_path / "old.jsonl")) == 27
+    assert observed.returncode == 0, observed.stderr
+    assert len(logged_spans(tmp_path / "new.jsonl")) == 2
 
 
 def test_pip_downgrades_nothing_of_the_hosts(host, with_pip):
