@@ -1,6 +1,6 @@
 """A reply that failed under status 200 says nothing of what the chat model chose."""
 
-from runnerup.formats import anthropic, chat_completions
+from runnerup.formats.providers import anthropic, chat_completions
 from runnerup.formats.reply import Reply
 
 

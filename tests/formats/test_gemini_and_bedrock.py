@@ -2,7 +2,7 @@
 
 import pytest
 
-from runnerup.formats import bedrock, gemini, gemini_interactions
+from runnerup.formats.providers import bedrock, gemini, gemini_interactions
 from runnerup.formats.reply import Reply
 from runnerup.selection import Message, Step
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runnerup.formats import anthropic, chat_completions, responses
+from runnerup.formats.providers import anthropic, chat_completions, responses
 from runnerup.formats.reply import Reply
 from runnerup.selection import Message, Step, ToolCall
 

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
-from runnerup.formats import bedrock
 from runnerup.formats.fields import get
+from runnerup.formats.providers import bedrock
 from runnerup.formats.tools import Choice, read_tool_choice, read_tools
 from runnerup.frameworks.common import forcing
 from runnerup.frameworks.common.parents import llm_spans_parent

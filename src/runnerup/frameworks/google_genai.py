@@ -10,8 +10,8 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from runnerup.formats import gemini, gemini_interactions
 from runnerup.formats.fields import get
+from runnerup.formats.providers import gemini, gemini_interactions
 from runnerup.formats.reply import Reply
 from runnerup.formats.tools import Choice, read_choice_among, read_tools
 from runnerup.frameworks.common import bodies, forcing

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from runnerup.formats.anthropic import forbids_forcing
 from runnerup.formats.fields import get, items
 from runnerup.formats.messages import (
     joined,
@@ -17,6 +16,7 @@ from runnerup.formats.messages import (
     read_role,
     read_text,
 )
+from runnerup.formats.providers.anthropic import forbids_forcing
 from runnerup.formats.reply import Reply
 from runnerup.formats.tools import Choice, read_choice_among, read_tools
 from runnerup.frameworks.common import bodies, forcing

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-from runnerup.formats.chat_completions import FinishReasonFixer
 from runnerup.formats.fields import get, items
+from runnerup.formats.providers.chat_completions import FinishReasonFixer
 from runnerup.formats.reply import Reply
 from runnerup.frameworks.common import bodies, litellm_limits
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, PatchPoint, Shape

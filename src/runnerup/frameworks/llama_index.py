@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from runnerup.formats.chat_completions import FinishReasonFixer
 from runnerup.formats.fields import arguments_of, get, items
 from runnerup.formats.messages import read_built_in, read_call, read_role
+from runnerup.formats.providers.chat_completions import FinishReasonFixer
 from runnerup.formats.reply import Reply, renamed
 from runnerup.formats.tools import Choice, Offer, distinct, read_choice_among
 from runnerup.frameworks.common import forcing

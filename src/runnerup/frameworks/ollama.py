@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from runnerup.formats import chat_completions, ollama
 from runnerup.formats.fields import get
+from runnerup.formats.providers import chat_completions, ollama
 from runnerup.formats.tools import read_tools
 from runnerup.frameworks.common.parents import llm_spans_parent
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape

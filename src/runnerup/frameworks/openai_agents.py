@@ -6,9 +6,9 @@ import weakref
 from dataclasses import replace
 from typing import Any
 
-from runnerup.formats import responses
 from runnerup.formats.fields import get, is_a, items
 from runnerup.formats.messages import qualified
+from runnerup.formats.providers import responses
 from runnerup.formats.reply import Reply
 from runnerup.formats.tools import Choice, Offer, distinct, read_choice_among
 from runnerup.frameworks.common import bodies, forcing, litellm_limits

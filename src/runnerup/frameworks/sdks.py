@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 from runnerup.diagnostics import warn
-from runnerup.formats.chat_completions import FinishReasonFixer
 from runnerup.formats.fields import get
+from runnerup.formats.providers.chat_completions import FinishReasonFixer
 from runnerup.formats.reply import Reply
 from runnerup.frameworks.common import bodies, sdk_results
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, PatchPoint, Shape

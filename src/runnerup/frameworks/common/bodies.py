@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from runnerup.formats import anthropic, chat_completions, responses
 from runnerup.formats.fields import get, items
+from runnerup.formats.providers import anthropic, chat_completions, responses
 from runnerup.formats.reply import Reply
 from runnerup.formats.tools import Choice, read_choice_among, read_tools
 from runnerup.frameworks.common import forcing

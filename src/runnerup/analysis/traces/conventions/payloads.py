@@ -7,9 +7,9 @@ from typing import Any
 
 from runnerup.analysis.traces.conventions.calls import reply_of, with_whole_replies
 from runnerup.analysis.traces.spans import decoded
-from runnerup.formats import bedrock, chat_completions, gemini, responses
 from runnerup.formats.fields import get, items, to_json
 from runnerup.formats.messages import instructions_of, read_call, read_message, read_role
+from runnerup.formats.providers import bedrock, chat_completions, gemini, responses
 from runnerup.formats.reply import Reply
 from runnerup.selection import Message, ToolCall
 

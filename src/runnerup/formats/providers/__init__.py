@@ -1,0 +1,1 @@
+"""One module per provider's API: its requests, replies and streams."""
