@@ -59,6 +59,13 @@ def test_a_tool_waits_for_its_required_arguments(name, vague, complete):
     assert runnerup.decide(talk(complete), TOOLS).probabilities[name] > 0.6
 
 
+def test_a_tool_does_not_wait_for_arguments_that_may_be_null():
+    maybe = ["string", "null"]
+    track = tool("track_parcel", "Check the customer's parcels.", parcel_id=maybe, date=maybe)
+
+    assert runnerup.decide(talk("Where is my parcel?"), [track, *TOOLS]).choice == "track_parcel"
+
+
 @pytest.mark.parametrize("layout", ["{context} {request}", "{request}\n\n{context}"])
 def test_the_request_may_come_before_or_after_pasted_context(layout):
     context = "The forecast for Lima was rain all week, and the nights were cold. " * 40

@@ -1,12 +1,12 @@
 """Turns a step into the short texts and flags that the model reads, in training and in use.
 
-The shipped weights were trained on exactly this. A change here needs new weights.
+A change here changes the answers: measure it, and raise `_INPUTS_VERSION` in `model.py`.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
 from itertools import islice
 from typing import Any, NamedTuple
@@ -133,13 +133,11 @@ def called_tools(conversation: Conversation) -> tuple[Sequence[str], ...]:
 def tool_text(tool: Tool) -> Text:
     description = tool.description.rpartition(_CREWAI_DESCRIPTION)[2]
     description = " ".join(description[:_END_CHARACTERS].split())[:_DESCRIPTION_CHARACTERS]
-    required, optional = _arguments(tool.parameters)
-    parts = [f"{_in_words(tool.name)}: {description}"]
-    if optional:
-        parts.append(f"Optional: {', '.join(optional)[:_ARGUMENT_CHARACTERS]}")
-    if required:
-        parts.append(f"Needs: {', '.join(required)[:_ARGUMENT_CHARACTERS]}")
-    return Text(Kind.TOOL, " ".join(parts))
+    text = f"{_in_words(tool.name)}: {description}"
+    # Optional arguments are left out, or the model waits for them as if they were required.
+    if required := ", ".join(_required_arguments(tool.parameters)):
+        text += f" Needs: {required[:_ARGUMENT_CHARACTERS]}"
+    return Text(Kind.TOOL, text)
 
 
 def clip(tokens: Sequence[int], kind: Kind) -> list[int]:
@@ -213,20 +211,18 @@ def _in_words(name: str) -> str:
     return _WORD_BREAK.sub(" ", name[:_LONGEST_SENTENCE]).strip().lower()
 
 
-def _arguments(schema: Mapping[str, Any]) -> tuple[list[str], list[str]]:
-    """The required and the optional ones, in words."""
+def _required_arguments(schema: Mapping[str, Any]) -> Iterator[str]:
+    """Each in words, with its first few choices."""
     properties, listed = schema.get("properties"), schema.get("required")
-    required: list[str] = []
-    optional: list[str] = []
-    for name, argument in properties.items() if isinstance(properties, Mapping) else ():
+    if not isinstance(properties, Mapping) or not isinstance(listed, list | tuple):
+        return
+    for name, argument in properties.items():
         forms = _forms(argument)
-        words = _in_words(str(name))
+        if name not in listed or any(map(_may_be_left_out, forms)):
+            continue
         choices = next((f["enum"] for f in forms if isinstance(f.get("enum"), list | tuple)), ())
-        if named := [_in_words(choice) for choice in choices if isinstance(choice, str)]:
-            words += f" ({' '.join(named[:_CHOICES])})"
-        needed = isinstance(listed, list | tuple) and name in listed
-        (required if needed and not any(map(_may_be_left_out, forms)) else optional).append(words)
-    return required, optional
+        named = [_in_words(choice) for choice in choices if isinstance(choice, str)]
+        yield _in_words(str(name)) + (f" ({' '.join(named[:_CHOICES])})" if named else "")
 
 
 def _forms(argument: object) -> list[Mapping[str, Any]]:
