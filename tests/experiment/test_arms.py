@@ -76,7 +76,7 @@ def test_an_agents_never_force_holds_and_a_refusal_stays_in_its_arm(experiment, 
     assert force["never_force"] == gate["never_force"] == 1
     # The gate meets the refusal itself, although the force arm met it a message earlier.
     assert force["rejected"] == gate["rejected"] == 1
-    assert any("refused or ignored the force" in warning for warning in report["warnings"])
+    assert any("rejected or ignored the force" in warning for warning in report["warnings"])
 
 
 def test_a_verify_arm_joins_saved_runs_and_pays_for_both_attempts(experiment, scripted, tmp_path):

@@ -135,7 +135,7 @@ def test_runs_under_other_conditions_are_never_mixed(experiment, monkeypatch, ch
         ("broken:answer", [], "raised KeyError: 'API_KEY' at "),
         ("app:answer", ["--results", "app.py", "--restart"], "is not an experiment's results"),
         ("app:answer", ["--html", "cases.csv"], "would be overwritten"),
-        ("app:answer", ["--timeout", "nan"], "is not seconds"),
+        ("app:answer", ["--timeout", "nan"], "is not a number of seconds"),
     ],
 )
 def test_a_mistake_is_one_line(experiment, agent, flags, cause):

@@ -18,13 +18,13 @@ from runnerup.selection import DecisionError, UsageError
 from runnerup.version import __version__
 
 _COMMANDS = {
-    "run": "run a program instrumented, and show its decisions",
-    "doctor": "check the setup, and explain why there may be no decisions",
+    "run": "run a program with runnerup on, and show its decisions",
+    "doctor": "check the configuration, and explain why there may be no decisions",
     "replay": "decide the chat calls in traces that you already have",
-    "report": "say what happened, and whether to gate",
+    "report": "list suspicious calls, and say whether to gate",
     "label": "have a chat model label the decisions that the verdict needs",
     "grade": "grade runs with a code check and an LLM judge",
-    "experiment": "compare an agent as shipped, always forced and gated",
+    "experiment": "compare an agent's results with and without gating",
     "fit": "fit the embedded model to one agent",
 }
 _USAGE_ERROR, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141

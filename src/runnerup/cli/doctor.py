@@ -1,4 +1,4 @@
-"""Check the setup, and explain why there may be no decisions.
+"""Check the configuration, and explain why there may be no decisions.
 
 Run it with the application's own environment variables. It asks the decision model one made-up
 question, and shows no key. The exit status is 1 if it finds a problem.
@@ -43,7 +43,7 @@ def _print(checkup: Checkup, other_causes: tuple[str, ...]) -> None:
     for finding in checkup.findings:
         say(f"{finding.level}: {finding.message}", "yellow" if finding.level == "note" else "red")
     if checkup.ok and checkup.unseen:
-        say(f"The setup works, but not for {', '.join(checkup.unseen)}.", "bold yellow")
+        say(f"runnerup works, but not for {', '.join(checkup.unseen)}.", "bold yellow")
     elif checkup.ok:
         say("No problem found.", "bold green")
 

@@ -59,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--arms",
         default=",".join(DEFAULT_ARMS),
         metavar="NAMES",
-        help="the arms to run, with commas; the baseline always runs (default: %(default)s)",
+        help="comma-separated arms to run; the baseline always runs (default: %(default)s)",
     )
     for name, default, meaning in (
         ("--repeats", 3, "runs of each message in each arm"),
@@ -74,7 +74,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_seconds,
         default=120.0,
         metavar="SECONDS",
-        help="for one run, which then counts as wrong (default: 120)",
+        help="the limit for one run; a slower one counts as wrong (default: 120)",
     )
     parser.add_argument(
         "--results", metavar="FILE", help="where runs are saved (default: experiment-HASH.jsonl)"
@@ -97,7 +97,9 @@ def _seconds(text: str) -> float:
             return float(text)
     except ValueError:
         pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not seconds above 0, and at most a day")
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not a number of seconds above 0 and at most a day"
+    )
 
 
 def execute(arguments: argparse.Namespace) -> int:

@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--limit",
         type=options.positive,
         metavar="N",
-        help=f"have the teacher label a random N logged steps (default: {_USUAL_LIMIT})",
+        help=f"have the teacher label N random logged steps (default: {_USUAL_LIMIT})",
     )
     parser.add_argument(
         "--cases", metavar="FILE", help="where the teacher's cases go (default: beside --output)"

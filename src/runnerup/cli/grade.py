@@ -1,4 +1,4 @@
-"""Grade each run with a code check, an LLM judge or both, and say why the failures failed.
+"""Grade each run with a code check, an LLM judge or both, and say why runs failed.
 
 The code check needs labels: the first tool really called must be the expected one.
 The judge needs captured content. It reads each run three times, and the majority counts.
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_sources(parser)
     options.add_judge(parser)
     parser.add_argument(
-        "--limit", type=options.positive, metavar="N", help="judge a random N runs, not all"
+        "--limit", type=options.positive, metavar="N", help="judge only N runs, chosen at random"
     )
     options.add_concurrency(parser, "judge")
     parser.add_argument(
@@ -90,6 +90,6 @@ def _show(result: dict[str, Any], path: str | None) -> None:
     if result["unreadable_votes"]:
         say(f"{count_of(result['unreadable_votes'], 'vote')} could not be read, and did not count.")
     if path:
-        say(f"To list the runs, give `runnerup report` --grades {path} --html report.html.")
+        say(f"To list the runs, add --grades {path} --html report.html to `runnerup report`.")
     else:
-        say("Filter in Phoenix with, for one, annotations['diagnosis'].label == 'wrong_selection'")
+        say("In Phoenix, try the filter annotations['diagnosis'].label == 'wrong_selection'")

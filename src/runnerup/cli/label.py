@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=options.positive,
         default=_USUAL_LIMIT,
         metavar="N",
-        help=f"label the first N decisions in that order (default: {_USUAL_LIMIT})",
+        help=f"label at most the first N decisions (default: {_USUAL_LIMIT})",
     )
     parser.add_argument(
         "--all", action="store_true", help="go on to the decisions that the verdict does not need"

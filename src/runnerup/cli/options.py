@@ -22,7 +22,7 @@ _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print one JSON object and no more")
+    parser.add_argument("--json", action="store_true", help="print only one JSON object")
 
 
 def add_sources(parser: argparse.ArgumentParser) -> None:
@@ -41,19 +41,24 @@ def add_sources(parser: argparse.ArgumentParser) -> None:
     )
     add_encoding(parser)
     add_time_range(parser)
-    parser.add_argument("--setup", metavar="HASH", help="only decisions whose setup starts so")
+    parser.add_argument(
+        "--setup", metavar="HASH", help="only the setup whose hash starts with this"
+    )
 
 
 def add_time_range(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--since", type=_time, metavar="TIME", help="such as 24h, 7d or 2026-03-01T09:00 (UTC)"
+        "--since",
+        type=_time,
+        metavar="TIME",
+        help="the start, such as 24h, 7d or 2026-03-01T09:00 (UTC)",
     )
-    parser.add_argument("--until", type=_time, metavar="TIME", help="the same, for the end")
+    parser.add_argument("--until", type=_time, metavar="TIME", help="the end, written the same way")
 
 
 def add_encoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--encoding", type=_encoding, help="of the label or case files, such as cp1251 or shift_jis"
+        "--encoding", type=_encoding, help="the encoding of label or case files, such as cp1251"
     )
 
 
@@ -73,13 +78,13 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--never-force",
         metavar="GLOBS",
-        help="tools that the gate will leave alone (default: RUNNERUP_NEVER_FORCE)",
+        help="assume these tools are never forced (default: RUNNERUP_NEVER_FORCE)",
     )
     parser.add_argument(
         "--force-no-tool",
         action="store_const",
         const=True,
-        help='the gate will force "no tool" too (default: RUNNERUP_FORCE_NO_TOOL)',
+        help='assume "no tool" is forced too (default: RUNNERUP_FORCE_NO_TOOL)',
     )
 
 
@@ -138,7 +143,7 @@ def teacher_of(arguments: argparse.Namespace) -> Teacher:
 
 def positive(text: str) -> int:
     if not text.strip().isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
     return int(text)
 
 

@@ -87,7 +87,7 @@ def _show(summary: Summary, write_back: bool) -> None:
         say(f"Left out {count_of(summary.duplicates, 'span')} that repeated another's call.")
     if summary.without_reply:
         calls = count_of(summary.without_reply, "call")
-        say(f"For {calls}, the chat model's own pick is unknown: it failed, was hidden or forced.")
+        say(f"For {calls}, the chat model's own pick is unknown (failed, hidden or forced).")
     for explanation in summary.explanations:
         say(explanation)
     if write_back:

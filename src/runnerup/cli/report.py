@@ -45,10 +45,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--export-labels", metavar="FILE", help="write the disagreements as a CSV to fill in"
     )
     parser.add_argument(
-        "--export-sample", metavar="FILE", help="the same for a random sample, to measure accuracy"
+        "--export-sample",
+        metavar="FILE",
+        help="write a random sample to label, to measure accuracy",
     )
     parser.add_argument(
-        "--export-spot-check", metavar="FILE", help="the same for a few that check a model's labels"
+        "--export-spot-check",
+        metavar="FILE",
+        help="write a few decisions to label, to check a model's labels",
     )
     options.add_json(parser)
 
@@ -134,9 +138,10 @@ def _show(report: Report, arguments: argparse.Namespace) -> None:
         say(report.verify.in_words())
     if accuracy := report.accuracy:
         say(
-            f"From {count_of(accuracy.labelled, 'label')}: the decision model's pick is right in "
-            f"{percent(accuracy.pick_right)}, the first tool called in "
-            f"{percent(accuracy.call_right)}. Calibration error {accuracy.calibration_error:.2f}."
+            f"From {count_of(accuracy.labelled, 'label')}: the decision model's pick is right "
+            f"{percent(accuracy.pick_right)} of the time, and the first tool called "
+            f"{percent(accuracy.call_right)}. "
+            f"The calibration error is {accuracy.calibration_error:.2f}."
         )
     elif report.expected:
         say("Accuracy needs labels on a random sample, agreements too: see --export-sample.")

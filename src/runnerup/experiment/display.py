@@ -31,11 +31,11 @@ _FIGURES: Sequence[tuple[str, str, _Format]] = (
     ("timeouts", "Timeouts", "{:,}".format),
     ("mean_seconds", "Seconds, mean", "{:.2f}".format),
     ("p95_seconds", "Seconds, p95", "{:.2f}".format),
-    ("mean_chat_tokens", "Chat tokens a run", "{:,.0f}".format),
+    ("mean_chat_tokens", "Chat tokens per run", "{:,.0f}".format),
     ("mean_discarded_tokens", "Of those, thrown away", "{:,.0f}".format),
-    ("mean_decision_tokens", "Decision tokens a run", "{:,.0f}".format),
-    ("mean_chat_cost", "Chat dollars a run", _dollars),
-    ("mean_decision_cost", "Decision dollars a run", _dollars),
+    ("mean_decision_tokens", "Decision tokens per run", "{:,.0f}".format),
+    ("mean_chat_cost", "Chat dollars per run", _dollars),
+    ("mean_decision_cost", "Decision dollars per run", _dollars),
 )
 _DIFFERENCES: Sequence[tuple[str, str, _Format]] = (
     ("first_tool_accuracy", "First tool right, points", _points),
@@ -43,7 +43,7 @@ _DIFFERENCES: Sequence[tuple[str, str, _Format]] = (
     ("empty_or_unfinished_share", "Empty or unfinished, points", _points),
     ("mean_seconds", "Seconds", "{:+.2f}".format),
     ("mean_chat_tokens", "Chat tokens", "{:+,.0f}".format),
-    ("mean_cost", "Dollars in 1,000 runs", lambda cost: f"{1000 * cost:+,.3f}"),
+    ("mean_cost", "Dollars per 1,000 runs", lambda cost: f"{1000 * cost:+,.3f}"),
 )
 
 
@@ -51,14 +51,14 @@ def subject(summary: Summary) -> str:
     conditions = summary.conditions
     return (
         f"{conditions['agent']} on {count_of(summary.cases, 'case')}, "
-        f"{count_of(summary.repeats, 'time')} an arm. "
+        f"{count_of(summary.repeats, 'time')} per arm. "
         f"Chat model: {', '.join(summary.chat_models) or 'unknown'}. "
         f"Decision model: {conditions['model']}. Gate at {conditions['threshold']:g}."
     )
 
 
 def figures(summary: Summary) -> list[list[str]]:
-    """A row a figure: its title, then a cell an arm."""
+    """One row per figure: its title, then one cell per arm."""
     rows = []
     hidden = [] if summary.judge else ["judge_accuracy"]
     hidden += [] if "verify" in summary.arms else ["redone_runs", "mean_discarded_tokens"]

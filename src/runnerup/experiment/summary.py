@@ -238,7 +238,7 @@ def _warnings(
             "decision",
             sum(row.choice is None or row.outcome == Outcome.LOADING for row in rows),
         ),
-        "For {}, the chat model could not be forced, or refused or ignored the force, or "
+        "For {}, the chat model could not be forced, or rejected or ignored the force, or "
         "answered it with nothing.": (
             "decision",
             sum(

@@ -70,8 +70,8 @@ class ChatModel:
         self._forcing.fail(1, self._clock())
         warn(
             f"refused {self._name}",
-            f"{self._name} refused a forced tool choice, so the reply to the original request was "
-            "used. It is not forced for the next hour.",
+            f"{self._name} rejected a forced tool choice, so the reply to the original request "
+            "was used. It is not forced for the next hour.",
         )
 
     def failed(self) -> None:

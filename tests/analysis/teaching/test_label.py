@@ -82,7 +82,7 @@ def test_several_tools_no_tool_and_abstentions_are_recorded(output, cli, teacher
     }
     assert {label.labeller for label in labels} == {"chat:wise"}
     assert (result["labelled"], result["abstained"]) == (3, 1)
-    assert "refused 1 call" in cli.err
+    assert "declined 1 call" in cli.err
     assert "Nothing usable came of 1 call" in cli.err
     assert cli.json(*command, "--output", output)["calls"] == 2
 

@@ -150,7 +150,7 @@ class Teacher:
 
     def _nothing_usable(self, replies: Sequence[Reply]) -> UsageError:
         if all(reply.is_refusal for reply in replies):
-            return UsageError(f"{self.name} refused every request; try another teacher")
+            return UsageError(f"{self.name} declined every request; try another teacher")
         return UsageError(
             f"nothing in {self.name}'s replies is the JSON that was asked for; "
             f"they are in {self.replies.path}. Try a stronger teacher"
@@ -163,6 +163,6 @@ class Teacher:
             self.is_incomplete = True
             self.warnings.append(f"For {count_of(len(failures), 'call')}, {failures[0]}. {again}")
         if refused:
-            self.warnings.append(f"The teacher refused {count_of(refused, 'call')}. {again}")
+            self.warnings.append(f"The teacher declined {count_of(refused, 'call')}. {again}")
         if garbled := len(unusable) - refused:
             self.warnings.append(f"Nothing usable came of {count_of(garbled, 'call')}. {again}")
