@@ -77,6 +77,27 @@ def test_a_bad_keyword_raises(function, keywords):
         function(**keywords)
 
 
+@pytest.mark.parametrize(
+    ("variables", "keywords", "key"),
+    [
+        ({"MODEL": "openai:a"}, {"model": "anthropic:b"}, None),
+        ({"MODEL": "litellm:groq/a"}, {"model": "litellm:xai/b"}, None),
+        ({"MODEL": "openai:a"}, {"model": "anthropic:b", "api_key": "given"}, "given"),
+        ({"MODEL": "openai:a"}, {"model": "openai:b"}, "set"),
+        ({"MODEL": "openai:a", "BASE_URL": "http://localhost:1"}, {"model": "chat:b"}, "set"),
+        ({"MODEL": "local"}, {"model": "anthropic:b"}, "set"),
+        ({}, {"model": "anthropic:b"}, "set"),
+    ],
+)
+def test_a_model_named_by_keyword_does_not_get_another_providers_key(
+    variables, keywords, key, monkeypatch
+):
+    for name, value in {**variables, "API_KEY": "set"}.items():
+        monkeypatch.setenv(f"RUNNERUP_{name}", value)
+
+    assert read_settings(**keywords)[0].api_key == key
+
+
 def test_a_relative_path_with_no_working_directory_is_a_bad_variable(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("RUNNERUP_LOG", "log.jsonl")
     monkeypatch.chdir(tmp_path)

@@ -217,6 +217,17 @@ def parse_keywords(keywords: Mapping[str, object]) -> dict[str, Any]:
     return {n: _parse(n, value, n) for n, value in keywords.items() if not _is_unset(value)}
 
 
+def _key_is_anothers(model: ModelSpec) -> bool:
+    """With no address, `RUNNERUP_API_KEY` belongs to the provider that `RUNNERUP_MODEL` names."""
+    if not (model.is_hosted and _is_unset(os.environ.get(variable("base_url")))):
+        return False
+    try:
+        owner = _model(os.environ.get(variable("model"), ""))
+    except (ValueError, OSError):
+        return False
+    return owner.is_hosted and owner.key_owner != model.key_owner
+
+
 def read_settings(**keywords: object) -> tuple[Settings, list[str]]:
     """The settings in force, and what is wrong with the environment. Keywords win."""
     values = parse_keywords(keywords)
@@ -234,6 +245,8 @@ def read_settings(**keywords: object) -> tuple[Settings, list[str]]:
             except UsageError as error:
                 invalid[name] = f"{error}{FALLBACK}"
     settings = Settings(**values)
+    if _is_unset(keywords.get("api_key")) and _key_is_anothers(settings.model):
+        settings = replace(settings, api_key=None)
     if "base_url" in invalid and settings.model.is_hosted:
         # The default address is public, and this user meant their text to go somewhere else.
         settings = replace(settings, model=LOCAL)
