@@ -180,6 +180,34 @@ def test_the_decision_models_address_and_key_serve_only_its_own_kind(
     assert request.path == f"/{key.split()[1]}/chat/completions"
 
 
+def test_the_teachers_key_never_goes_to_the_decision_models_address(
+    cli, teacher, command, monkeypatch
+):
+    monkeypatch.setenv("RUNNERUP_MODEL", "chat:small")
+    monkeypatch.setenv("RUNNERUP_BASE_URL", teacher.url)
+    monkeypatch.setenv("TEACHER_API_KEY", "for-the-provider")
+
+    problem = cli.refusal("label", "log", "--teacher", "wise", "--output", "labels.csv")
+
+    assert "--teacher-url" in problem
+    assert teacher.requests == []
+    assert cli(*command, "--limit", 1) == 0
+    assert teacher.requests[0].headers["authorization"] == "Bearer for-the-provider"
+
+
+@pytest.mark.parametrize("empty", ["", " "])
+@pytest.mark.parametrize(("verb", "role"), [("label", "teacher"), ("grade", "judge")])
+def test_an_empty_address_is_not_taken_for_the_providers(
+    verb, role, empty, cli, teacher, command, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_BASE_URL", teacher.url)
+
+    problem = cli.refusal(verb, "log", f"--{role}", "wise", f"--{role}-url", empty, "--output", "o")
+
+    assert f"--{role}-url must be an address" in problem
+    assert teacher.requests == []
+
+
 def test_it_labels_a_replay_of_ordinary_traces(cli, teacher):
     write_log(Path("traces"), [replays.llm_span(replays.openinference("A kite", "buy"))])
     cli.json("replay", "traces", "--output", "log", "--model", replays.MODEL)

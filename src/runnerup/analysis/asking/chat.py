@@ -45,8 +45,9 @@ class OfflineChat:
 
     def __init__(self, role: str, spelling: str, url: str | None, key: str | None = None) -> None:
         try:
-            root = parse_keywords({"base_url": url}).get("base_url")
-        except UsageError:
+            # An empty one, as from an unset shell variable, must not send text to the provider.
+            root = None if url is None else parse_keywords({"base_url": url})["base_url"]
+        except (UsageError, KeyError):
             example = "http://localhost:11434/v1"
             raise UsageError(f"--{role}-url must be an address such as {example}") from None
         self.model = chat_model_named(spelling)

@@ -15,6 +15,7 @@ from runnerup.analysis.common.frontend import Frontend
 from runnerup.analysis.common.words import count_of
 from runnerup.formats.fields import to_json
 from runnerup.hashing import short_hash
+from runnerup.http.addresses import read_variable
 from runnerup.model_kinds import KINDS
 from runnerup.models.chat.clients.common import Prompt, Reply
 from runnerup.models.chat.replies import without_thinking
@@ -37,9 +38,16 @@ def connect(spelling: str, url: str | None) -> OfflineChat:
         spellings = "chat:NAME, anthropic:NAME or litellm:NAME"
         raise UsageError(f"--teacher {spelling!r} is no chat model; write {spellings}")
     settings, _ = read_settings()
-    if url or (settings.model.is_hosted and settings.model.key_owner != model.key_owner):
+    is_for_another = settings.model.is_hosted and settings.model.key_owner != model.key_owner
+    if url is not None or is_for_another:
         return OfflineChat("teacher", spelling, url)
     root = root_of(settings)
+    if root and read_variable("TEACHER_API_KEY", "api_key"):
+        # It may be the provider's key or that server's, and either guess could give something away.
+        raise UsageError(
+            "TEACHER_API_KEY is not sent to RUNNERUP_BASE_URL; give the teacher's address with "
+            "--teacher-url, or unset one of the two"
+        )
     # With no address, the key is meant for the provider that `RUNNERUP_MODEL` names.
     key = settings.api_key if root or settings.model.is_hosted else None
     return OfflineChat("teacher", spelling, root, key)
