@@ -52,7 +52,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    given = [*arguments.sources, *arguments.labels, *filter(None, [arguments.grades])]
+    optional = filter(None, [arguments.grades, arguments.instructions])
+    given = [*arguments.sources, *arguments.labels, *optional]
     refuse_overwriting([arguments.output], given)
     refuse_replacing_data(arguments.output)
     if Path(arguments.output).is_dir():

@@ -117,6 +117,8 @@ def test_mistakes_are_named_before_anything_is_sent(cli, teacher, command):
     assert "not valid JSON" in cli.refusal("fit", "broken.json", *command[2:])
     assert "RUNNERUP_CAPTURE_CONTENT=log" in cli.refusal("fit", "log", *command[2:])
     assert "named twice" in cli.refusal(*command, "--cases", "tools.json")
+    Path("prompt").write_text("Be kind")
+    assert "named twice" in cli.refusal(*command, "--instructions", "prompt", "--output", "prompt")
     assert teacher.requests == []
 
 
