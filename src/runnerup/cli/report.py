@@ -7,6 +7,7 @@ in the --html page or in an exported CSV, and give the file back with --labels.
 import argparse
 from collections.abc import Callable
 from itertools import chain
+from pathlib import Path
 
 from runnerup.analysis.common.files import (
     refuse_overwriting,
@@ -116,7 +117,9 @@ def _write_files(report: Report, reading: Reading, arguments: argparse.Namespace
         if any(row.message_key is None for row in rows):
             written.append("For the messages, record with RUNNERUP_CAPTURE_CONTENT=log.")
     if listing:
-        write_atomically(arguments.html, report_page(report, listing, excerpts))
+        # A page that exists keeps the mode that its owner gave it.
+        private = any(row.message for row in report.rows) and not Path(arguments.html).exists()
+        write_atomically(arguments.html, report_page(report, listing, excerpts), private=private)
         written.append(f"Wrote the full report to {arguments.html}.")
     return written
 
