@@ -36,7 +36,7 @@ OWN_PROTOCOL, EXPORTER = "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "OTEL_TRACES_EXPO
 )
 def test_the_variables_choose_the_exporters(environment, exporters, problem, monkeypatch, caplog):
     monkeypatch.setattr(os, "environ", environment)
-    monkeypatch.setattr(variables, "_make", lambda entry_point: entry_point.name)
+    monkeypatch.setattr(variables, "_make", lambda entry_point, **_: entry_point.name)
 
     assert [make() for make in variables.span_exporters().values()] == exporters
     assert [problem in message for message in caplog.messages] == [True] * bool(problem)
@@ -55,6 +55,25 @@ def test_each_listed_exporter_gets_the_span(listed, sent, small_app, otlp):
 
     assert json.loads(done.stdout)["name"] == "tool_selection"
     assert len(otlp.spans) == sent
+
+
+def test_what_the_program_sets_for_its_own_backend_does_not_steer_ours(small_app, otlp):
+    program = f"""
+import os
+own = {{{ENDPOINT!r}: "{otlp.url}/own", "OTEL_EXPORTER_OTLP_HEADERS": "authorization=own"}}
+os.environ.update(own)
+{CHAT}
+from runnerup.runtime.recording.recorder import recorder
+chat()
+recorder.drain_and_export()
+print(own.items() <= os.environ.items())
+"""
+
+    done = small_app.run(program, **{ENDPOINT: otlp.url, "OTEL_METRICS_EXPORTER": "otlp"})
+
+    assert {request.path for request in otlp.requests} == {"/v1/traces", "/v1/metrics"}
+    assert not any("authorization" in request.headers for request in otlp.requests)
+    assert done.stdout.strip() == "True"
 
 
 AFTER_THE_MAIN_THREAD = """

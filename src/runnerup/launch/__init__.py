@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 from pathlib import Path
 
 from runnerup.diagnostics import Guard, HostGuard
@@ -11,6 +12,7 @@ from runnerup.launch import console, metrics, silence, tracing
 from runnerup.runtime.intercept import sigterm
 from runnerup.runtime.recording.recorder import on_first_use
 from runnerup.settings import read_settings, variable
+from runnerup.telemetry import export_variables
 from runnerup.telemetry.emitter import FallbackProviders, listeners
 
 QUIET_VARIABLE = "_RUNNERUP_QUIET"
@@ -53,7 +55,7 @@ def start() -> None:
     with Guard("starting"):
         silence.watch()
         sigterm.pose_as_the_default()
-    when_a_framework_is_imported(_set_up_metrics)
+    when_a_framework_is_imported(partial(_set_up_metrics, export_variables.current()))
     when_a_framework_is_imported(sigterm.catch)
     on_first_use.append(sigterm.catch)  # A forked child starts without it.
     if not os.environ.get(QUIET_VARIABLE):
@@ -61,6 +63,6 @@ def start() -> None:
     RunnerupInstrumentor().instrument(skip_dep_check=True)
 
 
-def _set_up_metrics() -> None:
-    with HostGuard("the meter provider"):
+def _set_up_metrics(variables: dict[str, str]) -> None:
+    with HostGuard("the meter provider"), export_variables.put_back(variables):
         FallbackProviders.meter_provider = metrics.provider()

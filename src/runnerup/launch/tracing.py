@@ -60,12 +60,13 @@ def _serve_global_tracers(stand_in: TracerProvider) -> None:
 
 def _share_with_the_programs_provider(processor: SpanProcessor) -> None:
     """Export an application's own provider over OTLP too, unless it already does."""
+    notice = _SHARED.format(without_secrets(otlp.endpoint()))
 
     @cache
     def share(provider: object) -> None:
         if isinstance(provider, TracerProvider) and not _exports_otlp(provider, set()):
             provider.add_span_processor(processor)
-            warn("shared exporter", _SHARED.format(without_secrets(otlp.endpoint())), once=True)
+            warn("shared exporter", notice, once=True)
 
     listeners.append(lambda _: share(trace.get_tracer_provider()))
 

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from runnerup.diagnostics import warn
+from runnerup.telemetry import export_variables
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace.export import SpanExporter
@@ -132,9 +133,11 @@ def span_exporters() -> dict[str, Callable[[], SpanExporter]]:
     """How to make each one that is asked for. Nothing is imported until then."""
     for problem in problems():
         warn(problem, problem, once=True)
-    return {name: partial(_make, entry) for name, entry in _span_entry_points().items() if entry}
+    make = partial(_make, variables=export_variables.current())
+    return {name: partial(make, entry) for name, entry in _span_entry_points().items() if entry}
 
 
-def _make(entry_point: EntryPoint) -> SpanExporter:
-    exporter: SpanExporter = entry_point.load()()
-    return exporter
+def _make(entry_point: EntryPoint, variables: dict[str, str]) -> SpanExporter:
+    kind: Callable[[], SpanExporter] = entry_point.load()
+    with export_variables.put_back(variables):
+        return kind()
