@@ -137,6 +137,16 @@ def test_a_persons_edits_stay(cli, teacher, command):
     assert [row["expected"] for row in added] == ["buy"] * 5
 
 
+def test_resuming_keeps_notes_in_columns_with_no_heading(cli, command):
+    assert cli(*command, "--limit", 1) == 0
+    header, row = Path("labels.csv").read_text("utf-8-sig").splitlines()
+    Path("labels.csv").write_text(f"{header},,\n{row},Ask Kim,By Friday\n")
+
+    assert cli(*command) == 0
+
+    assert list(rows_of("labels.csv")[0].values())[-2:] == ["Ask Kim", "By Friday"]
+
+
 def test_mistakes_are_named_before_anything_is_sent(cli, teacher, command):
     Path("mine.csv").write_text("message,expected\nkite,buy\n")
     Path("other.csv").write_text("span_id,expected,labeller\nabc,buy,chat:other\n")

@@ -103,6 +103,8 @@ def _csv_rows(text: str, delimiter: str) -> Iterator[list[str]]:
 def _under(
     header: list[str], rows: Iterable[tuple[int, list[str]]], path: str | Path, delimiter: str
 ) -> Iterator[Entry]:
+    # Of columns with one name the last counts. The others are kept for a file that is written back.
+    names = [f"{name}_{n}" if name in header[n:] else name for n, name in enumerate(header, 1)]
     for number, row in rows:
         place = f"{path} row {number}"
         if row == ["\x1a"] or not any(map(str.strip, row)) or list(map(_column, row)) == header:
@@ -113,7 +115,7 @@ def _under(
             raise UsageError(
                 f"{place} has more cells than the header; put quotes around text with {delimiter!r}"
             )
-        yield Entry(place, dict(zip(header, map(_unguarded, row), strict=False)))
+        yield Entry(place, dict(zip(names, map(_unguarded, row), strict=False)))
 
 
 def _guarded(cell: str) -> str:
