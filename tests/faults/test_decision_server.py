@@ -3,6 +3,7 @@
 import json
 import socket
 import time
+from pathlib import Path
 
 import pytest
 
@@ -142,3 +143,14 @@ def test_decisions_run_side_by_side(driver, decisions, traced):
     assert len(decisions.requests) == 4
     decisions.open.set()
     assert traced.values("choice") == ["buy"] * 4
+
+
+@pytest.mark.parametrize("capture", ["false", "log"])
+def test_a_step_whose_decision_failed_can_be_labelled(capture, driver, decisions, traced, cli):
+    decisions.handler = lambda request: Response({}, 500)
+    traced.start(log="log", capture_content=capture)
+    driver.run()
+    (span,) = traced.spans()
+    Path("labels").write_text(f"span_id,expected\n{span.context.span_id:016x},buy\n")
+
+    assert cli.json("report", "log", "--labels", "labels")["labels"] == 1

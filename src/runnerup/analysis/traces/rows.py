@@ -128,7 +128,7 @@ class Row:
             confidence=confidence,
             options=_shared(ranked),
             probabilities=probabilities[: len(options)],
-            offered=_shared(frozenset(options)),
+            offered=_shared(frozenset(options or _options_in(find(names.INPUT_VALUE)))),
             called=_tools(find(names.CALLED)),
             replaced=_tools(find(names.FIRST_CALLED)),
             discarded_tokens=int(find(names.DISCARDED_INPUT_TOKENS) or 0)
@@ -201,6 +201,13 @@ def _object(value: object) -> object:
         return json.loads(value) if isinstance(value, str) else value
     except ValueError:  # Masked, or cut short by a limit on an attribute's length.
         return None
+
+
+def _options_in(value: object) -> list[str]:
+    """A decision that failed has no options of its own, but a label may still name a tool."""
+    request = _object(value)
+    tools = [tool.name for tool in read_tools(get(request, "tools")).tools]
+    return tools or [name for name in items(get(request, "options")) if isinstance(name, str)]
 
 
 def _user_text(value: object) -> str:
