@@ -46,7 +46,8 @@ def _read_request(call: Call) -> ChatRequest | None:
         call.argument(1, "path").rpartition(":")[0].rpartition("/")[2],
         str(get(own_options, "base_url")),
         parent=llm_spans_parent(),
-        temperature=get(generation, "temperature"),
+        # google-genai 3 has deprecated this field, and warns when it is read as an attribute.
+        temperature=get(getattr(generation, "__dict__", generation), "temperature"),
     )
 
     def with_choice(name: str | None) -> Call:
@@ -112,7 +113,8 @@ def _read_interaction(call: Call) -> ChatRequest | None:
             str(body.get("previous_interaction_id") or ""), is_kept=body.get("store") is not False
         ),
         parent=llm_spans_parent(),
-        temperature=get(generation, "temperature"),
+        # google-genai 3 has deprecated this field, and warns when it is read as an attribute.
+        temperature=get(getattr(generation, "__dict__", generation), "temperature"),
     )
 
     def with_choice(name: str | None) -> Call:

@@ -68,8 +68,8 @@ class Emitter:
     def meter_provider(self) -> MeterProvider:
         return self._meter_provider or FallbackProviders.meter_provider or get_meter_provider()
 
-    def can_start_late(self, context: Context) -> bool:
-        return can_start_late(self._tracer, context)
+    def can_start_late(self, parent: trace.SpanContext) -> bool:
+        return can_start_late(self._tracer, parent)
 
     def start_span(self, context: Context, start_ns: int) -> Span | None:
         """`None` if the host's tracing is broken."""

@@ -7,7 +7,6 @@ may drop it, which saves the decision, or if a processor looks at spans as they 
 from typing import Any
 
 from opentelemetry import trace
-from opentelemetry.context import Context
 from opentelemetry.sdk.trace import Tracer
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON, DEFAULT_ON
@@ -15,7 +14,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON, DEFAULT_ON
 _IGNORE_STARTS = (BatchSpanProcessor, SimpleSpanProcessor)
 
 
-def can_start_late(tracer: Any, context: Context) -> bool:
+def can_start_late(tracer: Any, parent: trace.SpanContext) -> bool:
     if type(tracer) is trace.ProxyTracer:
         tracer = tracer._tracer
     if type(tracer) is not Tracer:
@@ -25,5 +24,4 @@ def can_start_late(tracer: Any, context: Context) -> bool:
             return False
     if tracer.sampler is not DEFAULT_ON:
         return tracer.sampler is ALWAYS_ON
-    parent = trace.get_current_span(context).get_span_context()
     return parent.trace_flags.sampled or not parent.is_valid

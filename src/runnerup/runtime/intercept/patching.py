@@ -93,8 +93,8 @@ class Patch:
                 is_own = name in vars(owner)
                 wrapper = self._make(original if is_own else _Inherited(owner, name))
                 functools.update_wrapper(wrapper, original)
-                if owner is module or not is_own:  # Pickle looks a function up by these names.
-                    wrapper.__module__, wrapper.__qualname__ = self._module, self._target
+                # Pickle looks a function up by these names, and the original may be inherited.
+                wrapper.__module__, wrapper.__qualname__ = self._module, self._target
                 setattr(owner, name, wrapper)
                 if owner is module and self._came_late:
                     self._came_late = False  # A wrapper that is left behind goes on working.

@@ -58,6 +58,8 @@ class OpenRecord:
         self.first_reply: Message | None = None
         self._engine = engine
         self._context = context
+        # Read now: under OpenInference's LlamaIndex instrumentor it changes once that span ends.
+        self._parent = trace.get_current_span(context).get_span_context()
         self._read_reply = read_reply
         self._reply: Reply | None = reply
         self._message: Message | None = None
@@ -81,7 +83,7 @@ class OpenRecord:
         has_room = recorder.has_room(self._engine.limits)
         self._start_ns = time.time_ns()
         self._span: trace.Span | None = None
-        is_late = has_room and self.emitter.can_start_late(self._context)
+        is_late = has_room and self.emitter.can_start_late(self._parent)
         if not (is_late or self._start_span_now(settings, has_room=has_room, may_act=may_act)):
             return False
         self.decider = self._engine.decider(settings)
@@ -111,7 +113,7 @@ class OpenRecord:
     def _was_sampled_out(self, span: trace.Span) -> bool:
         """As opposed to there being no SDK, when a span has no id, or its parent's."""
         own = span.get_span_context()
-        parent = trace.get_current_span(self._context).get_span_context()
+        parent = self._parent
         return own.is_valid and not (own.span_id == parent.span_id and own.trace_flags.sampled)
 
     @property
@@ -199,8 +201,9 @@ class OpenRecord:
             loading_seconds=self.pending.loading_seconds,
             is_shortened=self._is_shortened,
         )
-        span = self._span or self.emitter.start_span(self._context, self._start_ns)
-        self.emitter.emit(record, span or trace.INVALID_SPAN, self._context)
+        context = trace.set_span_in_context(trace.NonRecordingSpan(self._parent), self._context)
+        span = self._span or self.emitter.start_span(context, self._start_ns)
+        self.emitter.emit(record, span or trace.INVALID_SPAN, context)
 
 
 def _sum(received: int | None, discarded: int | None) -> int | None:
