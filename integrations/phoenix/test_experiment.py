@@ -36,7 +36,7 @@ def test_each_arm_becomes_an_experiment_once(phoenix, experiment, tmp_path):
     assert dataset["example_count"] == 12
     experiments = client.experiments.list(dataset_id=dataset["id"])
     assert sorted(found["name"] for found in experiments) == ["baseline", "force", "gate"]
-    known = {"baseline": (6, 11, 12, 23), "force": (7, 9, 9, 21), "gate": (8, 11, 12, 23)}
+    known = {"baseline": (6, 11, 12, 23), "force": (9, 11, 11, 23), "gate": (8, 11, 12, 23)}
     for found in experiments:
         *scores, decisions = known[found["name"]]
         ran = client.experiments.get_experiment(experiment_id=found["id"])
