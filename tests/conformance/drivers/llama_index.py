@@ -20,18 +20,28 @@ class LlamaIndex(Driver):
 
     def said(self, message):
         """The arguments `user_msg` and `chat_history`."""
-        from llama_index.core.base.llms.types import ChatMessage, ToolCallBlock
+        from llama_index.core.base.llms import types
 
         if message is not SECOND_STEP:
             return message, None
-        call = ToolCallBlock(
-            tool_call_id="call_0", tool_name="search", tool_kwargs={"query": "mug"}
-        )
+        if hasattr(types, "ToolCallBlock"):
+            call = {
+                "tool_call_id": "call_0",
+                "tool_name": "search",
+                "tool_kwargs": {"query": "mug"},
+            }
+            called = {"blocks": [types.ToolCallBlock(**call)]}
+        else:  # llama-index-core 0.14.3 keeps calls in the provider's own form.
+            called = {"additional_kwargs": {"tool_calls": self.native_calls()}}
+        answered = {"content": RESULT, "additional_kwargs": {"tool_call_id": "call_0"}}
         return None, [
-            ChatMessage(role="user", content=MESSAGE),
-            ChatMessage(role="assistant", blocks=[call]),
-            ChatMessage(role="tool", content=RESULT, additional_kwargs={"tool_call_id": "call_0"}),
+            types.ChatMessage(role="user", content=MESSAGE),
+            types.ChatMessage(role="assistant", **called),
+            types.ChatMessage(role="tool", **answered),
         ]
+
+    def native_calls(self):
+        return SECOND_STEP[1]["tool_calls"]
 
     def named(self, message, choice):
         said = dict(zip(("user_msg", "chat_history"), self.said(message), strict=True))

@@ -20,8 +20,8 @@ RECORDED = json.loads(FITTED.with_name("kennel-version-1-answers.json").read_byt
 def test_its_probabilities_are_unchanged(step):
     decision = runnerup.decide(step["messages"], RECORDED["tools"], model=f"local:{FITTED}")
 
-    # The encoder's 8-bit sums differ a little from one CPU to another.
-    assert list(decision.probabilities.values()) == pytest.approx(step["probabilities"], abs=0.03)
+    # The encoder's 8-bit sums differ a little between CPUs and onnxruntime versions.
+    assert list(decision.probabilities.values()) == pytest.approx(step["probabilities"], abs=0.05)
 
 
 def test_its_identity_is_unchanged_whatever_the_encoder_setting():
