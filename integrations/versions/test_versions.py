@@ -33,6 +33,22 @@ def pinned_to_floors(requirements):
 OLDEST = pinned_to_floors(chain(PYPROJECT["project"]["dependencies"], *EXTRAS.values()))
 # Their oldest versions need newer provider clients than the other frameworks' oldest take.
 AGENT_FRAMEWORKS = ("openai-agents", "pydantic-ai-slim", "litellm")
+_CUT_OFF = "conformance/test_called.py::test_a_reply_that_is_cut_off_before_any_content"
+HIDDEN_BY_THE_OLDEST_AGENTS = (
+    # They drop the reason why a reply ended, so an empty one is recorded as "no tool".
+    f"{_CUT_OFF}[AgentsResponses-async]",
+    f"{_CUT_OFF}[AgentsChat-",
+    f"{_CUT_OFF}[PydanticAIResponses-async_stream]",
+    # This Pydantic AI does not say that an enqueued message is part of the run.
+    "frameworks/test_pydantic_ai.py::test_a_message_enqueued_during_a_run",
+    # This litellm lists Claude's built-in calls, reports Anthropic's 403 as a server error, and
+    # ends a stream whose connection broke as if it were whole.
+    "conformance/test_called.py::test_a_built_in_call_is_named[LiteLLMAnthropic",
+    "conformance/test_conformance.py::"
+    "test_the_hosts_exception_is_unchanged[LiteLLMAnthropic-async-gate-403]",
+    "conformance/test_verify.py::"
+    "test_the_first_reply_stands_whichever_way_the_second_fails[LiteLLMOpenAI-async_stream]",
+)
 
 
 @dataclass(frozen=True)
@@ -92,6 +108,7 @@ SETUPS = {
             # This Agents SDK has no WebSocket transport.
             "-k not (model_fallbacks or keeps_its_class_attributes or it_is_polled"
             " or streamed_in_a_thread or a_websockets_error)",
+            *(f"--deselect=tests/{test}" for test in HIDDEN_BY_THE_OLDEST_AGENTS),
             # These two are written on LangChain, and run in the other environments.
             "--deselect=tests/conformance/test_layers.py::test_a_call_that_an_outer_layer_declines",
             "--deselect=tests/conformance/test_layers.py::test_a_call_between_two_chunks",
