@@ -132,6 +132,11 @@ SETUPS = {
         tests=(
             *("tests/runtime", "tests/frameworks/test_llama_index.py"),
             *("tests/cli/test_run.py", "tests/models/local"),
+            # llama-index-llms-anthropic 0.12 passes no event of a built-in call on.
+            "--deselect=tests/conformance/test_called.py::"
+            "test_a_built_in_call_is_named[LlamaIndexAnthropic-async_stream]",
+            # Before anthropic 1, its tool runner sends the whole history each time.
+            "-k not tool_runner",
         ),
     ),
 }

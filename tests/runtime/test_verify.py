@@ -182,6 +182,7 @@ def test_a_typed_result_is_not_lost_to_no_tool_while_claude_thinks(chat, decisio
     from langchain.agents import create_agent
     from langchain.agents.structured_output import ToolStrategy
 
+    pytest.importorskip(LangChainAnthropic.needs)
     model = LangChainAnthropic(chat.url, **THINKING).model
     chat.pick = "Query"
     decisions.answer({None: 0.9}, confidence=0.87)
@@ -233,6 +234,7 @@ def test_a_rate_limit_on_the_second_request_is_not_retried_and_pauses_redoing(ch
 
 
 def test_pydantic_ais_output_tool_is_not_taken_away_by_no_tool(chat, decisions, traced):
+    pytest.importorskip(PydanticAIChat.needs)
     chat.pick = "search"
     decisions.answer({None: 0.9}, confidence=0.87)
     traced.start(mode="verify", force_no_tool=True)

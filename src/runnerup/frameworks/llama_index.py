@@ -160,6 +160,7 @@ def _read_raw(raw: Any, reply: Reply) -> None:
             reply.hides_a_call |= any(get(get(c, "message"), "tool_calls") for c in choices[1:])
         return
     whole = get(fields, "response") or fields
+    reply.hides_a_call |= bool(get(get(fields, "grounding_metadata"), "web_search_queries"))
     for block in (*items(get(whole, "output", "content")), get(fields, "content_block")):
         reply.add_built_in(read_built_in(block))
     reason = get(whole, "status", "stop_reason", "stopReason", "finish_reason", "done_reason")
