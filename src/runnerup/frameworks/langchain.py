@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any
 
 from runnerup.formats.fields import get, items
-from runnerup.formats.messages import (
-    joined,
-    qualified,
-    read_built_in,
-    read_call,
-    read_message,
-    read_role,
-    read_text,
-)
 from runnerup.formats.providers.anthropic import forbids_forcing
-from runnerup.formats.reply import Reply
 from runnerup.formats.tools import Choice, read_choice_among, read_tools
 from runnerup.frameworks.common import bodies, forcing
+from runnerup.frameworks.common.langchain_messages import (
+    FinishReasonFixer,
+    read_chunk,
+    read_event,
+    read_messages,
+    read_result,
+)
 from runnerup.runtime.adapter import (
     Adapter,
     Call,
@@ -31,7 +27,7 @@ from runnerup.runtime.adapter import (
 )
 from runnerup.runtime.delivery.results import Delivery
 from runnerup.runtime.delivery.streams import Chunks
-from runnerup.selection import Message, Step
+from runnerup.selection import Step
 
 _dialect_of = forcing.by_ancestry(
     {
@@ -42,11 +38,8 @@ _dialect_of = forcing.by_ancestry(
         "langchain_aws.ChatBedrockConverse": forcing.BEDROCK,
     }
 )
-_ROLES = {"AIMessageChunk": "ai", "SystemMessageChunk": "system", "ToolMessageChunk": "tool"}
-_CALLS = ("tool_calls", "invalid_tool_calls", "tool_call_chunks")
 _NAMES = ("model", "model_name", "model_id", "deployment_name")
 _RESPONSES_API = ("use_responses_api", "previous_response_id", "conversation", "reasoning")
-_STOP_REASONS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
 _ENDPOINTS = ("openai_api_base", "azure_endpoint", "anthropic_api_url", "base_url", "endpoint_url")
 
 
@@ -102,7 +95,7 @@ def _request(call: Call, messages: Any, callbacks: Any, metadata: Any) -> ChatRe
     # A wrapper's `model` may be another model, whose text would hold its headers and prompts.
     chat_model = next((str(n) for n in map(parameters.get, _NAMES) if isinstance(n, str)), "")
     return ChatRequest(
-        Step(_messages(messages), offer.tools, tool_required=choice is Choice.SOME_TOOL),
+        Step(read_messages(messages), offer.tools, tool_required=choice is Choice.SOME_TOOL),
         chat_model or type(call.instance).__name__,
         endpoint=str(get(fields, *_ENDPOINTS)),
         forcing=_forcing(call, messages, chat_model, parameters) if offer.complete else None,
@@ -177,123 +170,6 @@ def _parent(callbacks: Any) -> Any:
     return None
 
 
-def _messages(messages: Iterable[Any]) -> tuple[Message, ...]:
-    read: list[Message] = []
-    for message in messages:
-        fields = getattr(message, "__dict__", {})  # A missing attribute is slow on pydantic.
-        kind = fields.get("role") or fields.get("type", "")
-        calls = (*fields.get("tool_calls", ()), *fields.get("invalid_tool_calls", ()))
-        role, content = _ROLES.get(kind, kind), fields.get("content")
-        call_id = fields.get("tool_call_id") or ""
-        if type(content) is str:  # With no blocks to look through, this way is much quicker.
-            made = tuple(map(read_call, calls)) if calls else ()
-            read.append(Message(read_role(role), content, made, str(call_id)))
-        else:
-            read += read_message(role, content, calls, call_id)
-            if calls and (namespaces := _namespaces(content)):
-                made = tuple(
-                    replace(c, name=qualified(c.name, namespaces.get(c.id)))
-                    for c in read[-1].tool_calls
-                )
-                read[-1] = replace(read[-1], tool_calls=made)
-    return tuple(read)
-
-
-def _namespaces(content: object) -> dict[str, str]:
-    """By call id. Only the content blocks keep them."""
-    return {
-        get(block, "call_id", "id"): namespace
-        for block in items(content)
-        if (namespace := get(block, "namespace") or get(get(block, "extras"), "namespace"))
-    }
-
-
-def _read_result(call: Call, result: Any, reply: Reply) -> None:
-    generations = result.generations
-    if generations and isinstance(generations[0], list):
-        generations = generations[0]
-    if generations := generations[:1] if reply.has_alternatives else generations:
-        reply.replace(joined(_messages(generation.message for generation in generations)))
-        reply.set_usage(vars(generations[0].message).get("usage_metadata"))
-    for generation in generations:
-        _read_extras(generation.message, reply)
-        _read_metadata(generation.generation_info, reply)
-
-
-def _read_extras(message: Any, reply: Reply) -> None:
-    """What a message or chunk holds besides its text and the calls to the application's tools."""
-    fields = vars(message)
-    outputs = get(fields.get("additional_kwargs"), "tool_outputs")  # With `output_version="v0"`.
-    for block in (*items(fields.get("content")), *items(outputs)):
-        _read_block(block, reply)
-    _read_metadata(fields.get("response_metadata"), reply)
-
-
-def _read_block(block: object, reply: Reply) -> None:
-    reply.add_built_in(read_built_in(get(block, "value") or block))
-
-
-def _read_metadata(metadata: Any, reply: Reply) -> None:
-    if metadata:
-        reply.id = metadata.get("id") or reply.id
-        reply.set_stop_reason(get(metadata, *_STOP_REASONS))
-        reply.hides_a_call |= bool(get(metadata.get("grounding_metadata"), "web_search_queries"))
-
-
-def _read_chunk(call: Call, chunk: Any, reply: Reply) -> None:
-    reply.add_text(read_text(chunk.content))
-    _read_extras(chunk, reply)
-    reply.add_usage(vars(chunk).get("usage_metadata"))
-    if pieces := vars(chunk).get("tool_call_chunks"):
-        namespaces = _namespaces(chunk.content)
-        for piece in pieces:
-            name = qualified(piece.get("name") or "", namespaces.get(piece.get("id")))
-            reply.add_call(piece.get("index"), name, piece["args"], piece.get("id"))
-    else:  # A model that cannot stream yields one whole message.
-        for whole in _messages([chunk])[0].tool_calls:
-            reply.add_call(None, whole.name, whole.arguments, whole.id)
-
-
-def _read_event(call: Call, event: Any, reply: Reply) -> None:
-    if event["event"] == "message-finish":
-        _read_metadata(event.get("metadata"), reply)
-        reply.set_usage(event.get("usage"))
-        reply.finished = True  # The sync consumer stops here, without exhausting the iterator.
-    elif event["event"] == "content-block-finish":
-        block = event["content"]
-        reply.add_text(read_text([block]))
-        if block.get("type") in ("tool_call", "invalid_tool_call"):
-            whole = read_call(block)
-            name = qualified(whole.name, _namespaces([block]).get(whole.id))
-            reply.add_call(None, name, whole.arguments, whole.id)
-        else:
-            _read_block(block, reply)
-
-
-class _FinishReasonFixer:
-    """OpenAI ends a call forced by name with "stop", where a host may test for "tool_calls"."""
-
-    def __init__(self) -> None:
-        self._calling = False
-
-    def __call__(self, item: Any) -> None:
-        if isinstance(item, dict):
-            return  # An event, from which LangChain has already built its message.
-        if (prompts := vars(item).get("generations")) is None:
-            self._fix(item, item.response_metadata)
-            return
-        for generation in prompts[0]:
-            self._calling = False
-            message = generation.message
-            self._fix(message, message.response_metadata, generation.generation_info)
-
-    def _fix(self, message: Any, *records: Any) -> None:
-        self._calling |= any(map(vars(message).get, _CALLS))
-        for record in records:
-            if self._calling and get(record, "finish_reason") == "stop":
-                record["finish_reason"] = "tool_calls"
-
-
 def _point(
     method: str, shape: Shape, offers_tools: Any, read_request: Any, read_reply: Any
 ) -> PatchPoint:
@@ -304,9 +180,9 @@ def _point(
         offers_tools,
         read_request,
         read_reply,
-        Delivery if read_reply is _read_result else Chunks,
+        Delivery if read_reply is read_result else Chunks,
         optional=method.startswith("_"),
-        finish_reason_fixer=_FinishReasonFixer,
+        finish_reason_fixer=FinishReasonFixer,
     )
 
 
@@ -314,15 +190,13 @@ ADAPTER = Adapter(
     "langchain",
     "langchain-core",
     (
-        _point("generate", Shape.FUNCTION, _generate_offers_tools, _read_generate, _read_result),
-        _point("agenerate", Shape.COROUTINE, _generate_offers_tools, _read_generate, _read_result),
-        _point("stream", Shape.GENERATOR, _tools, _read_stream, _read_chunk),
-        _point("astream", Shape.ASYNC_GENERATOR, _tools, _read_stream, _read_chunk),
-        _point("_iter_v2_events", Shape.GENERATOR, _tools, _read_started_run, _read_event),
-        _point("_aiter_v2_events", Shape.ASYNC_GENERATOR, _tools, _read_started_run, _read_event),
-        _point("_generate_with_cache", Shape.FUNCTION, _tools, _read_one_of_several, _read_result),
-        _point(
-            "_agenerate_with_cache", Shape.COROUTINE, _tools, _read_one_of_several, _read_result
-        ),
+        _point("generate", Shape.FUNCTION, _generate_offers_tools, _read_generate, read_result),
+        _point("agenerate", Shape.COROUTINE, _generate_offers_tools, _read_generate, read_result),
+        _point("stream", Shape.GENERATOR, _tools, _read_stream, read_chunk),
+        _point("astream", Shape.ASYNC_GENERATOR, _tools, _read_stream, read_chunk),
+        _point("_iter_v2_events", Shape.GENERATOR, _tools, _read_started_run, read_event),
+        _point("_aiter_v2_events", Shape.ASYNC_GENERATOR, _tools, _read_started_run, read_event),
+        _point("_generate_with_cache", Shape.FUNCTION, _tools, _read_one_of_several, read_result),
+        _point("_agenerate_with_cache", Shape.COROUTINE, _tools, _read_one_of_several, read_result),
     ),
 )
