@@ -7,16 +7,17 @@ A run that was stopped carries on from its last checkpoint.
 """
 
 import argparse
+import json
 import subprocess
 import sys
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
-from tokenizers import Tokenizer
 
 from runnerup.models.local.files import BASES, fetch
 from runnerup.models.local.model import LocalModel
+from runnerup.models.local.session import tokenizer_of
 from runnerup.models.local.weights import trained_file
 from training.calibration import calibrate
 from training.cases import Case, held_out_cases, written_cases
@@ -36,13 +37,11 @@ def rebuild(encoder: str, work: Path) -> None:
         return [case for case in cases if encoder != "english" or case.language == "en"]
 
     files = fetch(base=BASES[encoder])
-    tokenizer = Tokenizer.from_file(str(files.tokenizer))
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
+    tokenize = tokenizer_of(json.loads(files.tokenizer.read_bytes()) | {"truncation": None})
     torch.manual_seed(0)
     network = Network(load_file(files.weights), _FROZEN_LAYERS)
     written, public = readable(written_cases("training")), readable(public_cases(work))
-    train(network, tokenizer, written, public, STEPS[encoder], work / f"{encoder}.pt")
+    train(network, tokenize, written, public, STEPS[encoder], work / f"{encoder}.pt")
     export(network, trained_file(encoder))
 
     # Calibrated as it will run: in 8 bits, on onnxruntime.

@@ -42,7 +42,7 @@ class Batch(NamedTuple):
     encoded: list[list[int]]
 
 
-def make_batch(cases: Sequence[Case], tokenizer, draw: random.Random) -> Batch:
+def make_batch(cases: Sequence[Case], tokenize, draw: random.Random) -> Batch:
     """Each case is also asked with two other menus, which cost no encoding."""
     conversations = [read_conversation(case.step) for case in cases]
     described = {id(tool): tool for case in cases for tool in case.step.tools}
@@ -73,7 +73,7 @@ def make_batch(cases: Sequence[Case], tokenizer, draw: random.Random) -> Batch:
             offered[number, row, columns] = 1
             right[number, row, [column for column in wanted if column in columns] or -1] = True
 
-    encoded = [clip(tokenizer.encode(text.content).ids, text.kind) for text in numbers]
+    encoded = [clip(tokenize(text.content), text.kind) for text in numbers]
     packed, order = pack(encoded, [text.kind for text in numbers])
     starts = [0, *accumulate(map(len, encoded))]
     tool_tokens = [

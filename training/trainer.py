@@ -34,7 +34,7 @@ class _Anchor:
         return torch.stack([self._known[tuple(tokens)] for tokens in encoded])
 
 
-def train(network: Network, tokenizer, written, public, count: int, checkpoint: Path) -> None:
+def train(network: Network, tokenize, written, public, count: int, checkpoint: Path) -> None:
     """Carries on from `checkpoint`, if there is one."""
     draw = random.Random(0)
     tuned = list(network.encoder.tuned.values())
@@ -56,7 +56,7 @@ def train(network: Network, tokenizer, written, public, count: int, checkpoint: 
     for number, cases in islice(numbered, done, count):
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * min(number / _WARM_UP_STEPS, 1, 1.5 * (1 - number / count))
-        batch = make_batch(cases, tokenizer, draw)
+        batch = make_batch(cases, tokenize, draw)
         scores, topics = network(batch)
         loss = _loss(scores, batch)
         drift = 1 - (topics * anchor.topics(batch.encoded)).sum(-1).mean()
