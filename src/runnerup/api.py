@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
@@ -13,11 +14,14 @@ from runnerup.models.python import PythonModel
 from runnerup.runtime import engine, scope
 from runnerup.runtime.recording.recorder import EXIT_SECONDS, recorder
 from runnerup.selection import Decision, DecisionModel
-from runnerup.settings import load_settings, parse_keywords
+from runnerup.settings import Settings, load_settings, parse_keywords
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
     from opentelemetry.trace import TracerProvider
+
+_MAX_KEPT_MODELS = 16
+_hosted_models: dict[object, models.Model] = {}
 
 
 def instrument(
@@ -66,5 +70,18 @@ def decide(
     with override(model=model if is_named else None):
         settings = scope.in_force(engine.active.settings if engine.active else load_settings())
     with scope.own_work():
-        loaded = models.load(settings) if is_named else PythonModel(model, "the model")
+        loaded = _load(settings) if is_named else PythonModel(model, "the model")
         return models.ask(loaded, step, settings.timeout)
+
+
+def _load(settings: Settings) -> models.Model:
+    """A hosted model is kept, because it spends requests on learning what its server takes."""
+    if not settings.model.is_hosted:
+        return models.load(settings)
+    # Its address and key may come from variables, and a forked child needs sockets of its own.
+    key = (settings.model_key, frozenset(os.environ.copy().items()), os.getpid())
+    if model := _hosted_models.get(key):
+        return model
+    if len(_hosted_models) >= _MAX_KEPT_MODELS:
+        _hosted_models.clear()
+    return _hosted_models.setdefault(key, models.load(settings))

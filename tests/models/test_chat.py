@@ -174,6 +174,19 @@ def test_the_way_that_works_is_found_once(otherwise, source, load, server):
     assert len(server.requests) == 1
 
 
+def test_decide_finds_the_way_once_and_still_follows_a_new_key(server, monkeypatch):
+    server.answer = lambda request: 400 if "logprobs" in request.json else STATED
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    question = [{"role": "user", "content": MESSAGE}]
+
+    for key in ("old", "old", "new"):
+        monkeypatch.setenv("OPENAI_API_KEY", key)
+        runnerup.decide(question, TOOLS, model="chat:wise")
+
+    keys = [request.headers["authorization"] for request in server.requests]
+    assert keys == ["Bearer old"] * 5 + ["Bearer new"] * 4
+
+
 def test_an_outage_does_not_give_up_logprobs(load, server):
     usual, model = server.answer, load()
     for requests_sent in (4, 1):
