@@ -325,6 +325,38 @@ def test_a_request_that_litellm_cannot_make_is_not_blamed_on_the_server(load, mo
         load("litellm:openai/gpt-4.1").ask()
 
 
+@pytest.mark.parametrize("model", [model for model in KINDS if model.startswith("litellm")])
+def test_the_applications_litellm_hears_nothing_of_a_decision(
+    model, load, server, monkeypatch, capsys
+):
+    import litellm
+    from litellm.integrations.custom_logger import CustomLogger
+
+    heard = []
+
+    class Listener(CustomLogger):
+        def log_pre_api_call(self, *_, **__):
+            heard.append("a callback")
+
+        log_post_api_call = log_success_event = log_failure_event = log_pre_api_call
+
+    for name in ("callbacks", "input_callback", "success_callback", "failure_callback"):
+        monkeypatch.setattr(litellm, name, [Listener()])
+    monkeypatch.setattr(litellm, "post_call_rules", [lambda *_: heard.append("a rule") or True])
+    monkeypatch.setattr(litellm, "suppress_debug_info", False)
+    monkeypatch.setattr(litellm, "num_retries", 2)
+
+    load(model).ask()
+    server.answer = lambda _: 429
+    with pytest.raises(DecisionError, match="429"):
+        load(model).ask()
+
+    assert heard == []
+    assert capsys.readouterr().out == ""
+    assert litellm.num_retries == 2
+    assert len(server.requests) == 2
+
+
 def test_a_key_does_not_follow_an_override_to_another_of_litellms_providers():
     settings, _ = read_settings(model="litellm:openai/gpt-4.1", api_key="for-openai")
 

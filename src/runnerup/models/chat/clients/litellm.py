@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import time
+import uuid
+from datetime import datetime
 from importlib import import_module
 from typing import Any
 
@@ -22,13 +25,17 @@ _NO_KEY = "none"
 class Litellm:
     def __init__(self, name: str, root: str | None, key: str | None, key_setting: str) -> None:
         try:
-            self._litellm: Any = import_module("litellm")
+            litellm: Any = import_module("litellm")
         except ImportError:
             missing = "a litellm: model needs that package; run `pip install litellm`"
             raise DecisionError(missing, error_type="model_not_found") from None
+        # Else each error prints a banner on standard output. litellm's `Router` sets this too.
+        litellm.suppress_debug_info = True
+        self._litellm = litellm
+        self._logging = import_module("litellm.litellm_core_utils.litellm_logging").Logging
         try:
-            model, provider, _, found_root = self._litellm.get_llm_provider(name)
-            supported = self._litellm.get_supported_openai_params(model, provider) or ()
+            model, provider, _, found_root = litellm.get_llm_provider(name)
+            supported = litellm.get_supported_openai_params(model, provider) or ()
         except Exception:
             unknown = f"litellm knows no provider for {name}; write litellm:PROVIDER/MODEL"
             raise DecisionError(unknown, error_type="model_not_found") from None
@@ -51,10 +58,28 @@ class Litellm:
             raise HttpError("timeout")
         request = write_request(self._name, prompt)
         try:
-            completion = self._litellm.completion(**request, **self._fixed, timeout=seconds)
+            # litellm 1.x's decorator would apply the application's rules and retries to this call,
+            # and after a failure it resets `litellm.num_retries` for everyone.
+            completion = inspect.unwrap(self._litellm.completion)(
+                **request, **self._fixed, timeout=seconds, litellm_logging_obj=self._silent(request)
+            )
         except Exception as error:
             raise _as_http_error(error) from None
         return read_completion(completion, self._key)
+
+    def _silent(self, request: dict[str, Any]) -> Any:
+        """litellm 1.x runs the callbacks before and after a request in spite of `no-log`."""
+        logging = self._logging(
+            model=self._name,
+            messages=request["messages"],
+            stream=False,
+            call_type="completion",
+            start_time=datetime.now(),
+            litellm_call_id=str(uuid.uuid4()),
+            function_id="",
+        )
+        logging.pre_call = logging.post_call = lambda *_, **__: None
+        return logging
 
 
 connect = Litellm
