@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from runnerup.analysis.common.text import Decoder
 from runnerup.analysis.labels.reading import read_labels
 from tests.support import replays
 from tests.support.chat_models import completion, prompt_of
@@ -22,8 +23,8 @@ def said_in(request):
     return json.loads(prompt_of(request)[1].splitlines()[0])[-1]["content"]
 
 
-def rows_of(path):
-    return list(csv.DictReader(Path(path).read_text("utf-8-sig").splitlines()))
+def rows_of(path, **dialect):
+    return list(csv.DictReader(Path(path).read_text("utf-8-sig").splitlines(), **dialect))
 
 
 @pytest.fixture
@@ -132,7 +133,7 @@ def test_a_persons_edits_stay(cli, teacher, command):
 
     cli(*command)
 
-    kept, *added = rows_of("labels.csv")
+    kept, *added = rows_of("labels.csv", delimiter=";")
     assert (kept["expected"], kept["labeller"], kept["note"]) == ("cancel", "", "mine")
     assert [row["expected"] for row in added] == ["buy"] * 5
 
@@ -144,7 +145,32 @@ def test_resuming_keeps_notes_in_columns_with_no_heading(cli, command):
 
     assert cli(*command) == 0
 
-    assert list(rows_of("labels.csv")[0].values())[-2:] == ["Ask Kim", "By Friday"]
+    assert f"{row},Ask Kim,By Friday" in Path("labels.csv").read_text("utf-8-sig").splitlines()
+
+
+@pytest.mark.parametrize(
+    ("edited", "encoding", "flags"),
+    [
+        ("Kim's review,March\n\nExpected,Labeller,Span ID\ncancel,,{}\n\n", "utf-8", ()),
+        ("sep=;\r\nspan_id;My Note;labeller;expected\r\n{}; café ;;cancel", "utf-8-sig", ()),
+        ("Révision\r\nexpected\tlabeller\tspan_id\r\ncancel\t\t{}\r\n", "utf-16", ()),
+        ("Przegląd\nexpected,labeller,span_id\ncancel,,{}\n", "cp1250", ("--encoding", "cp1250")),
+        ('{{"Expected": "cancel", "labeller": "", "spanId": "{}", "My Note": 1}}', "utf-8", ()),
+        ("```csv\nTitle\nexpected,labeller,span_id\ncancel,,{}\n```\n", "utf-8", ()),
+    ],
+)
+def test_resuming_only_adds_to_the_file(edited, encoding, flags, cli, command):
+    cli(*command, "--limit", 1)
+    edited = edited.format(rows_of("labels.csv")[0]["span_id"])
+    Path("labels.csv").write_bytes(edited.encode(encoding))
+
+    assert cli.json(*command, *flags, "--limit", 3)["labelled"] == 2
+    assert cli.json(*command, *flags)["labelled"] == 3
+
+    text = Path("labels.csv").read_bytes().decode(encoding).removeprefix("\ufeff")
+    assert text.startswith(edited.removesuffix("```\n"))
+    labels = read_labels("labels.csv", Decoder(encoding))
+    assert [label.expected for label in labels] == ["cancel"] + ["buy"] * 5
 
 
 def test_mistakes_are_named_before_anything_is_sent(cli, teacher, command):

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from runnerup.analysis.common.text import Decoder
+from runnerup.analysis.common.files import read_whole
+from runnerup.analysis.common.text import Decoder, guess_encoding
+from runnerup.formats.fields import to_json
 from runnerup.selection import UsageError
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50
+_UNMARKED_UNICODE = ("utf-8", "utf-16-le", "utf-16-be")
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20']|[\t\r]")
 _NUMBER_LIKE_ID = re.compile(r"(?=.{16})\d+(e\d+)?")
 _FENCED = re.compile(r"\s*```\w*(.*)```\s*", re.DOTALL)  # As copied from a chat.
+_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*["}]')
 _decode_at = json.JSONDecoder().raw_decode
 
 
@@ -35,16 +40,21 @@ class Entry:
         return "" if value is None else str(value).strip()
 
 
+@dataclass(frozen=True, slots=True)
+class _Header:
+    columns: list[str]
+    delimiter: str
+    rows_below: Iterator[tuple[int, list[str]]]
+
+
 def read_table(
     path: str | Path, needs: Sequence[Sequence[str]], decoder: Decoder | None = None
 ) -> list[Entry]:
     """The rows of a file that has, for each group in `needs`, at least one of its columns."""
-    text = (decoder or Decoder()).read(path).rstrip("\x1a").replace("\0", "")
-    if fenced := _FENCED.fullmatch(text):
-        text = fenced[1]
+    _, text, _ = _split_off_wrapping((decoder or Decoder()).read(path))
     if not text.strip():
         raise UsageError(f"{path} is empty")
-    if re.match(r'\s*(\[\s*)?\{\s*["}]', text):
+    if _JSON_START.match(text):
         entries = list(_json_entries(path, text))
         found = _has(needs, {column for entry in entries for column in entry.cells})
     else:
@@ -54,6 +64,39 @@ def read_table(
         wanted = " and ".join(f"one named {' or '.join(group)}" for group in needs)
         raise UsageError(f"{path} lacks a column: it needs {wanted}")
     return entries
+
+
+def with_rows_added(
+    path: str, needs: Sequence[Sequence[str]], rows: Sequence[Mapping[str, Any]], decoder: Decoder
+) -> bytes:
+    """A file that `read_table` accepts, with all its text and its encoding, and then `rows`.
+
+    In a CSV they take the header's columns and delimiter.
+    """
+    encoding = decoder.encoding or guess_encoding(read_whole(path)) or "utf-8"
+    before, text, after = _split_off_wrapping(Decoder(encoding).read(path))
+    newline = found[0] if (found := re.search(r"\r\n?|\n", text)) else "\n"
+    if not text.endswith(("\r", "\n")):
+        text += newline
+    if _JSON_START.match(text):
+        text += "".join(to_json(row) + newline for row in rows)
+    elif header := _find_header(text, needs):
+        cells = ([row.get(name, "") for name in header.columns] for row in rows)
+        text += _csv_lines((map(_as_text, row) for row in cells), header.delimiter, newline)
+        # Excel needs a byte-order mark, which these codecs would not write back.
+        before = "\ufeff" * (codecs.lookup(encoding).name in _UNMARKED_UNICODE) + before
+    return (before + text + after).encode(encoding, errors="replace")
+
+
+def _as_text(cell: object) -> str:
+    return cell if isinstance(cell, str) else to_json(cell)
+
+
+def _split_off_wrapping(text: str) -> tuple[str, str, str]:
+    """What comes before the table, the table, and what comes after it."""
+    text = text.rstrip("\x1a").replace("\0", "")
+    start, end = fenced.span(1) if (fenced := _FENCED.fullmatch(text)) else (0, len(text))
+    return text[:start], text[start:end], text[end:]
 
 
 def _column(name: str) -> str:
@@ -83,14 +126,20 @@ def _json_entries(path: str | Path, text: str) -> Iterator[Entry]:
 
 
 def _csv_entries(path: str | Path, text: str, needs: Sequence[Sequence[str]]) -> list[Entry] | None:
+    if not (header := _find_header(text, needs)):
+        return None
+    for name in (name for group in needs for name in group if header.columns.count(name) > 1):
+        raise UsageError(f"{path} has two columns named {name}; remove one")
+    return list(_under(header.columns, header.rows_below, path, header.delimiter))
+
+
+def _find_header(text: str, needs: Sequence[Sequence[str]]) -> _Header | None:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     for delimiter in _DELIMITERS:
         rows = _csv_rows(text, delimiter)
         for number, row in zip(range(1, _HEADER_WITHIN), rows, strict=False):
-            if _has(needs, header := [_column(cell) for cell in row]):
-                for name in (name for group in needs for name in group if header.count(name) > 1):
-                    raise UsageError(f"{path} has two columns named {name}; remove one")
-                return list(_under(header, enumerate(rows, number + 1), path, delimiter))
+            if _has(needs, columns := [_column(cell) for cell in row]):
+                return _Header(columns, delimiter, enumerate(rows, number + 1))
     return None
 
 
@@ -103,8 +152,6 @@ def _csv_rows(text: str, delimiter: str) -> Iterator[list[str]]:
 def _under(
     header: list[str], rows: Iterable[tuple[int, list[str]]], path: str | Path, delimiter: str
 ) -> Iterator[Entry]:
-    # Of columns with one name the last counts. The others are kept for a file that is written back.
-    names = [f"{name}_{n}" if name in header[n:] else name for n, name in enumerate(header, 1)]
     for number, row in rows:
         place = f"{path} row {number}"
         if row == ["\x1a"] or not any(map(str.strip, row)) or list(map(_column, row)) == header:
@@ -115,7 +162,7 @@ def _under(
             raise UsageError(
                 f"{place} has more cells than the header; put quotes around text with {delimiter!r}"
             )
-        yield Entry(place, dict(zip(names, map(_unguarded, row), strict=False)))
+        yield Entry(place, dict(zip(header, map(_unguarded, row), strict=False)))
 
 
 def _guarded(cell: str) -> str:
@@ -130,9 +177,12 @@ def _unguarded(cell: str) -> str:
 
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[str]]) -> bytes:
     """A table with the byte-order mark that Excel needs to read it as UTF-8."""
+    return (",".join(header) + "\r\n" + _csv_lines(rows)).encode("utf-8-sig", errors="replace")
+
+
+def _csv_lines(rows: Iterable[Iterable[str]], delimiter: str = ",", newline: str = "\r\n") -> str:
     text = io.StringIO(newline="")
     # Every cell is quoted, so that none is split where the list separator is a semicolon.
-    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-    text.write(",".join(header) + "\r\n")
+    writer = csv.writer(text, delimiter=delimiter, lineterminator=newline, quoting=csv.QUOTE_ALL)
     writer.writerows(map(_guarded, row) for row in rows)
-    return text.getvalue().encode("utf-8-sig", errors="replace")
+    return text.getvalue()

@@ -8,7 +8,7 @@ from typing import Any
 
 from runnerup.analysis.common import journal
 from runnerup.analysis.common.files import write_atomically
-from runnerup.analysis.common.tables import csv_bytes, read_table
+from runnerup.analysis.common.tables import csv_bytes, read_table, with_rows_added
 from runnerup.analysis.common.text import Decoder
 from runnerup.analysis.labels.expected import as_typed, to_cell, to_json
 from runnerup.analysis.labels.reading import EXPECTED, LABELLER, read_labels
@@ -20,6 +20,7 @@ from runnerup.selection import UsageError
 from runnerup.settings import Settings
 
 _HEADER = (EXPECTED, LABELLER, "message", "reason", "step", "span_id", "trace_id")
+_NEEDS = ([EXPECTED], [LABELLER], ["span_id"])
 
 
 def in_labelling_order(rows: Sequence[Row], settings: Settings, *, every: bool) -> list[Row]:
@@ -32,7 +33,7 @@ def in_labelling_order(rows: Sequence[Row], settings: Settings, *, every: bool) 
 
 
 class LabelFile:
-    """Rows that are there stay as they are, since a person may have corrected them."""
+    """It is only added to, since a person may have corrected rows or written notes in it."""
 
     def __init__(self, path: str, labeller: str, decoder: Decoder) -> None:
         self._path, self._labeller = path, labeller
@@ -41,13 +42,14 @@ class LabelFile:
         self.span_ids: set[str] = set()
         self._read()
 
-    def _read(self) -> list[dict[str, Any]]:
+    def _read(self) -> bool:
+        """Whether there is a table to add to."""
         if Path(self._path).is_dir():
             raise UsageError(f"--output {self._path!r} is a folder; name a file")
         if not Path(self._path).is_file() or not Path(self._path).stat().st_size:
-            return []
+            return False
         try:
-            entries = read_table(self._path, [[EXPECTED], [LABELLER], ["span_id"]], self._decoder)
+            read_table(self._path, _NEEDS, self._decoder)
         except UsageError:
             problem = "exists, and is not a teacher's labels; use another name"
             raise UsageError(f"{self._path} {problem}") from None
@@ -55,21 +57,21 @@ class LabelFile:
         for other in {label.labeller for label in labels} - {"", self._labeller}:
             raise UsageError(f"{self._path} holds the labels of {other}; use another name")
         self.span_ids = {label.span_id for label in labels}
-        return [entry.cells for entry in entries]
+        return True
 
     def add(self, rulings: Sequence[tuple[Row, Ruling]]) -> None:
-        kept = self._read()  # Again, since it may have been edited while the teacher worked.
+        exists = self._read()  # Again, since it may have been edited while the teacher worked.
         new = [
             self._cells(row, ruling) for row, ruling in rulings if row.span_id not in self.span_ids
         ]
         if not new:
             return
-        rows = kept + new
-        if self._is_json:
-            content = journal.lines_of(rows)
+        if exists:
+            content = with_rows_added(self._path, _NEEDS, new, self._decoder)
+        elif self._is_json:
+            content = journal.lines_of(new)
         else:
-            header = list(dict.fromkeys(column for cells in rows for column in cells))
-            content = csv_bytes(header, ([as_typed(c.get(name)) for name in header] for c in rows))
+            content = csv_bytes(_HEADER, (list(map(as_typed, cells.values())) for cells in new))
         write_atomically(self._path, content, private=True)
 
     def _cells(self, row: Row, ruling: Ruling) -> dict[str, Any]:
