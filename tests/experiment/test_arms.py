@@ -62,6 +62,7 @@ def test_the_judge_is_paid_once_and_the_page_and_terminal_agree(experiment, tmp_
     assert "<td>First tool right</td><td>50%</td><td>75%</td><td>67%</td>" in page
     assert page.count("&lt;b&gt;case") == 8
     assert "<b>case" not in page
+    assert (tmp_path / "page.html").stat().st_mode & 0o777 == 0o600
 
 
 def test_an_agents_never_force_holds_and_a_refusal_stays_in_its_arm(experiment, scripted):

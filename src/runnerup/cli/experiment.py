@@ -12,11 +12,7 @@ import argparse
 from functools import cache
 from pathlib import Path
 
-from runnerup.analysis.common.files import (
-    refuse_overwriting,
-    refuse_replacing_data,
-    write_atomically,
-)
+from runnerup.analysis.common.files import refuse_overwriting, refuse_replacing_data, write_page
 from runnerup.analysis.common.words import clip, count_of
 from runnerup.analysis.experiment.results import ResultsFile, default_path
 from runnerup.analysis.labels.expected import from_json, in_words
@@ -128,7 +124,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if not arguments.json:
         _show(summary)
     if arguments.html:
-        write_atomically(arguments.html, html_page(summary))
+        write_page(arguments.html, html_page(summary), quotes_users=True)
     addresses = {}
     if destination:
         with progress("Sending to Phoenix", len(scores)) as advance:

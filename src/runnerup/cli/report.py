@@ -7,13 +7,8 @@ in the --html page or in an exported CSV, and give the file back with --labels.
 import argparse
 from collections.abc import Callable
 from itertools import chain
-from pathlib import Path
 
-from runnerup.analysis.common.files import (
-    refuse_overwriting,
-    refuse_replacing_data,
-    write_atomically,
-)
+from runnerup.analysis.common.files import refuse_overwriting, refuse_replacing_data, write_page
 from runnerup.analysis.common.words import clip, count_of, percent, probability
 from runnerup.analysis.grading.grades import DIAGNOSES, read_grades
 from runnerup.analysis.report import export
@@ -117,9 +112,8 @@ def _write_files(report: Report, reading: Reading, arguments: argparse.Namespace
         if any(row.message_key is None for row in rows):
             written.append("For the messages, record with RUNNERUP_CAPTURE_CONTENT=log.")
     if listing:
-        # A page that exists keeps the mode that its owner gave it.
-        private = any(row.message for row in report.rows) and not Path(arguments.html).exists()
-        write_atomically(arguments.html, report_page(report, listing, excerpts), private=private)
+        page = report_page(report, listing, excerpts)
+        write_page(arguments.html, page, quotes_users=any(row.message for row in report.rows))
         written.append(f"Wrote the full report to {arguments.html}.")
     return written
 

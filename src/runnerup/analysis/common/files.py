@@ -102,6 +102,11 @@ def write_atomically(path: str | Path, data: str | bytes, *, private: bool = Fal
             draft.unlink()
 
 
+def write_page(path: str, html: str, *, quotes_users: bool) -> None:
+    """A page that exists keeps the mode that its owner gave it."""
+    write_atomically(path, html, private=quotes_users and not Path(path).exists())
+
+
 def refuse_overwriting(outputs: list[str | None], inputs: list[str]) -> None:
     """Stop a command from writing over one of its inputs, or two outputs to one file."""
     taken = {Path(name).resolve() for name in inputs}
