@@ -79,6 +79,8 @@ def test_data_is_not_taken_for_an_output_whose_name_was_forgotten(cli, command):
         gzip.compress(log),
         "Message;Expected\nHi;buy".encode("utf-16"),
         b'{"runnerup_experiment": 1}',
+        b"Week 12\r\n\r\nMessage, Expected\r\nHi, buy",
+        b'[\n {\n  "message": "Hi",\n  "expected": "buy"\n }\n]',
     ):
         Path("mine").write_bytes(data)
         assert "would be overwritten" in cli.refusal(*command, "mine", "log")

@@ -25,6 +25,8 @@ Progress = Callable[[str, float | None], AbstractContextManager[Advance]]
 _GZIP = b"\x1f\x8b"
 _START_BYTES = 1 << 16
 _DATA = re.compile(r'\W*(resourceSpans|runnerup_grade|runnerup_experiment)"|.*\bexpected\b', re.I)
+# Below a title or in indented JSON, `expected` must be a whole column or key.
+_LABELS = re.compile(r'(^|[,;|\t\r{]) *"?expected"? *([,;|\t\r:]|$)', re.I | re.M)
 
 
 def no_progress(_: int) -> None:
@@ -118,7 +120,8 @@ def refuse_overwriting(outputs: list[str | None], inputs: list[str]) -> None:
 
 def refuse_replacing_data(output: str | None) -> None:
     """With its file name forgotten, `--html *.jsonl` takes the first log for the output."""
-    if output and _DATA.match(start_of(output, _START_BYTES).lstrip()):
+    start = start_of(output, _START_BYTES).lstrip() if output else ""
+    if _DATA.match(start) or (_LABELS.search(start) and not start.startswith("<")):
         raise UsageError(
             f"{output} holds decisions, labels or results, and would be overwritten; "
             "use another name"
