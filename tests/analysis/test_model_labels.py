@@ -232,3 +232,33 @@ def test_grades_do_not_pass_a_models_labels_off_as_a_persons(cli, labelled_log):
 
     assert (stored["expected"], stored["labeller"]) == (["buy", "orders"], MODEL)
     assert (advice["verdict"], advice["spot_check"]["status"]) == ("need_more_labels", "open")
+
+
+def sign(labeller):
+    Path("model.csv").write_text(Path("model.csv").read_text().replace(MODEL, labeller), "utf-8")
+
+
+@pytest.mark.parametrize("name", ["Alice", "Anne-Marie O'Neil", "me", "山田"])
+def test_a_person_may_sign_their_labels(cli, labelled_log, name):
+    sign(name)
+
+    advice = cli.json("report", *labelled_log)["recommendation"]
+
+    assert (advice["verdict"], advice["labellers"]) == ("gate", [])
+    assert f"{name} was taken for a person" in " ".join(cli.err.split())
+
+
+@pytest.mark.parametrize("name", ["chat:wise", "litellm:mistral/mistral-large", "gpt-4.1", "o3"])
+def test_a_models_name_is_not_taken_for_a_persons(cli, labelled_log, name):
+    sign(name)
+
+    advice = cli.json("report", *labelled_log)["recommendation"]
+
+    assert advice["verdict"] == "need_more_labels"
+    assert advice["labellers"][0]["name"] == name
+    assert "person" not in cli.err
+
+
+def test_a_row_that_a_person_signed_and_left_empty_is_no_label(cli, labelled_log):
+    Path("mine.csv").write_text("message,expected,labeller\nrequest 1,,Alice\nrequest 2,buy,Alice")
+    assert cli.json("report", "log", "--labels", "mine.csv")["labels"] == 1

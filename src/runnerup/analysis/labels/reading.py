@@ -1,16 +1,20 @@
 """Reading label and case files."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from runnerup.analysis.common.tables import read_table
 from runnerup.analysis.common.text import Decoder
+from runnerup.analysis.common.words import clip
 from runnerup.analysis.labels.expected import as_typed
 from runnerup.selection import UsageError
 
 EXPECTED, LABELLER = "expected", "labeller"
 KEYS = ("span_id", "trace_id", "message")
+# `runnerup label` writes KIND:NAME, and a model's bare name nearly always has a version.
+_MODEL_NAME = re.compile(r"[:\d]")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -46,16 +50,24 @@ def read_cases(path: str | Path, decoder: Decoder | None = None) -> list[Label]:
 
 
 def _read(path: str | Path, keys: Sequence[str], decoder: Decoder | None) -> list[Label]:
+    entries = read_table(path, [[EXPECTED], keys], decoder)
+    names = {entry.text(LABELLER) for entry in entries}
+    people = sorted(name for name in names if name and not _MODEL_NAME.search(name))
+    if people and decoder:  # A model taken for a person would skip the spot check.
+        decoder.warn(
+            f"In {path}, the labeller {clip(' or '.join(people), 80)} was taken for a person. "
+            "Write a model as chat:NAME."
+        )
     return [
         Label(
             expected=as_typed(entry.cells.get(EXPECTED)),
             span_id=_identifier(entry.text("span_id")),
             trace_id=_identifier(entry.text("trace_id")),
             message=entry.text("message"),
-            labeller=entry.text(LABELLER),
+            labeller=name if _MODEL_NAME.search(name := entry.text(LABELLER)) else "",
             place=entry.place,
         )
-        for entry in read_table(path, [[EXPECTED], keys], decoder)
+        for entry in entries
     ]
 
 
