@@ -137,6 +137,25 @@ def test_a_busy_judge_is_retried_and_one_refused_run_stops_no_other(cli, judge):
     assert [len(grade.votes) for grade in read_grades("grades.jsonl").values()] == [3, 3, 3]
 
 
+def test_a_run_that_is_refused_again_does_not_hide_the_others_grades(cli, judge):
+    judge.answer = lambda run: 400 if run["request"] == "good" else says(True)
+    cli(*judge.grade)
+
+    assert cli(*judge.grade, "--json") == 1
+    assert json.loads(cli.out)["judge"]["correct"] == 3
+
+
+def test_runs_that_are_too_long_do_not_hold_up_those_after_them(cli, judge):
+    write_log(Path("log"), [span(message=f"request {n}") for n in range(13)])
+    working = judge.respond
+    too_long = Response({"error": {"message": "This model's maximum context length is 8"}}, 400)
+    judge.respond = lambda request: too_long if len(judge.requests) <= 12 else working(request)
+
+    assert cli(*judge.grade, "--concurrency", 1) == 1
+    assert "For 12 runs" in cli.err
+    assert len(read_grades("grades.jsonl")) == 1
+
+
 def test_a_failure_under_status_200_is_no_vote_and_is_asked_again(cli, judge):
     working = judge.respond
     failed = {"message": {"content": ""}, "finish_reason": "error"}

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
-from runnerup.analysis.asking.chat import NoAnswer
+from runnerup.analysis.asking.chat import NoAnswer, TooLong
 from runnerup.analysis.common.files import Advance
 
 Task = TypeVar("Task")
@@ -68,7 +68,8 @@ class Batch(Generic[Task, Answer]):
                 with self._lock:
                     self.failures.append(failure)
                     self._advance(times)
-                    self._in_a_row += 1
+                    # A resumed batch starts with every question that was too long before.
+                    self._in_a_row += not isinstance(failure, TooLong)
                     if self._in_a_row >= _FAILURES_IN_A_ROW:
                         raise
                 return

@@ -33,6 +33,10 @@ class NoAnswer(UsageError):
     """The model did not answer this question. Others may fare better."""
 
 
+class TooLong(NoAnswer):
+    """The question does not fit the model's context, which says nothing about the server."""
+
+
 def chat_model_named(spelling: str) -> ModelSpec:
     """A name with no chat kind before it, such as `llama3:8b`, is a `chat:` model's."""
     kind, _, name = (part.strip() for part in spelling.partition(":"))
@@ -92,7 +96,7 @@ class OfflineChat:
         other = f"answered with status {cause}" if cause.isdecimal() else f"failed ({cause})"
         message = f"{self._name} {_PROBLEMS.get(cause, other)}"
         if error.is_too_long:
-            return NoAnswer(f"{message}; its context is too small")
+            return TooLong(f"{message}; its context is too small")
         remedy = {
             "401": f"check {self._key_variable}, or the provider's own key",
             "402": "check the account's credit",

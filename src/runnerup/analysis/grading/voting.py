@@ -28,7 +28,8 @@ def collect_votes(
     with frontend.progress("Judging", plan.votes) as advance:
         batch = Batch(lambda run: judge.vote(run[1]), keep, advance)
         batch.run([(run, VOTES - len(run[0].votes)) for run in plan.to_judge], concurrency)
-    if batch.failures and not batch.answered:
+    has_voted = any(grade.votes and grade.judge_model == judge.model for grade in plan.grades)
+    if batch.failures and not has_voted:
         raise batch.failures[0]
     if plan.without_content:
         skipped = count_of(plan.without_content, "run")
