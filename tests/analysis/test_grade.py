@@ -246,3 +246,30 @@ def test_a_long_wait_is_left_to_the_user(cli, judge):
 
     assert "a wait of 3600 s" in cli.refusal(*judge.grade, "--concurrency", 1)
     assert len(judge.requests) == 1
+
+
+def saved_grades(judge, cli):
+    judge.answer = lambda _: json.dumps({"verdict": "correct", "explanation": "Größe stimmt"})
+    cli(*judge.grade)
+    return Path("grades.jsonl").read_bytes()
+
+
+def test_a_line_cut_inside_a_character_garbles_no_other(cli, judge):
+    saved = saved_grades(judge, cli)
+    Path("grades.jsonl").write_bytes(saved + saved[: saved.index("ö".encode()) + 1])
+
+    assert cli(*judge.grade) == 0
+    assert Path("grades.jsonl").read_bytes() == saved
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(b"\n", b"\r"), (b"\n", b" "), (b'"votes"', b'"notes"'), (b'"code": null', b'"code": "yes"')],
+)
+def test_an_edited_line_is_named_and_not_dropped_as_cut_off(cli, judge, old, new):
+    first, second, *_ = saved_grades(judge, cli).splitlines(keepends=True)
+    edited = (first + second if old == b"\n" else first).replace(old, new).rstrip()
+    Path("grades.jsonl").write_bytes(edited)
+
+    assert "line 1 is not a runnerup grade" in cli.refusal(*judge.grade)
+    assert Path("grades.jsonl").read_bytes() == edited

@@ -34,5 +34,14 @@ def read_lines(
         except UsageError as error:
             raise UsageError(f"{path}: {error}") from None
         except (ValueError, LookupError, TypeError):
-            if number < len(lines) or not opening.startswith(line[: len(opening)]):
+            if number < len(lines) or not _is_cut_off(line, opening):
                 raise UsageError(f"{path} line {number} is not {what}") from None
+
+
+def _is_cut_off(line: str, opening: str) -> bool:
+    """A line that holds a whole object was edited, and to skip it would lose it."""
+    try:
+        json.JSONDecoder().raw_decode(line)
+    except ValueError:
+        return opening.startswith(line[: len(opening)])
+    return False

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from runnerup.analysis.common import journal
-from runnerup.analysis.common.files import open_private, write_atomically
-from runnerup.analysis.common.text import Decoder
+from runnerup.analysis.common.files import open_private, read_whole, write_atomically
 from runnerup.analysis.grading.judge import Vote, majority
 from runnerup.analysis.labels.expected import Expected, from_json, to_json
 from runnerup.selection import UsageError
@@ -83,6 +83,8 @@ class Grade:
     def from_json(cls, stored: Mapping[str, Any]) -> Grade:
         if stored[_MARK] > VERSION:
             raise UsageError("these grades were written by a newer runnerup; upgrade to read them")
+        if not isinstance(stored["code"], bool | None):
+            raise TypeError("`code` is not true, false or null")
         kept = ("trace_id", "called", "code", "judge_model", "fingerprint")
         return cls(
             span_id=str(stored["span_id"]),
@@ -95,9 +97,10 @@ class Grade:
 
 def read_grades(path: str | Path) -> dict[str, Grade]:
     """Grades by span id. A later line replaces an earlier one, and a cut-off one is skipped."""
-    grades = journal.read_lines(
-        Decoder().read(path), Grade.from_json, _MARK, path, "a runnerup grade"
-    )
+    data = read_whole(path)
+    # Not guessed: a line cut inside a character would make the whole file seem to be no Unicode.
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    grades = journal.read_lines(text, Grade.from_json, _MARK, path, "a runnerup grade")
     return {grade.span_id: grade for grade in grades}
 
 
