@@ -76,6 +76,22 @@ def test_a_line_cut_anywhere_is_counted_and_spoils_no_other(read, length):
         assert len(reading.rows) + reading.unreadable.total() == 4
 
 
+def test_a_line_cut_inside_a_character_garbles_no_other(read):
+    whole = line(span(message="Gr@@e")).replace("@@", "öß").encode()
+    cut = whole[: whole.index("ö".encode()) + 1]
+
+    assert [one.message for one in read(cut + whole).rows] == ["Größe"]
+
+
+def test_a_call_with_no_name_does_not_lose_its_decision(read):
+    assert read(line(span("buy", ""))).rows[0].called == ("",)
+
+
+def test_an_option_that_is_no_name_makes_its_span_unreadable(read):
+    reading = read(CLEAN + line(span(options=["buy", "search", "cancel", "orders", 0.5])))
+    assert reading.unreadable.total() == 1
+
+
 def test_a_cut_off_gzip_keeps_what_it_can(read):
     reading = read(gzip.compress((CLEAN + "".join(line(span()) for _ in range(50))).encode())[:-40])
     assert len(reading.rows) > 40

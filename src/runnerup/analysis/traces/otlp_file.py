@@ -24,7 +24,7 @@ from runnerup.analysis.traces.spans import (
 from runnerup.telemetry import names
 
 _MARK = names.SPAN.encode()
-_BATCH_START = re.compile(r'(?=\{\s*"resourceSpans")')
+_BATCH_START = re.compile(rb'(?=\{\s*"resourceSpans")')
 _SPAN_ID = re.compile(rb'"spanId"\s*:\s*"([\w+/=]*)"')
 _decode_at = json.JSONDecoder().raw_decode
 
@@ -152,16 +152,17 @@ def _batches(
     try:
         return [decoder.decode(document)]
     except (msgspec.DecodeError, *MALFORMED):
-        text = document.decode(guess_encoding(document) or "utf-8", errors="replace")
-        return list(_salvage(text, decoder.type))
+        return list(_salvage(document, decoder.type))
 
 
-def _salvage(text: str, batch_type: Any) -> Iterator[Any]:
+def _salvage(document: bytes, batch_type: Any) -> Iterator[Any]:
     """Several batches in one text, or half of one that a killed writer left before the next."""
-    for piece in _BATCH_START.split(text):
-        if piece.strip("\ufeff[ \t\r\n"):
+    for piece in _BATCH_START.split(document):
+        if piece.strip(b"\xef\xbb\xbf[ \t\r\n"):
+            # Each alone, since one that was cut inside a character seems to be no Unicode.
+            text = piece.decode(guess_encoding(piece) or "utf-8", errors="replace")
             try:
-                yield msgspec.convert(_decode_at(piece)[0], batch_type)
+                yield msgspec.convert(_decode_at(text)[0], batch_type)
             except (msgspec.DecodeError, *MALFORMED):
                 yield None
 
@@ -199,7 +200,12 @@ def _flat_attributes(span: _Span) -> dict[str, Any]:
     """Numbers stay as they were spelled, and the row converts them. An empty value reads as 0."""
     return {
         pair.key: (
-            [item.string_value or item.double_value or item.int_value or 0 for item in array.values]
+            [
+                item.double_value or item.int_value or 0
+                if item.string_value is None
+                else item.string_value
+                for item in array.values
+            ]
             if (array := value.array_value)
             else value.string_value or value.double_value or value.int_value or 0
         )

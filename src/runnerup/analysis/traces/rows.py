@@ -128,7 +128,7 @@ class Row:
             confidence=confidence,
             options=_shared(ranked),
             probabilities=probabilities[: len(options)],
-            offered=_shared(frozenset(options or _options_in(find(names.INPUT_VALUE)))),
+            offered=_shared_names(frozenset(options or _options_in(find(names.INPUT_VALUE)))),
             called=_tools(find(names.CALLED)),
             replaced=_tools(find(names.FIRST_CALLED)),
             discarded_tokens=int(find(names.DISCARDED_INPUT_TOKENS) or 0)
@@ -176,6 +176,12 @@ def message_key(text: str) -> int:
 def _shared(value: Any) -> Any:
     """An equal value met earlier, so that rows hold one copy between them."""
     return value
+
+
+@lru_cache(maxsize=1 << 16)
+def _shared_names(tools: frozenset[str]) -> frozenset[str]:
+    """Like `_shared`. Raises `TypeError` for a name that is not text."""
+    return frozenset(map(intern, tools))
 
 
 def _check_shares(*numbers: float) -> None:
