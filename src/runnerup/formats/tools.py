@@ -12,6 +12,7 @@ from runnerup.formats.messages import qualified
 from runnerup.selection import NO_TOOL, Tool
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "parameters_json_schema", "parametersJsonSchema")
+_MAX_REMEMBERED = 16
 
 
 class Offer(NamedTuple):
@@ -26,15 +27,30 @@ class Choice(Enum):
     FIXED = auto()
 
 
+_last_read: dict[int, tuple[list[Any], Offer]] = {}
+"""By their number, the latest plain definitions, copied so that an edit in place is noticed."""
+
+
 def read_tools(definitions: object) -> Offer:
+    """An agent offers the same tools at every call, and comparing is far quicker than reading."""
+    listed = items(definitions)
+    if (last := _last_read.get(len(listed))) and last[0] == listed:
+        return last[1]
     found: list[Tool | None] = []
-    for definition in items(definitions):
+    copies = []
+    for definition in listed:
         if tool := _read_plain(definition):
             found.append(tool)
+            copies.append(definition | {"function": definition["function"].copy()})
         else:
             found += _read_definition(definition)
     known = [tool for tool in found if tool is not None]
-    return Offer(distinct(known), complete=len(known) == len(found))
+    offer = Offer(distinct(known), complete=len(known) == len(found))
+    if len(copies) == len(listed):
+        if len(_last_read) >= _MAX_REMEMBERED:
+            _last_read.clear()
+        _last_read[len(listed)] = copies, offer
+    return offer
 
 
 def _read_plain(definition: Any) -> Tool | None:
@@ -130,7 +146,7 @@ def _mode_of(config: object) -> str:
 
 def read_tool_choice(choice: object) -> Choice:
     """How much of the choice the caller has already made."""
-    if isinstance(choice, Mapping):
+    if choice and isinstance(choice, Mapping):
         if config := get(choice, "function_calling_config", "functionCallingConfig"):
             return read_gemini_choice(config)
         # Bedrock has no type: its one key is the kind.

@@ -56,7 +56,8 @@ class Continuity:
         return known or conversation_of(request.step, session)
 
     def _of_calls_in(self, step: Step) -> str | None:
-        turn = step.turn
+        if not (turn := step.turn):
+            return None
         call = next((m.tool_calls[-1] for m in reversed(turn) if m.tool_calls), None)
         if call is None or (found := self._calls.get((call.id, call.name))) is None:
             return None

@@ -12,7 +12,7 @@ from runnerup.formats.fields import get
 from runnerup.runtime.adapter import Call, Forcing
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Dialect:
     """One provider's spelling of `tool_choice`."""
 
@@ -98,10 +98,10 @@ def can_force(dialect: Dialect, chat_model: str, parameters: Mapping[str, Any]) 
 
 
 def _must_be_left_alone(parameters: Mapping[str, Any]) -> bool:
+    if any(map(parameters.get, _HIDDEN_STATE)):
+        return True
     extra = parameters.get("extra_body")
-    return any(map(parameters.get, _HIDDEN_STATE)) or (
-        isinstance(extra, Mapping) and _must_be_left_alone(extra)
-    )
+    return extra is not None and isinstance(extra, Mapping) and _must_be_left_alone(extra)
 
 
 def _takes_a_force(dialect: Dialect, chat_model: str, parameters: Mapping[str, Any]) -> bool:

@@ -161,18 +161,7 @@ def _begin(
         return None, None
     if settings.never_force:
         engine.never_force.see(settings.never_force, request.step.tools)
-    chat_model = engine.chat_models.of(request)
-    make_plan = partial(
-        gate.plan_for,
-        request.step,
-        settings,
-        framework=framework,
-        chat_model=request.chat_model,
-        conversation=conversation,
-        forcible=_is_redone_below(settings.mode, point, request)
-        or _strategy(settings.mode, request).can_act(request, chat_model, settings),
-        unfitted=is_unfitted_for(settings, request.step),
-    )
+    make_plan = partial(_plan, engine, settings, framework, point, request, conversation)
     parent = trace.set_span_in_context(request.parent, current) if request.parent else current
     read_reply = partial(point.read_reply, call)
     reply = request.new_reply()
@@ -188,6 +177,7 @@ def _begin(
             return record, None
         return _Followed(read_reply, reply, follow) if request.server_history else None, None
 
+    chat_model = engine.chat_models.of(request)
     trace_id = trace.get_current_span(parent).get_span_context().trace_id
     recollection = engine.runs.recall(request.step, session, (request.run_id, trace_id))
 
@@ -198,6 +188,27 @@ def _begin(
     record.on_reply.append(remember)  # Even if it is not recorded, since it may end the run.
     exchange = Exchange(point, original, call, request, record, recollection, chat_model)
     return record, exchange if record.plan.may_act else None
+
+
+def _plan(
+    engine: Engine,
+    settings: Settings,
+    framework: str,
+    point: PatchPoint,
+    request: ChatRequest,
+    conversation: str,
+) -> gate.Plan:
+    chat_model = engine.chat_models.of(request)
+    return gate.plan_for(
+        request.step,
+        settings,
+        framework=framework,
+        chat_model=request.chat_model,
+        conversation=conversation,
+        forcible=_is_redone_below(settings.mode, point, request)
+        or _strategy(settings.mode, request).can_act(request, chat_model, settings),
+        unfitted=is_unfitted_for(settings, request.step),
+    )
 
 
 def _strategy(mode: str, request: ChatRequest) -> Strategy:
