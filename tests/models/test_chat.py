@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from urllib.parse import urlsplit
 
 import pytest
 from hypothesis import given
@@ -206,6 +207,24 @@ def test_a_question_over_the_context_is_asked_again_smaller(load, server):
     decision = load().ask(step_with(said="word " * 5000))
 
     assert decision.probability_source == "logprobs"
+
+
+@pytest.mark.parametrize(("given", "context"), [(None, 4096), (8192, 8192)])
+def test_a_question_fits_ollamas_context(given, context, load, server, monkeypatch):
+    monkeypatch.setattr("runnerup.http.addresses._OLLAMA_PORT", urlsplit(server.url).port)
+    said = tuple(Message("user", f"{number} {'word ' * 400}") for number in range(30))
+
+    load(max_input_tokens=given).ask(replace(step_with(), messages=said))
+
+    (request,) = server.requests
+    assert 2 * context < len(request.body) < 3.1 * context
+
+
+def test_a_model_that_answers_in_prose_is_called_too_weak(load, server):
+    server.answer = lambda _: [{"The": 0.6, "buy": 0.4}, {" action is buy": 1}]
+
+    with pytest.raises(DecisionError, match="try a stronger chat model"):
+        load().ask()
 
 
 def test_the_start_is_stable_and_users_text_is_only_data(load, server):

@@ -54,7 +54,12 @@ def test_a_connection_that_the_server_has_closed_is_not_used(decisions):
 
 @pytest.mark.parametrize(
     ("status", "advice"),
-    [(401, "API key"), (404, "RUNNERUP_MODEL"), (429, "SAMPLE_RATE"), (307, "RUNNERUP_BASE_URL")],
+    [
+        (401, "API key"),
+        (404, "RUNNERUP_MODEL.*the server has this API"),
+        (429, "SAMPLE_RATE"),
+        (307, "RUNNERUP_BASE_URL"),
+    ],
 )
 def test_an_error_says_what_to_do_and_is_not_sent_again(status, advice, decisions):
     headers = {"Retry-After": "7", "Location": f"{decisions.url}/elsewhere"}

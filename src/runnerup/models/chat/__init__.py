@@ -17,6 +17,8 @@ from runnerup.selection import Decision, DecisionError, Step
 from runnerup.settings import Settings, variable
 
 _LIMITS = Limits(options=255, request_bytes=128 * 1024)
+# Ollama 0.24 silently drops the start of a prompt over its context, and with it the options.
+_OLLAMA_DEFAULT_TOKENS = 4096
 # OpenAI refuses logprobs for some models with 403, and llama-cpp-python 0.3 with 500.
 _OTHER_REFUSALS = ("403", "500", "501")
 
@@ -88,6 +90,8 @@ def load(settings: Settings) -> ChatModel:
         client = clients.connect(
             settings.model, root_of(settings), settings.api_key, variable("api_key")
         )
+    if client.provider == "ollama" and settings.max_input_tokens is None:
+        settings = replace(settings, max_input_tokens=_OLLAMA_DEFAULT_TOKENS)
     return ChatModel(client, settings)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from runnerup.formats.fields import to_json
-from runnerup.models.answers import unknown_option
+from runnerup.models.answers import invalid_reply
 from runnerup.models.chat.clients.common import Options, Prompt, Reply, Token
 from runnerup.models.hosted.question import Question, chat_instructions
 from runnerup.selection import Decision
@@ -51,7 +51,7 @@ def read(reply: Reply, question: Question) -> Decision:
     masses = _masses(_after_thinking(reply.tokens), spellings)
     total = sum(masses.values())
     if not total:
-        raise unknown_option()
+        raise invalid_reply("does not begin with an option; try a stronger chat model")
     decision = Decision.from_probabilities(
         {option: masses.get(name, 0.0) / total for name, option in question.options.items()}
     )

@@ -13,7 +13,8 @@ _ADVICE = {
     401: "check the API key (RUNNERUP_API_KEY is the only one sent to RUNNERUP_BASE_URL)",
     402: "check the account's credit",
     403: "check that the API key may use this model",
-    404: "check the name in RUNNERUP_MODEL, and that RUNNERUP_BASE_URL ends in a version, as /v1",
+    404: "check the name in RUNNERUP_MODEL, that RUNNERUP_BASE_URL ends in a version such as /v1, "
+    "and that the server has this API (Ollama has System One from 0.35)",
     407: "check the login in HTTPS_PROXY or HTTP_PROXY",
     413: "give the model a larger context",
     422: _CHECK_REQUEST,
