@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
+from runnerup.analysis.common.fitted_files import cases_beside
 from runnerup.analysis.common.words import count_of
 from runnerup.analysis.fitting.examples import Example
 from runnerup.analysis.grading.grades import Grade
@@ -62,7 +62,7 @@ def refuse_stray_flags(arguments: argparse.Namespace, sources: Sources) -> None:
 
 
 def cases_path(arguments: argparse.Namespace) -> str:
-    return str(arguments.cases or Path(arguments.output).with_suffix(".cases.jsonl"))
+    return str(arguments.cases or cases_beside(arguments.output))
 
 
 def teach_from(arguments: argparse.Namespace, sources: Sources) -> Lesson:

@@ -6,13 +6,16 @@ command again to resume: no label is paid for twice. Give the result to `runneru
 """
 
 import argparse
-import shlex
 
 from runnerup.analysis.common.files import refuse_overwriting
 from runnerup.analysis.common.words import count_of
 from runnerup.analysis.grading.planning import CAPTURE_HINT
+from runnerup.analysis.report.cautions import cautions
+from runnerup.analysis.report.summary import summarise
 from runnerup.analysis.teaching.label_file import LabelFile, in_labelling_order, label
+from runnerup.analysis.verdict.evidence import choose_units
 from runnerup.cli import options
+from runnerup.cli.next_step import PAGE, command_on_same_decisions, is_unfitted
 from runnerup.cli.terminal import print_json, say, warn
 from runnerup.selection import UsageError
 
@@ -46,17 +49,25 @@ def execute(arguments: argparse.Namespace) -> int:
     teacher = options.teacher_of(arguments)
     output = LabelFile(arguments.output, teacher.name, options.decoder_of(arguments))
     inputs = options.read_inputs(arguments, arguments.sources, content=True)
-    wanted = in_labelling_order(inputs.rows, settings, every=arguments.all)
+    units = choose_units(inputs.rows, settings)
+    wanted = in_labelling_order(inputs.rows, units, every=arguments.all)
     readable = [row for row in wanted if row.content and row.content.step.tools]
     if wanted and not readable:
         raise UsageError(
             f"the teacher needs each decision's text, which is missing; {CAPTURE_HINT}"
         )
-    warnings = list(inputs.warnings)
+    summary = summarise(inputs.rows)
+    warnings = [*cautions(summary, units, settings), *inputs.warnings]
+    if is_unfitted(summary):
+        warnings.append(
+            "The unfitted embedded model made these decisions. To test a fitted one, set "
+            "RUNNERUP_MODEL=local:FILE and observe again, in a new log."
+        )
     if lacking := len(wanted) - len(readable):
         warnings.append(f"Left out {count_of(lacking, 'decision')} with no text.")
     if beyond := len(readable[arguments.limit :]):
         warnings.append(f"Left out {count_of(beyond, 'decision')} past --limit.")
+    warn(warnings)  # While there is time to stop paying for labels.
     done = output.span_ids.union(inputs.expected)
     rows = [row for row in readable[: arguments.limit] if row.span_id not in done]
     rulings = label(teacher, rows, output) if rows else []
@@ -70,7 +81,7 @@ def execute(arguments: argparse.Namespace) -> int:
         "calls": teacher.calls,
         "warnings": warnings + teacher.warnings,
     }
-    warn(warnings + teacher.warnings)
+    warn(teacher.warnings)
     if arguments.json:
         print_json(result)
     elif wanted:
@@ -85,6 +96,5 @@ def _show(arguments: argparse.Namespace, labelled: int, abstained: int) -> None:
     unsure = f" The teacher abstained on {abstained:,} more." if abstained else ""
     say(f"Added {count_of(labelled, 'label')} to {arguments.output}.{unsure}")
     say("A model wrote them, so the report will ask you to check a few:")
-    files = dict.fromkeys([*arguments.labels, arguments.output])
-    flags = [word for path in files for word in ("--labels", path)]
-    say(f"  {shlex.join(['runnerup', 'report', *arguments.sources, *flags])}", "bold")
+    added = () if arguments.output in arguments.labels else ("--labels", arguments.output)
+    say(f"  {command_on_same_decisions('report', arguments, *added, '--html', PAGE)}", "bold")

@@ -15,6 +15,7 @@ from runnerup.analysis.replay.stages import Job, replay
 from runnerup.analysis.replay.summary import Summary
 from runnerup.analysis.replay.workers import DEFAULT_THREADS
 from runnerup.cli import options
+from runnerup.cli.next_step import PAGE
 from runnerup.cli.terminal import FRONTEND, print_json, say, warn
 from runnerup.selection import UsageError
 from runnerup.settings import FALLBACK, Settings, read_settings, variable
@@ -82,7 +83,7 @@ def _show(summary: Summary, write_back: bool) -> None:
     decided, read = count_of(summary.decided, "chat call"), count_of(summary.spans, "span")
     say(f"Decided {decided} from {read}. The log is {summary.output}.", "bold")
     if summary.already_decided:
-        say(f"It already held {count_of(summary.already_decided, 'more decision')}.")
+        say(f"It already held {count_of(summary.already_decided, 'decision')} from an earlier run.")
     if summary.duplicates:
         say(f"Left out {count_of(summary.duplicates, 'span')} that repeated another's call.")
     if summary.without_reply:
@@ -93,4 +94,4 @@ def _show(summary: Summary, write_back: bool) -> None:
     if write_back:
         say(f"Added {count_of(summary.written_back, 'decision span')} to Phoenix.")
     say()
-    say(f"Next: runnerup report {shlex.quote(summary.output)} --html report.html")
+    say(f"Next: runnerup report {shlex.quote(summary.output)} --html {PAGE}")

@@ -5,7 +5,7 @@ in the --html page or in an exported CSV, and give the file back with --labels.
 """
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import chain
 
 from runnerup.analysis.common.files import refuse_overwriting, refuse_replacing_data, write_page
@@ -22,6 +22,7 @@ from runnerup.analysis.report.suspicious import KINDS, Suspicious
 from runnerup.analysis.traces.rows import Row
 from runnerup.analysis.traces.sources import Reading, garbage_collection_paused, read_again
 from runnerup.cli import options
+from runnerup.cli.next_step import command_on_same_decisions, show_after_report
 from runnerup.cli.terminal import print_json, print_table, print_verdict, progress, say, warn
 
 EXAMPLE = "runnerup report decisions.jsonl --labels labels.csv --html report.html"
@@ -84,6 +85,8 @@ def _report(arguments: argparse.Namespace) -> None:
         _show(report, arguments)
     for line in written:
         say(line, stderr=arguments.json)
+    if not arguments.json:
+        show_after_report(report, arguments)
     warn(report.warnings)
 
 
@@ -112,23 +115,27 @@ def _write_files(report: Report, reading: Reading, arguments: argparse.Namespace
         if any(row.message_key is None for row in rows):
             written.append("For the messages, record with RUNNERUP_CAPTURE_CONTENT=log.")
     if listing:
-        page = report_page(report, listing, excerpts)
+        grades = ("--grades", arguments.grades) if arguments.grades else ()
+        again = command_on_same_decisions("report", arguments, *grades, "--html", arguments.html)
+        page = report_page(report, listing, excerpts, again)
         write_page(arguments.html, page, quotes_users=any(row.message for row in report.rows))
         written.append(f"Wrote the full report to {arguments.html}.")
     return written
 
 
 def _show(report: Report, arguments: argparse.Namespace) -> None:
+    """The verdict comes last, where the terminal leaves it in view."""
     _show_suspicious(report.suspicious)
     if report.suspicious.rows and not arguments.html:
         say()
         say("To read their conversations, add --html FILE.html.")
+    _show_details(report)
     say()
-    advice = report.recommendation
-    print_verdict(advice)
-    awaits_check = advice.spot_check and advice.spot_check.proposed and advice.spot_check.to_label
-    if advice.labels_needed and advice.unlabelled and not (awaits_check or arguments.export_labels):
-        say("To label, open the --html page, or add --export-labels FILE.csv for a spreadsheet.")
+    print_verdict(report.recommendation)
+    say()
+
+
+def _show_details(report: Report) -> None:
     say()
     _show_facts(report.summary)
     if report.verify:
@@ -145,7 +152,6 @@ def _show(report: Report, arguments: argparse.Namespace) -> None:
     _show_bands(report)
     _show_closest_calls(report.summary)
     _show_grades(report)
-    say()
 
 
 def _show_suspicious(suspicious: Suspicious) -> None:
@@ -168,13 +174,19 @@ def _show_suspicious(suspicious: Suspicious) -> None:
             [
                 row.first_called[0],
                 row.choice,
-                clip(row.message, 28) or row.trace_id,
+                row.message or row.trace_id,
                 probability(row.called_probability or 0.0),
             ]
             for row in suspicious.rows[:_SUSPICIOUS_SHOWN]
         ),
         left=3,
+        clipped=_message_column(suspicious.rows[:_SUSPICIOUS_SHOWN]),
     )
+
+
+def _message_column(rows: Sequence[Row]) -> int | None:
+    """It may be clipped unless it holds only trace ids, which are of use only whole."""
+    return 2 if any(row.message for row in rows) else None
 
 
 def _show_facts(summary: Summary) -> None:
@@ -228,10 +240,11 @@ def _show_closest_calls(summary: Summary) -> None:
     print_table(
         ["Closest call", "Runner-up", "Message or trace", "Margin"],
         (
-            [*row.options[:2], clip(row.message or row.trace_id, 32), f"{row.margin:.2f}"]
+            [*row.options[:2], row.message or row.trace_id, f"{row.margin:.2f}"]
             for row in summary.closest_calls[:_SHOWN]
         ),
         left=3,
+        clipped=_message_column(summary.closest_calls[:_SHOWN]),
     )
 
 

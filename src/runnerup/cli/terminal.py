@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from runnerup.analysis.verdict.recommendation import Recommendation
 
+_GAP, _NARROWEST = 2, 16
 _VERDICT_STYLES = {
     "gate": "bold green",
     "do_not_gate": "bold red",
@@ -51,17 +52,33 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
-    """A table after an empty line. The first `left` columns are words, and the rest numbers."""
+def print_table(
+    header: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    *,
+    left: int = 1,
+    clipped: int | None = None,
+) -> None:
+    """A table after an empty line. The first `left` columns are words, and the rest numbers.
+
+    The column at `clipped` is cut to the room that the others leave, so that a row is one line.
+    """
+    from rich.cells import cell_len
     from rich.table import Table
 
+    lines = [list(map(plain, row)) for row in rows]
     table = Table(box=None, pad_edge=False, header_style="bold")
     for position, title in enumerate(header):
         table.add_column(
             plain(title), justify="left" if position < left else "right", overflow="fold"
         )
-    for row in rows:
-        table.add_row(*map(plain, row))
+    if clipped is not None:
+        widths = [max(map(cell_len, cells)) for cells in zip(header, *lines, strict=True)]
+        room = console().width - (sum(widths) - widths[clipped]) - _GAP * (len(widths) - 1)
+        column = table.columns[clipped]
+        column.max_width, column.no_wrap, column.overflow = max(room, _NARROWEST), True, "ellipsis"
+    for line in lines:
+        table.add_row(*line)
     if table.row_count:
         say()
         console().print(table)

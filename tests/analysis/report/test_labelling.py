@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shlex
 from pathlib import Path
 
 import pytest
@@ -76,7 +77,9 @@ def test_a_spot_check_in_the_page_confirms_a_models_labels(cli, page, open_repor
 
     press(page, *[BUY, "Enter"] * 10)
 
-    found = cli.json("report", "log", "--labels", "model.csv", "--labels", save(page))
+    *words, download = shlex.split(page.inner_text("#labeller .command"))
+    assert download == f"~/Downloads/{save(page)}"
+    found = cli.json(*words[1:], Path(download).name)
     assert found["recommendation"]["verdict"] == "gate"
     assert found["suspicious_summary"]["model_labelled"] == 30
 

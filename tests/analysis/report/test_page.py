@@ -19,7 +19,7 @@ HOSTILE = (
 
 
 def page_of(report):
-    return report_page(report, choose_listing(report), Excerpts(report.rows))
+    return report_page(report, choose_listing(report), Excerpts(report.rows), "runnerup report log")
 
 
 def visit(page, report, folder):

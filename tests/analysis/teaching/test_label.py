@@ -1,5 +1,6 @@
 import csv
 import json
+import shlex
 import signal
 import subprocess
 from pathlib import Path
@@ -49,6 +50,26 @@ def test_it_labels_what_the_verdict_needs_in_the_verdicts_order(cli, teacher, co
     assert cli.json(*command, "--all")["calls"] == 2
     assert cli("report", "log", "--labels", "labels.csv") == 0
     assert "chat:wise" in cli.out
+
+
+def test_the_next_command_reports_on_the_same_decisions(cli, command):
+    cli(*command, "--never-force", "cancel,orders", "--since", "2026-01-01", "--setup", "aaaa")
+    words = shlex.split(cli.out.splitlines()[-1])
+
+    assert {"cancel,orders", "--since", "aaaa"} <= set(words)
+    assert cli.json(*words[1:])["labels"] == 6
+    assert Path("report.html").exists()
+
+
+def test_a_doubtful_log_is_named_before_anything_is_paid(cli, command):
+    write_log(Path("log"), [span(message="a"), span(message="b", setup="bbbb2222")])
+    Path("log").write_text(Path("log").read_text().replace('"decider"', '"local"'))
+
+    cli(*command)
+
+    before = cli.err.partition("Sending")[0]
+    assert "mix 2 setups" in before
+    assert "RUNNERUP_MODEL=local:FILE" in before
 
 
 def test_the_teacher_sees_neither_pick(cli, teacher, command):

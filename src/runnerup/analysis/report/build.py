@@ -13,6 +13,7 @@ from runnerup.analysis.grading.grades import DIAGNOSES, Grade, code_check
 from runnerup.analysis.labels.expected import Expected
 from runnerup.analysis.labels.matching import Matched, ModelLabel
 from runnerup.analysis.report.accuracy import Accuracy, measure, sample_of
+from runnerup.analysis.report.cautions import cautions
 from runnerup.analysis.report.rollout import ArmSummary, compare_arms
 from runnerup.analysis.report.summary import Band, Summary, summarise
 from runnerup.analysis.report.suspicious import Suspicious, find_suspicious
@@ -20,10 +21,10 @@ from runnerup.analysis.report.verifying import Verified, summarise_verifying
 from runnerup.analysis.traces.rows import Row
 from runnerup.analysis.verdict.evidence import Units, choose_units
 from runnerup.analysis.verdict.recommendation import Recommendation, recommend
-from runnerup.settings import Settings
+from runnerup.model_kinds import LOCAL
+from runnerup.settings import Settings, variable
 
 VERSION = 1
-_SETUPS_NAMED = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,15 +101,11 @@ def build_report(
         if kind := grades[row.span_id].diagnosis:
             diagnoses[kind].append(row)
     advice = recommend(rows, expected, settings, units, labels.by_model)
-    if advice.spot_check and (count := len(advice.spot_check.to_label)):
-        advice.reasons.append(
-            f"For {count_of(count, 'decision')} to check, open the --html page, "
-            "or add --export-spot-check FILE.csv."
-        )
+    _name_the_model(advice, summary, settings)
     return Report(
         suspicious=find_suspicious(rows, labels),
         recommendation=advice,
-        warnings=[*_mixture_warnings(summary), *warnings],
+        warnings=[*cautions(summary, units, settings), *warnings],
         summary=summary,
         accuracy=measure(sample) if sample else None,
         arms=compare_arms(rows, sample, grades),
@@ -122,24 +119,15 @@ def build_report(
     )
 
 
-def _mixture_warnings(summary: Summary) -> list[str]:
-    warnings = []
-    if len(summary.setups) > 1:
-        commonest = ", ".join(
-            f"{setup.setup} ({setup.model}, {count_of(setup.decisions, 'decision')})"
-            for setup in summary.setups[:_SETUPS_NAMED]
-        )
-        warnings.append(
-            f"These decisions mix {len(summary.setups):,} setups, and a threshold holds for only "
-            f"one. Select one with --setup: {commonest}."
-        )
-    if len(summary.chat_models) > 1:
-        warnings.append(
-            f"These decisions mix {len(summary.chat_models):,} chat models "
-            f"({', '.join(list(summary.chat_models)[:_SETUPS_NAMED])}). "
-            "Forcing may help one and hurt another."
-        )
-    return warnings
+def _name_the_model(advice: Recommendation, summary: Summary, settings: Settings) -> None:
+    """Pasted elsewhere without it, the variables would let the unfitted model steer."""
+    deciders = {setup.model for setup in summary.setups}
+    if advice.mode is None or len(deciders) != 1 or deciders <= {LOCAL.shown_name, ""}:
+        return
+    if settings.model.shown_name in deciders:
+        advice.variables[variable("model")] = str(settings.model)
+    else:
+        advice.caveats.insert(0, f"Set {variable('model')} too: this holds for {min(deciders)}.")
 
 
 def _plain(value: Any) -> Any:

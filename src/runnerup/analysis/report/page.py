@@ -33,7 +33,8 @@ _TAGS = {
 }
 
 
-def report_page(report: Report, listing: Listing, excerpts: Excerpts) -> str:
+def report_page(report: Report, listing: Listing, excerpts: Excerpts, command: str) -> str:
+    """`command` makes this page again, and is shown with the file that it saves labels to."""
     matrix_tools = _matrix_tools(report)
     while True:
         runs = [
@@ -45,6 +46,7 @@ def report_page(report: Report, listing: Listing, excerpts: Excerpts) -> str:
             "report/index.html",
             scripts=_SCRIPTS,
             report=report,
+            command=command,
             listing=listing,
             runs=runs,
             data=page_data(listing, excerpts),

@@ -15,17 +15,16 @@ from runnerup.analysis.labels.reading import EXPECTED, LABELLER, read_labels
 from runnerup.analysis.teaching.labelling import Ruling, label_request
 from runnerup.analysis.teaching.teacher import Teacher
 from runnerup.analysis.traces.rows import Row, shuffle_key
-from runnerup.analysis.verdict.evidence import choose_units
+from runnerup.analysis.verdict.evidence import Units
 from runnerup.selection import UsageError
-from runnerup.settings import Settings
 
 _HEADER = (EXPECTED, LABELLER, "message", "reason", "step", "span_id", "trace_id")
 _NEEDS = ([EXPECTED], [LABELLER], ["span_id"])
 
 
-def in_labelling_order(rows: Sequence[Row], settings: Settings, *, every: bool) -> list[Row]:
+def in_labelling_order(rows: Sequence[Row], units: Units, *, every: bool) -> list[Row]:
     """The disagreements that the verdict counts, in its order; with `every`, then the rest."""
-    counted = choose_units(rows, settings).to_label
+    counted = units.to_label
     if not every:
         return counted
     rest = sorted(set(rows).difference(counted), key=lambda row: shuffle_key(row, "sample"))

@@ -7,13 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
+from runnerup.analysis.common.fitted_files import fitted_path
 from runnerup.analysis.common.words import clip, count_of
 from runnerup.analysis.labels.expected import Expected, accepts
 from runnerup.analysis.labels.matching import ModelLabel
 from runnerup.analysis.traces.rows import Row
-from runnerup.model_kinds import KINDS, LOCAL
+from runnerup.model_kinds import KINDS
 from runnerup.models.local.fitted_file import read_fitted
 from runnerup.selection import DecisionError
 from runnerup.settings import Settings
@@ -84,14 +84,10 @@ def labellers_of(
 
 
 def _teachers(deciders: Iterable[str], settings: Settings) -> Iterator[str]:
-    """A span names a fitted file but not its folder: that is `RUNNERUP_MODEL`'s, or this one."""
     for decider in deciders:
-        kind, _, name = decider.partition(":")
-        if kind == LOCAL.kind and name:
-            is_set = settings.model.shown_name == decider
+        if path := fitted_path(decider, settings):
             with suppress(DecisionError):
-                fitted = read_fitted(settings.model.path if is_set else Path(name).name)
-                yield fitted.teacher or ""
+                yield read_fitted(path).teacher or ""
 
 
 def _bare(model: str) -> str:
