@@ -129,6 +129,16 @@ def test_past_its_bytes_the_backlog_keeps_records_without_their_text(chat, trace
     assert len(set(traced.values("setup"))) == 1
 
 
+def test_calls_that_gather_while_the_recorder_pauses_keep_their_text(chat, traced, monkeypatch):
+    monkeypatch.setattr("runnerup.runtime.recording.recorder._BATCH_SECONDS", 5)
+    traced.start({"max_backlog_bytes": 40_000, "unweighed_backlog": 0}, capture_content=True)
+
+    for _ in range(6):
+        LangChainOpenAI(chat.url).run(message="mug " * 4000)
+
+    assert [span.attributes.get(CUT) for span in traced.spans()] == [None] * 6
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_lines_stay_whole_on_a_pipe_that_processes_share(small_app):
     program = """

@@ -70,6 +70,7 @@ class _Worker(threading.Thread):
         self.seconds_per_write = 0.002
         """A moving average."""
         self.hurry = threading.Event()
+        self._is_pausing = False
         self._unrecorded = unrecorded
         self._emitting = ForkGuard(_USUAL_EMIT_SECONDS)
 
@@ -85,7 +86,13 @@ class _Worker(threading.Thread):
                 # Waking once per batch takes the GIL from the application less often. But a
                 # console must show each decision in its place among the program's own output.
                 if not listeners:
+                    self._is_pausing = True
                     self.hurry.wait(_BATCH_SECONDS)
+                    self._is_pausing = False
+
+    def is_behind(self, limits: Limits) -> bool:
+        """Calls that gather during its own short pause are no backlog."""
+        return not self._is_pausing and self.queue.qsize() >= limits.unweighed_backlog
 
     def _take(self, item: _Item) -> None:
         if isinstance(item, threading.Event):
@@ -163,7 +170,7 @@ class Recorder:
         # After a fork, the parent's selections are not ours.
         if selection in self._unrecorded and (worker := self._workers.get(0)):
             size = 0
-            if worker.queue.qsize() >= limits.unweighed_backlog:
+            if worker.is_behind(limits):
                 with Guard("weighing a chat call"):
                     size = selection.join(worker.backlog)
             worker.queue.put((selection, size))
