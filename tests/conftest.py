@@ -1,3 +1,4 @@
+import gc
 import json
 import logging
 import os
@@ -24,6 +25,13 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "1"
+
+# With every framework in one process a full collection takes seconds, so make them rare.
+gc.set_threshold(20_000, 10, 100)
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # pytest and Python each collect again on the way out.
 
 
 @pytest.fixture(autouse=True)

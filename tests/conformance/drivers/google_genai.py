@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 from tests.conformance.drivers.base import Driver
 from tests.conformance.drivers.langchain import Query
 from tests.conformance.drivers.sdks import FLAT_TOOLS, Client
@@ -28,6 +30,8 @@ def as_steps(message):
 def client_at(url, **options):
     from google import genai
 
+    # After a dropped connection the async client sleeps 1 + randint(0, 9) seconds.
+    genai._api_client.random = SimpleNamespace(randint=lambda *_: -1)
     return genai.Client(api_key="test", http_options={"base_url": url}, **options)
 
 

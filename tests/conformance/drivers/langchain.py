@@ -78,6 +78,14 @@ class LangChainGemini(LangChain):
         )
 
 
+@functools.cache
+def parse_aws_definitions_once():
+    """Each LangChain model makes botocore sessions, and each would parse megabytes of JSON."""
+    from botocore.loaders import JSONFileLoader
+
+    JSONFileLoader.load_file = staticmethod(functools.cache(JSONFileLoader().load_file))
+
+
 class LangChainBedrock(LangChain):
     needs, chat_model = "langchain_aws", "anthropic.claude-3-5-haiku-20241022-v1:0"
     can_force_none = False
@@ -86,6 +94,7 @@ class LangChainBedrock(LangChain):
         from botocore.config import Config
         from langchain_aws import ChatBedrockConverse
 
+        parse_aws_definitions_once()
         return ChatBedrockConverse(
             **{"model": self.chat_model, **options},
             endpoint_url=url,
