@@ -27,6 +27,7 @@ show_and_run $model RUNNERUP_LOG=$out/decisions.jsonl RUNNERUP_CAPTURE_CONTENT=l
 show_and_run runnerup report $out/decisions.jsonl --labels $shop/messages.csv --html $out/report.html
 
 heading "5. Verify: redo the calls that contradict a confident pick"
-show_and_run $model RUNNERUP_MODE=verify runnerup run $agent
+# The first call comes at once, and on a slow machine it would outrun the loading of the model.
+show_and_run $model RUNNERUP_MODE=verify RUNNERUP_TIMEOUT=10 runnerup run $agent
 
 printf '\nNow open %s in a browser.\n' "$out/report.html"
