@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from runnerup.formats.fields import printable
 from runnerup.selection import Outcome, option_name
-from runnerup.telemetry.record import Record
+from runnerup.telemetry.record import Record, called_in
 
 _OPTIONS_SHOWN = 3
 _BAR_WIDTH = 20
@@ -43,11 +43,13 @@ def render(record: Record, *, colour: bool, unicode: bool) -> str:
     decision = record.decision
     outcome = record.outcome.value
     if record.outcome is Outcome.BLOCKED:
-        outcome += f" ({record.plan.blocked_by})"
+        outcome = f"left alone, gate {outcome} ({record.plan.blocked_by})"
+    elif record.first_reply:
+        outcome += f", was {_listed(called_in(record.first_reply))}"
     facts = [f"step {record.plan.step.index}"]
     if decision:
         facts.append(f"confidence {decision.confidence:.2f}")
-    called = ", ".join(map(_shown, record.called or ["?"]))
+    called = _listed(record.called or ["?"])
     facts.append(paint(f"called {called}", _YELLOW if record.agreed is False else _GREEN))
     facts.append(paint(f"{outcome}: {record.error}", _RED) if record.error else outcome)
     lines = [f"{paint('runnerup', _BOLD)}  {'  '.join(facts)}"]
@@ -58,6 +60,10 @@ def render(record: Record, *, colour: bool, unicode: bool) -> str:
             bar = full * filled + paint(empty * (_BAR_WIDTH - filled), _DIM)
             lines.append(f"  {bar} {probability:.2f}  {_shown(option_name(option))}")
     return "\n".join(lines) + "\n"
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(map(_shown, names))
 
 
 def _shown(name: str) -> str:
