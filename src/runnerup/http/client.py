@@ -22,8 +22,10 @@ from runnerup.version import __version__
 _MAX_REPLY_BYTES = 1 << 20
 _ERROR_BYTES_READ = 1024
 _TOO_LONG = re.compile(
-    rb"context[ _](length|size|window|limit)|too (long|many tokens)|maximum number of tokens", re.I
+    r"context[ _](length|size|window|limit)|too (long|many tokens)|maximum number of tokens", re.I
 )
+# OpenAI reports an empty account under status 429, and Anthropic under 400.
+UNPAID = re.compile(r"insufficient_quota|credit balance is too low")
 
 
 class Endpoint:
@@ -62,8 +64,7 @@ class Endpoint:
         )
         try:
             if response.status != 200:
-                wait, is_too_long = wait_asked_for(response.headers), _says_too_long(response)
-                raise HttpError(str(response.status), wait, is_too_long=is_too_long)
+                raise _failure(response)
             received = response.read(_MAX_REPLY_BYTES + 1)
             if len(received) > _MAX_REPLY_BYTES:
                 raise HttpError("too_large")
@@ -75,12 +76,18 @@ class Endpoint:
             response.release_conn()
 
 
-def _says_too_long(response: urllib3.BaseHTTPResponse) -> bool:
-    """Nothing else is taken from an error's body, which may echo the key or the user's text."""
+def _failure(response: urllib3.BaseHTTPResponse) -> HttpError:
+    """Only its meaning is taken from the body, which may echo the key or the user's text."""
+    status, body = response.status, ""
     with suppress(exceptions.HTTPError, OSError):
-        if response.status in (400, 422):
-            return bool(_TOO_LONG.search(response.read(_ERROR_BYTES_READ)))
-    return False
+        if status in (400, 422, 429):
+            body = response.read(_ERROR_BYTES_READ).decode(errors="replace")
+    return HttpError(
+        str(status),
+        wait_asked_for(response.headers),
+        is_too_long=status != 429 and bool(_TOO_LONG.search(body)),
+        is_unpaid=bool(UNPAID.search(body)),
+    )
 
 
 def wait_asked_for(headers: Mapping[str, str]) -> float | None:

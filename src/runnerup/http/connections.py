@@ -30,12 +30,18 @@ class HttpError(Exception):
     """`cause` is a status, or a word such as "timeout" or "tls". It holds nothing that was sent."""
 
     def __init__(
-        self, cause: str, retry_after: float | None = None, *, is_too_long: bool = False
+        self,
+        cause: str,
+        retry_after: float | None = None,
+        *,
+        is_too_long: bool = False,
+        is_unpaid: bool = False,
     ) -> None:
         super().__init__(cause)
         self.cause = cause
         self.retry_after = retry_after
         self.is_too_long = is_too_long or cause == "413"
+        self.is_unpaid = is_unpaid or cause == "402"
 
     @property
     def is_rejection(self) -> bool:

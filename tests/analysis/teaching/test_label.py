@@ -118,6 +118,31 @@ def test_a_server_that_stops_loses_no_label(cli, teacher, command):
     assert cli.json(*command)["calls"] == 3
 
 
+@pytest.mark.parametrize("model", ["chat:wise", "anthropic:wise", "litellm:openai/wise"])
+@pytest.mark.parametrize(
+    ("status", "said"), [(429, "insufficient_quota"), (400, "Your credit balance is too low")]
+)
+def test_an_empty_account_is_named_and_not_retried(cli, teacher, command, model, status, said):
+    teacher.answer = lambda _: Response({"error": {"message": f"{said}: kite"}}, status)
+
+    problem = cli.refusal(*command, "--teacher", model, "--concurrency", 1)
+
+    assert problem.endswith("the account has run out of credit")
+    assert "kite" not in cli.err
+    assert len(teacher.requests) == 1
+
+
+@pytest.mark.parametrize(("kind", "provider"), [("chat", "OPENAI"), ("anthropic", "ANTHROPIC")])
+def test_a_refused_key_is_named_by_its_variable(cli, teacher, command, monkeypatch, kind, provider):
+    monkeypatch.setenv(f"{provider}_BASE_URL", teacher.url)
+    monkeypatch.setenv(f"{provider}_API_KEY", "expired")
+    teacher.answer = lambda _: 401
+
+    problem = cli.refusal("label", "log", "--teacher", f"{kind}:wise", "--output", "labels.csv")
+
+    assert problem.endswith(f"check {provider}_API_KEY")
+
+
 def test_labelling_that_was_killed_resumes(cli, teacher, command):
     def answer(_):
         if len(teacher.requests) == 3:

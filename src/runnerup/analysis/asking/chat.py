@@ -27,6 +27,7 @@ _PROBLEMS = {
     "not_a_reply": "did not reply with a chat message",
     "not_json": "did not reply with JSON",
 }
+_PROVIDER_KEYS = {"chat": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 
 
 class NoAnswer(UsageError):
@@ -59,6 +60,8 @@ class OfflineChat:
         self._role = role
         self._key_variable = f"{role.upper()}_API_KEY"
         key = read_variable(self._key_variable, "api_key") or key
+        if not (key or root):
+            self._key_variable = _PROVIDER_KEYS.get(self.model.kind, "the provider's key")
         try:
             with redirect_stdout(sys.stderr):  # litellm prints advice, which would spoil --json.
                 self._client = clients.connect(self.model, root, key, f"--{role}-url")
@@ -75,6 +78,8 @@ class OfflineChat:
                 with own_work():
                     return self._client.complete(prompt, time.monotonic() + _TIMEOUT)
             except HttpError as error:
+                if error.is_unpaid:
+                    raise self._failure(error) from None
                 is_transient = error.cause in ("408", "429", "connection") or error.cause[0] == "5"
                 if is_transient and error.retry_after and waits:
                     if error.retry_after > _LONGEST_PAUSE:
@@ -97,11 +102,12 @@ class OfflineChat:
         message = f"{self._name} {_PROBLEMS.get(cause, other)}"
         if error.is_too_long:
             return TooLong(f"{message}; its context is too small")
+        if error.is_unpaid:
+            return UsageError(f"{message}; the account has run out of credit")
         remedy = {
-            "401": f"check {self._key_variable}, or the provider's own key",
-            "402": "check the account's credit",
-            "403": f"check {self._key_variable}, or the provider's own key",
-            "404": f"check {flag}, and that {flag}-url ends with the API's version, such as /v1",
+            "401": f"check {self._key_variable}",
+            "403": f"check {self._key_variable}",
+            "404": f"check {flag} for a wrong name, and that the address has a version such as /v1",
             "connection": f"check {flag}-url and the network",
             "litellm": "check the credentials and packages that litellm needs for this provider",
             "tls": "for a private CA, set SSL_CERT_FILE",

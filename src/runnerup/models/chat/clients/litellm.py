@@ -11,7 +11,7 @@ from typing import Any
 
 from runnerup.formats.fields import get, is_a
 from runnerup.http.addresses import hosted_by
-from runnerup.http.client import wait_asked_for
+from runnerup.http.client import UNPAID, wait_asked_for
 from runnerup.http.connections import HttpError
 from runnerup.models.chat.clients.common import Prompt, Reply
 from runnerup.models.chat.clients.completions import LOGPROB_OPTIONS, read_completion, write_request
@@ -99,8 +99,12 @@ def _as_http_error(error: Exception) -> HttpError:
     if not isinstance(status, int) or type(error).__name__ == "APIConnectionError":
         return HttpError("litellm")  # Its catch-all, as for missing credentials or packages.
     headers = get(error, "litellm_response_headers") or get(get(error, "response"), "headers")
-    is_too_long = is_a(error, "ContextWindowExceededError")
-    return HttpError(str(status), wait_asked_for(headers or {}), is_too_long=is_too_long)
+    return HttpError(
+        str(status),
+        wait_asked_for(headers or {}),
+        is_too_long=is_a(error, "ContextWindowExceededError"),
+        is_unpaid=bool(UNPAID.search(str(error))),
+    )
 
 
 def _never_connected(error: BaseException | None) -> bool:
