@@ -136,6 +136,5 @@ def _show(summary: Summary, output: str, model: ModelSpec) -> None:
     if summary.recommendation:
         print_verdict(summary.recommendation)
     else:
-        say("There is no verdict on gating, which needs the chat model's picks on real traffic.")
-        say("Observe new messages with this model, in a new log, then ask `runnerup report`:")
+        say("There is no verdict yet. Observe new messages with this model, in a new log:")
         say(f"  export RUNNERUP_MODEL={shlex.quote(str(model))}", "bold")

@@ -81,7 +81,7 @@ def teach_from(arguments: argparse.Namespace, sources: Sources) -> Lesson:
     lesson = teach(teacher, agents, logged, arguments.examples, cases_path(arguments))
     warn(lesson.warnings)
     FRONTEND.tell(
-        f"Saved {count_of(sum(lesson.kinds.values()), 'case')} in {lesson.cases}. "
-        "You can edit that file, and give it as SOURCE to fit again without the teacher."
+        f"Saved {count_of(sum(lesson.kinds.values()), 'case')} in {lesson.cases}, "
+        "which you can edit and fit again."
     )
     return lesson

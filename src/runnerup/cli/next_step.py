@@ -43,7 +43,7 @@ def show_after_report(report: Report, arguments: argparse.Namespace) -> None:
     elif is_unfitted(report.summary) and advice.verdict != "gate" and not report.expected:
         teach = ("--teacher", "chat:gpt-4.1", "--output", "agent.json")
         _show(
-            "Next: the embedded model is unfitted, so have it taught your tools.",
+            "Before you label any, have the unfitted embedded model taught your tools:",
             command_on_same_decisions("fit", arguments, *teach),
         )
         return

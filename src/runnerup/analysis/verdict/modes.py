@@ -20,16 +20,18 @@ def quicker_mode(sample: Sequence[Row], threshold: float) -> tuple[Mode, str]:
     if not wait:
         return "gate", ""
     redone = contested / len(sample)
-    gating = f"would wait about {_duration(wait)} for the decision before each such call"
-    verifying = f"would send {percent(redone)} of such calls twice, and pay for both"
+    gating = f"would delay each such call by about {_duration(wait)}"
+    verifying = f"would send {percent(redone)} of them twice"
     even = _duration(wait / redone)
     if wait > redone * _CHAT_SECONDS:
         return "verify", (
-            f"The gate {gating}. Verify mode decides meanwhile, and {verifying}: "
-            f"that is quicker if a chat call takes under {even}."
+            f"The gate {gating}. Verify mode {verifying}, "
+            f"which is quicker if a chat call takes under {even}."
         )
-    why = f"The gate {gating}. Verify mode {verifying}: that is slower if a chat call takes over "
-    why += f"{even}."
+    why = (
+        f"The gate {gating}. Verify mode {verifying}, "
+        f"which is slower if a chat call takes over {even}."
+    )
     if any(row.mode == "verify" for row in sample):  # Its spans look the same either way.
         why += " Stay with verify if the chat model cannot be forced."
     return "gate", why

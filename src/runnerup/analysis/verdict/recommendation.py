@@ -36,10 +36,8 @@ from runnerup.settings import Settings, variable
 _FEWEST_UNITS = 30  # Below this the bound on the gain, an approximation, is not trusted.
 
 GUARANTEE = (
-    "If forcing were no better than the chat model, this test would say to gate at most one time "
-    "in twenty. It covers the pick, not the task's success: compare that with a control group. "
-    "It is void after a change of setup, after fitting on these decisions, or after testing again "
-    "and again until it passes."
+    "Luck passes this test at most one time in twenty. It covers the pick, not the task's success. "
+    "It is void after a change of setup, fitting on these decisions, or retesting until it passes."
 )
 LEFT_OUT: Mapping[str, str] = {
     Blocker.CALLER_CHOICE: "the caller required some tool (RUNNERUP_GATE_REQUIRED)",
@@ -180,7 +178,7 @@ def _await_check(advice: Recommendation, best: Trial, check: SpotCheck) -> None:
     advice.reasons = _score(best, advice.units)
     if check.labelled:
         advice.reasons.append(f"{check.in_words()} That could still be luck.")
-    advice.reasons.append("A labeller can be biased, so a person has the last word.")
+    advice.reasons.append("A labeller can be biased.")
 
 
 def _instead_of_the_gate(advice: Recommendation) -> None:
