@@ -28,7 +28,10 @@ if __name__ == "__main__":
             stdout=subprocess.DEVNULL,
             check=True,
         )
-        subprocess.run([*runnerup, "report", log, "--labels", LABELS, "--html", report], check=True)
+        # The page quotes its command, so that holds no temporary path.
+        shutil.copy(LABELS, Path(folder, "labels.csv"))
+        flags = ["--labels", "labels.csv", "--html", report.name]
+        subprocess.run([*runnerup, "report", log.name, *flags], cwd=folder, check=True)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1080, "height": 800})
         page.goto(report.as_uri())

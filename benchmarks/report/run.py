@@ -25,8 +25,9 @@ from runnerup.models import describe
 from runnerup.selection import Decision, Message, Outcome, Step, Tool, ToolCall
 from runnerup.settings import Settings
 from runnerup.telemetry.attributes import span_attributes
-from runnerup.telemetry.content import Masks, content_attributes
+from runnerup.telemetry.content import content_attributes
 from runnerup.telemetry.log_file import log_line
+from runnerup.telemetry.masks import read_masks
 from runnerup.telemetry.record import Record
 
 SCHEMA = {"type": "object", "properties": {"query": {"type": "string"}}}
@@ -59,7 +60,7 @@ def shape(chance: random.Random) -> tuple[bytes, str]:
         end_ns=start + chance.randrange(10**8),
     )
     attributes = span_attributes(record, Context())
-    attributes |= content_attributes(record, Masks.from_environment(), with_text=True)
+    attributes |= content_attributes(record, read_masks(), with_text=True)
     own = SpanContext(int(TRACE, 16), int(SPAN, 16), is_remote=False)
     return log_line(record, attributes, own, INVALID_SPAN_CONTEXT, {}), expected or "(none)"
 
