@@ -53,7 +53,7 @@ class SpotCheck:
                 f"sets aside its {labels}, and rests on yours alone."
             )
         if self.proposed and self.status == "confirmed":
-            return f"The threshold and the gain rest on {labels} that you have not checked."
+            return f"The threshold and the gain rest on {labels} that a model wrote, unchecked."
         return f"This rests on {labels} that a model wrote."
 
 
