@@ -7,10 +7,11 @@ import sys
 import time
 from contextlib import redirect_stdout
 
-from runnerup.http.addresses import read_variable
+from runnerup.http.addresses import OPENAI, read_variable
 from runnerup.http.connections import HttpError
 from runnerup.model_kinds import KINDS, ModelSpec
 from runnerup.models.chat import clients
+from runnerup.models.chat.clients.anthropic import ANTHROPIC
 from runnerup.models.chat.clients.common import Prompt, Reply
 from runnerup.runtime.scope import own_work
 from runnerup.selection import UsageError
@@ -27,7 +28,7 @@ _PROBLEMS = {
     "not_a_reply": "did not reply with a chat message",
     "not_json": "did not reply with JSON",
 }
-_PROVIDER_KEYS = {"chat": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+_PROVIDER_KEYS = {"chat": OPENAI.key_variables[0], "anthropic": ANTHROPIC.key_variables[0]}
 
 
 class NoAnswer(UsageError):
@@ -78,9 +79,9 @@ class OfflineChat:
                 with own_work():
                     return self._client.complete(prompt, time.monotonic() + _TIMEOUT)
             except HttpError as error:
-                if error.is_unpaid:
-                    raise self._failure(error) from None
-                is_transient = error.cause in ("408", "429", "connection") or error.cause[0] == "5"
+                is_transient = not error.is_unpaid and (
+                    error.cause in ("408", "429", "connection") or error.cause[0] == "5"
+                )
                 if is_transient and error.retry_after and waits:
                     if error.retry_after > _LONGEST_PAUSE:
                         wait = f"asks for a wait of {error.retry_after:.0f} s; run this again then"

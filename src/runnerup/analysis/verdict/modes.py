@@ -20,18 +20,14 @@ def quicker_mode(sample: Sequence[Row], threshold: float) -> tuple[Mode, str]:
     if not wait:
         return "gate", ""
     redone = contested / len(sample)
-    gating = f"would delay each such call by about {_duration(wait)}"
-    verifying = f"would send {percent(redone)} of them twice"
+    costs = (
+        f"The gate would delay each such call by about {_duration(wait)}. "
+        f"Verify mode would send {percent(redone)} of them twice"
+    )
     even = _duration(wait / redone)
     if wait > redone * _CHAT_SECONDS:
-        return "verify", (
-            f"The gate {gating}. Verify mode {verifying}, "
-            f"which is quicker if a chat call takes under {even}."
-        )
-    why = (
-        f"The gate {gating}. Verify mode {verifying}, "
-        f"which is slower if a chat call takes over {even}."
-    )
+        return "verify", f"{costs}, which is quicker if a chat call takes under {even}."
+    why = f"{costs}, which is slower if a chat call takes over {even}."
     if any(row.mode == "verify" for row in sample):  # Its spans look the same either way.
         why += " Stay with verify if the chat model cannot be forced."
     return "gate", why
