@@ -69,9 +69,10 @@ def decisions():
 @pytest.fixture(scope="session")
 def encoder_files():
     """Ask for this in any test that uses the embedded model, so that it is downloaded first."""
+    from runnerup.models.local.bundle import newest
     from runnerup.models.local.files import fetch
 
-    return fetch()
+    return fetch(newest().base)
 
 
 @pytest.fixture

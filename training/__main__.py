@@ -15,10 +15,10 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 
-from runnerup.models.local.files import BASES, fetch
+from runnerup.models.local.bundle import newest
+from runnerup.models.local.files import fetch
 from runnerup.models.local.model import LocalModel
 from runnerup.models.local.session import tokenizer_of
-from runnerup.models.local.weights import trained_file
 from training.calibration import calibrate
 from training.cases import Case, held_out_cases, written_cases
 from training.export import export, set_calibration
@@ -36,20 +36,21 @@ def rebuild(encoder: str, work: Path) -> None:
     def readable(cases: list[Case]) -> list[Case]:
         return [case for case in cases if encoder != "english" or case.language == "en"]
 
-    files = fetch(base=BASES[encoder])
+    bundle = newest(encoder)
+    files = fetch(bundle.base)
     tokenize = tokenizer_of(json.loads(files.tokenizer.read_bytes()) | {"truncation": None})
     torch.manual_seed(0)
     network = Network(load_file(files.weights), _FROZEN_LAYERS)
     written, public = readable(written_cases("training")), readable(public_cases(work))
     train(network, tokenize, written, public, STEPS[encoder], work / f"{encoder}.pt")
-    export(network, trained_file(encoder))
+    export(network, bundle.weights)
 
     # Calibrated as it will run: in 8 bits, on onnxruntime.
     cases = readable(_development_cases(work))
-    readings = LocalModel.load(encoder, files, threads=1).reader.read([c.step for c in cases])
+    readings = LocalModel.load(bundle, files, threads=1).reader.read([c.step for c in cases])
     calibration = calibrate(cases, list(readings))
-    set_calibration(trained_file(encoder), calibration)
-    print(f"Wrote {trained_file(encoder)}, with the calibration {calibration}", flush=True)
+    set_calibration(bundle.weights, calibration)
+    print(f"Wrote {bundle.weights}, with the calibration {calibration}", flush=True)
 
 
 def _development_cases(work: Path) -> list[Case]:

@@ -10,17 +10,13 @@ import torch
 from torch import Tensor
 
 from runnerup.models.local.inputs import (
-    CALL_FLAGS,
-    TOOL_TOKENS,
     Text,
-    called_tools,
     clip,
     read_conversation,
-    step_flags,
     tool_text,
 )
 from training.cases import Case
-from training.network import SLOTS, Packed
+from training.network import CALL_FLAGS, LAYOUT, SLOTS, TOOL_TOKENS, Packed
 
 MENU_WEIGHTS = (1.0, 0.25, 0.25)
 """In the loss: a case's own menu, a few of its own tools, and tools of other agents."""
@@ -56,7 +52,7 @@ def make_batch(cases: Sequence[Case], tokenize, draw: random.Random) -> Batch:
     filled = [
         (row, slot, numbers.setdefault(text, len(numbers)))
         for row, conversation in enumerate(conversations)
-        for slot, text in enumerate(conversation.slots)
+        for slot, text in enumerate(LAYOUT.texts_of(conversation))
         if text
     ]
     slots = np.zeros((len(cases), SLOTS, len(numbers)), np.float32)
@@ -66,7 +62,7 @@ def make_batch(cases: Sequence[Case], tokenize, draw: random.Random) -> Batch:
     offered = np.zeros((len(MENU_WEIGHTS), len(cases), tools), np.float32)
     right = np.zeros((len(offered), len(cases), tools + 1), bool)
     for row, (case, menu) in enumerate(zip(cases, menus, strict=True)):
-        for flag, names in enumerate(called_tools(conversations[row])):
+        for flag, names in enumerate(LAYOUT.facts_of_tools(conversations[row], case.step.tools)):
             calls[row, [menu[name] for name in names if name in menu], flag] = 1
         own, wanted = list(menu.values()), [menu[name] for name in case.right if name]
         for number, columns in enumerate(_menus(own, wanted, tools, draw)):
@@ -88,7 +84,7 @@ def make_batch(cases: Sequence[Case], tokenize, draw: random.Random) -> Batch:
         torch.arange(tools),
         torch.tensor(tool_tokens),
         torch.from_numpy(slots),
-        torch.tensor([step_flags(each) for each in conversations], dtype=torch.float32),
+        torch.tensor([LAYOUT.facts_of_step(each) for each in conversations], dtype=torch.float32),
         *map(torch.from_numpy, (calls, offered, right)),
         encoded,
     )

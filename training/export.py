@@ -9,9 +9,9 @@ import numpy as np
 import onnx
 import torch
 
-from runnerup.models.local.inputs import CALL_FLAGS, PHASES, STEP_FLAGS, TOOL_TOKENS
+from runnerup.models.local.inputs import PHASES
 from training.encoder_graph import OPSET, encoder_graph
-from training.network import SLOTS, WIDTH, Network, Summariser
+from training.network import CALL_FLAGS, SLOTS, STEP_FLAGS, TOOL_TOKENS, WIDTH, Network, Summariser
 
 _COARSENESS = 0.6
 """The rounding step of a matrix's update, in standard deviations. It packs to about 3 bits."""

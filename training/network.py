@@ -6,11 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from runnerup.models.local.inputs import CALL_FLAGS, STEP_FLAGS, TOOL_TOKENS, Kind, Slots
+from runnerup.models.local.bundle import newest
+from runnerup.models.local.inputs import Kind
 
-WIDTH, HEADS = 384, 12
+LAYOUT = newest().layout
+WIDTH, TOOL_TOKENS, HEADS = LAYOUT.width, LAYOUT.tool_tokens, 12
 KEY, DIGEST, FACTS, WEIGHTINGS = 96, 64, 32, 2
-SLOTS = len(Slots._fields)
+SLOTS, STEP_FLAGS, CALL_FLAGS = map(len, (LAYOUT.slots, LAYOUT.step_facts, LAYOUT.tool_facts))
 STATE, HIDDEN, MATCHES = 128, 128, 2 + 2 * WEIGHTINGS
 _SUMMARY = [WIDTH, WIDTH, DIGEST, FACTS]
 _SHARPNESS, _SCALE = 20.0, 15.0

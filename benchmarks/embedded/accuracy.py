@@ -18,7 +18,6 @@ from runnerup.analysis.fitting.fit import fit
 from runnerup.analysis.fitting.scores import score
 from runnerup.formats.tools import read_tools
 from runnerup.models import local
-from runnerup.models.local.fitted import Head
 from runnerup.selection import NO_TOOL, Message, Step, option_name
 from runnerup.settings import Settings
 from training.cases import Case, converted_cases, held_out_cases, written_cases
@@ -110,7 +109,7 @@ def print_fitted(sets: dict[str, list[Case]], model) -> None:
                     taught += [Example(c.step, key, right_names(c)[0]) for c in conversations[key]]
                 else:
                     tested += conversations[key]
-            fitted = model.with_head(Head(fit(taught[:LABELS], model, labelled=True).file))
+            fitted = model.with_file(fit(taught[:LABELS], model, labelled=True).file)
             before += [model.decide_on(case.step, readings[id(case.step)]) for case in tested]
             after += [fitted.decide_on(case.step, readings[id(case.step)]) for case in tested]
             expected += map(right_names, tested)

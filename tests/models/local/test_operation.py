@@ -5,8 +5,8 @@ import sys
 import huggingface_hub
 import pytest
 
-from runnerup.models.local.files import BASES, fetch
-from runnerup.models.local.weights import trained_file
+from runnerup.models.local.bundle import newest
+from runnerup.models.local.files import fetch
 from runnerup.selection import DecisionError
 from tests.support.programs import run
 
@@ -99,7 +99,7 @@ def test_a_cache_that_cannot_be_written_is_not_blamed_on_the_network(tmp_path, m
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
 
     with pytest.raises(DecisionError, match=r"cannot be saved .*Read-only file system.*HF_HOME"):
-        fetch()
+        fetch(newest().base)
 
 
 def test_each_encoder_may_have_a_subfolder(encoder_files, tmp_path):
@@ -108,12 +108,12 @@ def test_each_encoder_may_have_a_subfolder(encoder_files, tmp_path):
     for path in encoder_files:
         (own / path.name).symlink_to(path)
 
-    assert {path.parent for path in fetch(str(tmp_path))} == {own}
+    assert {path.parent for path in fetch(newest().base, str(tmp_path))} == {own}
 
 
-@pytest.mark.parametrize("encoder", BASES)
+@pytest.mark.parametrize("encoder", ["english", "multilingual"])
 def test_what_ships_stays_under_ten_megabytes(encoder):
-    assert trained_file(encoder).stat().st_size < 10_000_000
+    assert newest(encoder).weights.stat().st_size < 10_000_000
 
 
 @pytest.fixture(autouse=True)
@@ -124,11 +124,11 @@ def telemetry_is_not_inherited(monkeypatch):
 def test_a_folder_names_the_file_that_is_missing_or_altered(folder):
     (folder / "tokenizer.json").unlink()
     with pytest.raises(DecisionError, match=r"has no tokenizer\.json; fill .* `hf download "):
-        fetch(str(folder))
+        fetch(newest().base, str(folder))
 
     (folder / "tokenizer.json").write_text("{}")
     with pytest.raises(DecisionError, match=r"tokenizer\.json has the wrong checksum"):
-        fetch(str(folder))
+        fetch(newest().base, str(folder))
 
 
 def test_a_damaged_cache_is_replaced_and_a_wrong_download_refused(
@@ -143,8 +143,8 @@ def test_a_damaged_cache_is_replaced_and_a_wrong_download_refused(
 
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: str(damaged))
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    assert fetch() == encoder_files
+    assert fetch(newest().base) == encoder_files
 
     served["tokenizer.json"] = damaged
     with pytest.raises(DecisionError, match=r"download .* has the wrong checksum"):
-        fetch()
+        fetch(newest().base)

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 import runnerup
 from runnerup.formats.tools import read_tools
 from runnerup.models import local
+from runnerup.models.local.bundle import newest
 from runnerup.models.local.files import fetch
 from runnerup.models.local.language import is_foreign
 from runnerup.models.local.model import LocalModel
@@ -76,7 +77,7 @@ def test_the_request_may_come_before_or_after_pasted_context(layout):
 
 def test_many_steps_at_once_get_the_decisions_that_each_gets_alone():
     def fresh_model():
-        return LocalModel.load("english", fetch(), threads=1)
+        return LocalModel.load(newest(), fetch(newest().base), threads=1)
 
     tools = read_tools(TOOLS).tools
     texts = [f"{start} {n}" for start in ("Refund ticket", "Weather in", "Hi") for n in range(30)]

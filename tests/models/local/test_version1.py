@@ -30,15 +30,13 @@ def test_its_identity_is_unchanged_whatever_the_encoder_setting():
     assert local.load(settings).identity == RECORDED["identity"]
 
 
-def test_a_folder_filled_for_that_release_still_decides_and_says_what_to_add(tmp_path, caplog):
-    for path in fetch(base=VERSION_1_BASE):
+def test_a_folder_filled_for_that_release_serves_its_files_and_says_what_else_to_add(tmp_path):
+    for path in fetch(VERSION_1_BASE):
         (tmp_path / path.name).symlink_to(path)
-    settings = Settings(encoder_dir=str(tmp_path))
+    folder = str(tmp_path)
 
-    local.fetch_files(settings)
-    model = local.load(settings)
+    fitted = local.load(Settings(model=ModelSpec("local", str(FITTED)), encoder_dir=folder))
 
-    assert model.identity != local.load(Settings()).identity
-    assert "hf download sentence-transformers/" in caplog.text
-    with pytest.raises(DecisionError, match=r"has no model\.safetensors"):
-        local.load_unfitted(settings)
+    assert fitted.identity == RECORDED["identity"]
+    with pytest.raises(DecisionError, match=r"no model\.safetensors.*hf download sentence-trans"):
+        local.load(Settings(encoder_dir=folder))

@@ -78,7 +78,7 @@ def fit(
     after = list(before)
     for fold, weights in learned.items():
         others = [each for other, found in scored.items() if other != fold for each in found]
-        fitted = model.with_head(weights.head(_sharpness(others)))
+        fitted = model.with_file(weights.head(_sharpness(others)).file)
         for number in folds[fold]:
             after[number] = fitted.decide_on(examples[number].step, readings[number])
 

@@ -42,23 +42,24 @@ class TrainingExample:
 
 @dataclass(frozen=True, slots=True)
 class Weights:
-    blank: FittedFile
+    blank: Head
     shared: Array
     own: Array
 
     def head(self, sharpness: float = 1.0) -> Head:
-        return Head.of(self.blank, self.shared * sharpness, self.own * sharpness)
+        return Head.of(
+            self.blank.file, self.blank.layout, self.shared * sharpness, self.own * sharpness
+        )
 
 
 def learn(samples: Sequence[TrainingExample], model: LocalModel, *, labelled: bool) -> Weights:
-    blank = _blank_file(samples, model, labelled)
-    layout = Head.of(blank)
+    blank = Head.of(_blank_file(samples, model, labelled), model.bundle.layout)
     situations, inputs, columns, right = [], [], [], []
     for sample in samples:
-        found = layout.columns_of(sample.step)
+        found = blank.columns_of(sample.step)
         known = found != UNKNOWN
         if sample.right[known].any():
-            situations.append(situation(sample.reading, layout.columns))
+            situations.append(situation(sample.reading, blank.columns, blank.layout))
             inputs.append(option_inputs(sample.step, sample.reading, sample.unfitted)[known])
             columns.append(found[known])
             right.append(sample.right[known])
@@ -69,7 +70,7 @@ def learn(samples: Sequence[TrainingExample], model: LocalModel, *, labelled: bo
         np.concatenate(columns),
         np.concatenate(right),
         sizes,
-        len(layout.columns) + 1,
+        len(blank.columns) + 1,
     )
     return Weights(blank, shared, own)
 
@@ -99,8 +100,8 @@ def _blank_file(
         phases=sorted(p for p, count in phases.items() if count >= min(_FEWEST_IN_PHASE, notable)),
         other_languages=foreign >= _FEWEST_IN_OTHER_LANGUAGES,
         weights=b"",
-        encoder=model.encoder,
-        method=model.method,
+        encoder=model.bundle.encoder,
+        method=model.bundle.method,
     )
 
 

@@ -2,21 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-from runnerup.diagnostics import warn
 from runnerup.model_kinds import LOCAL, ModelSpec
-from runnerup.models.local.files import (
-    BASES,
-    VERSION_1_BASE,
-    download_command,
-    fetch,
-    has_weights,
-    is_cached,
-)
+from runnerup.models.local.bundle import Bundle, bundles, newest
+from runnerup.models.local.files import VERSION_1_BASE, fetch, is_cached
 from runnerup.models.local.fitted_file import FittedFile, damaged, fitted_elsewhere, read_fitted
 from runnerup.models.local.guard import no_fork
 from runnerup.models.local.inputs import phase_of
@@ -27,7 +20,6 @@ if TYPE_CHECKING:
     from runnerup.models.local.model import LocalModel
     from runnerup.models.local.version1.model import LocalModel as Version1Model
 
-_Head = TypeVar("_Head")
 _last_read: dict[str, FittedFile | None] = {}
 """By path, so that the gate goes by the file that was loaded. `None` for an unusable one."""
 
@@ -37,20 +29,12 @@ def load(settings: Settings) -> LocalModel | Version1Model:
     if path:
         _last_read[path], model = _fitted(path, _stamp(path), *place)
         return model
-    if _has_only_version_1(settings):
-        warn(
-            "old encoder folder",
-            "RUNNERUP_ENCODER_DIR holds only the files of runnerup 0.1.0, so its less accurate "
-            f"model decides. Add today's with `{download_command(BASES[settings.encoder])}`.",
-            once=True,
-        )
-        return _version_1(*place)
     return load_unfitted(settings)
 
 
 def load_unfitted(settings: Settings) -> LocalModel:
     """The model that `fit` starts from."""
-    return _unfitted(settings.encoder, settings.encoder_dir, settings.encoder_threads)
+    return _unfitted(newest(settings.encoder), settings.encoder_dir, settings.encoder_threads)
 
 
 def destination(settings: Settings) -> str:
@@ -61,13 +45,11 @@ def fetch_files(settings: Settings) -> None:
     """Download what these settings need, if they name the embedded model."""
     if settings.model.kind != LOCAL.kind:
         return
-    if settings.model.name:
-        encoder = read_fitted(settings.model.name).encoder
-    else:
-        encoder = "" if _has_only_version_1(settings) else settings.encoder
-    base = BASES.get(encoder, VERSION_1_BASE)
+    path = settings.model.name
+    bundle = _bundle_of(read_fitted(path), path) if path else newest(settings.encoder)
+    base = bundle.base if bundle else VERSION_1_BASE
     if settings.encoder_dir or not is_cached(base):
-        fetch(settings.encoder_dir, base)
+        fetch(base, settings.encoder_dir)
 
 
 def why_unfitted(spec: ModelSpec, tools: Sequence[Tool]) -> str | None:
@@ -101,12 +83,14 @@ def _file_at(path: str) -> FittedFile | None:
     return _last_read[path]
 
 
-def _has_only_version_1(settings: Settings) -> bool:
-    """A machine with no network, set up for 0.1.0, must not lose its decisions in an upgrade."""
-    folder = settings.encoder_dir
-    if not folder or settings.encoder != "english":
-        return False
-    return has_weights(folder, VERSION_1_BASE) and not has_weights(folder, BASES["english"])
+def _bundle_of(fitted: FittedFile, path: str) -> Bundle | None:
+    """`None` for a file of runnerup 0.1.0, whose scorer was not a trained network."""
+    if not fitted.method:
+        return None
+    for bundle in bundles(fitted.encoder):
+        if bundle.method == fitted.method:
+            return bundle
+    raise fitted_elsewhere(path)
 
 
 def _stamp(path: str) -> object:
@@ -118,23 +102,22 @@ def _stamp(path: str) -> object:
 
 
 @lru_cache(maxsize=2)
-def _unfitted(encoder: str, folder: str | None, threads: int) -> LocalModel:
-    files = fetch(folder, BASES[encoder])
+def _unfitted(bundle: Bundle, folder: str | None, threads: int) -> LocalModel:
+    files = fetch(bundle.base, folder)
     with no_fork:
         # Imported here, so that fetching the files costs no import of onnxruntime.
         from runnerup.models.local.model import LocalModel
 
-        return LocalModel.load(encoder, files, threads)
+        return LocalModel.load(bundle, files, threads)
 
 
 @lru_cache(maxsize=2)
 def _version_1(folder: str | None, threads: int) -> Version1Model:
-    files = fetch(folder, VERSION_1_BASE)
+    files = fetch(VERSION_1_BASE, folder)
     with no_fork:
-        from runnerup.models.local.version1 import encoder, features, model, unfitted
+        from runnerup.models.local.version1.model import LocalModel
 
-        reader = features.Reader(encoder.Encoder(files, threads))
-        return model.LocalModel(reader, unfitted.shipped_parameters())
+        return LocalModel.load(files, threads)
 
 
 @lru_cache(maxsize=8)
@@ -142,21 +125,9 @@ def _fitted(
     path: str, stamp: object, folder: str | None, threads: int
 ) -> tuple[FittedFile, LocalModel | Version1Model]:
     fitted = read_fitted(path)
-    if not fitted.method:
-        frozen = _version_1(folder, threads)
-        from runnerup.models.local.version1.fitted import Head as Version1Head
-
-        return fitted, frozen.with_head(_head(Version1Head, fitted, path))
-    model = _unfitted(fitted.encoder, folder, threads) if fitted.encoder in BASES else None
-    if model is None or model.method != fitted.method:
-        raise fitted_elsewhere(path)
-    from runnerup.models.local.fitted import Head
-
-    return fitted, model.with_head(_head(Head, fitted, path))
-
-
-def _head(kind: Callable[[FittedFile], _Head], fitted: FittedFile, path: str) -> _Head:
+    bundle = _bundle_of(fitted, path)
+    model = _unfitted(bundle, folder, threads) if bundle else _version_1(folder, threads)
     try:
-        return kind(fitted)
+        return fitted, model.with_file(fitted)
     except ValueError:
         raise damaged(path) from None

@@ -21,28 +21,6 @@ class Base(NamedTuple):
     """Of the weights, then of the tokenizer, by name."""
 
 
-BASES = {
-    "english": Base(
-        "sentence-transformers/all-MiniLM-L12-v2",
-        "a50ef00143b4d5391434df20ae11632588ac25be",
-        {
-            "model.safetensors": (
-                "d2d541e5f101695ae495eacd867a8d025ecfe8f9674fb23aa6cf93cdb60a5542"
-            ),
-            "tokenizer.json": "be50c3628f2bf5bb5e3a7f17b1f74611b2561a3a27eeab05e5aa30f411572037",
-        },
-    ),
-    "multilingual": Base(
-        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
-        {
-            "model.safetensors": (
-                "eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b"
-            ),
-            "tokenizer.json": "2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8",
-        },
-    ),
-}
 VERSION_1_BASE = Base(
     "Xenova/all-MiniLM-L6-v2",
     "751bff37182d3f1213fa05d7196b954e230abad9",
@@ -60,7 +38,7 @@ class EncoderFiles(NamedTuple):
     tokenizer: Path
 
 
-def fetch(folder: str | None = None, base: Base = BASES["english"]) -> EncoderFiles:
+def fetch(base: Base, folder: str | None = None) -> EncoderFiles:
     """The verified files in `folder`, or in the hub's cache, downloading those that it lacks."""
     if folder:
         return EncoderFiles(*(_in_folder(Path(folder), base, name) for name in base.sha256))
@@ -78,10 +56,6 @@ def is_cached(base: Base) -> bool:
             for name in base.sha256
         )
     return False
-
-
-def has_weights(folder: str, base: Base) -> bool:
-    return bool(_candidates(Path(folder), base, next(iter(base.sha256))))
 
 
 def download_command(base: Base) -> str:

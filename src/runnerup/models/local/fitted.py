@@ -9,21 +9,13 @@ import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from runnerup.models.local.fitted_file import FittedFile
-from runnerup.models.local.inputs import (
-    CALL_FLAGS,
-    PHASES,
-    STEP_FLAGS,
-    Slots,
-    Text,
-    called_tools,
-    step_flags,
-)
+from runnerup.models.local.inputs import PHASES, Layout, Text
 from runnerup.models.local.probabilities import softmax
 from runnerup.models.local.reader import Reading
 from runnerup.models.local.session import Array, Vector
@@ -32,52 +24,54 @@ from runnerup.selection import Step
 Columns = NDArray[np.intp]
 UNKNOWN = -1
 
-_DIMENSIONS = 384
 _WORD_BUCKETS = 512
 _WORD = re.compile(r"[^\W\d_]+|\d+|\?")
 _LEAST_PROBABILITY = 1e-4
 _STORED = np.dtype("<f2")
-SHARED_WIDTH = len(PHASES) * (1 + CALL_FLAGS)
 
 
-def situation_width(tools: int) -> int:
-    return 5 * _DIMENSIONS + 3 * _WORD_BUCKETS + STEP_FLAGS + CALL_FLAGS * tools
+def _shapes(layout: Layout, tools: int) -> tuple[int, tuple[int, int]]:
+    """Of the weights that all options share, and of each option's own."""
+    facts = len(layout.step_facts) + len(layout.tool_facts) * tools
+    shared = len(PHASES) * (1 + len(layout.tool_facts))
+    return shared, (5 * layout.width + 3 * _WORD_BUCKETS + facts, tools + 1)
 
 
-def situation(reading: Reading, columns: Mapping[str, int]) -> Vector:
+def situation(reading: Reading, columns: Mapping[str, int], layout: Layout) -> Vector:
     """The step's inputs, which each option weighs in its own way.
 
     Under one penalty on all weights, each factor says how much its part is trusted in advance.
     """
     conversation = reading.conversation
     slots, after = conversation.slots, conversation.phase == "after_result"
-    topic, meaning = _embeddings(reading, "request")
+    embeddings = partial(_embeddings, reading, layout.width)
+    topic, meaning = embeddings("request")
     earlier = ("previous_request", "older_request", "oldest_request")
-    history = np.sum([0.7**age * _embeddings(reading, s)[1] for age, s in enumerate(earlier)], 0)
-    called = np.zeros((CALL_FLAGS, len(columns)))
-    for flags, names in zip(called, called_tools(conversation), strict=True):
+    history = np.sum([0.7**age * embeddings(s)[1] for age, s in enumerate(earlier)], 0)
+    called = np.zeros((len(reading.tool_facts), len(columns)))
+    for flags, names in zip(called, reading.tool_facts, strict=True):
         flags[[columns[name] for name in names if name in columns]] = 1
     parts = (
         topic * (0 if after else 1.4),
         meaning * (0 if after else 1.0),
         meaning * (0.5 if after else 0),
         _unit(history) * 0.7,
-        _embeddings(reading, "reply")[1] * (0 if after else 0.5),
+        embeddings("reply")[1] * (0 if after else 0.5),
         _hashed(None if after else slots.request) * 0.7,
         _hashed(None if after else slots.reply) * 0.8,
         _hashed(slots.result) * 0.5,
-        np.array(step_flags(conversation)) * 0.4,
+        np.array(reading.step_facts) * 0.4,
         called.ravel() * 0.45,
     )
     return np.concatenate(parts, dtype=np.float32)
 
 
-def _embeddings(reading: Reading, slot: str) -> Vector:
+def _embeddings(reading: Reading, width: int, slot: str) -> Vector:
     """A text's topic, which is close to the base encoder's embedding, and its trained meaning."""
-    summary = reading.summaries[Slots._fields.index(slot)]
+    summary = reading.summaries.get(slot)
     if summary is None:
-        return np.zeros((2, _DIMENSIONS), np.float32)
-    return summary[: 2 * _DIMENSIONS].reshape(2, _DIMENSIONS)
+        return np.zeros((2, width), np.float32)
+    return summary[: 2 * width].reshape(2, width)
 
 
 def _hashed(text: Text | None) -> Vector:
@@ -98,10 +92,10 @@ def option_inputs(step: Step, reading: Reading, unfitted: Array) -> Vector:
     It starts with the unfitted score, in the column for this kind of step.
     """
     tools = len(step.tools)
-    by_phase = np.zeros((len(unfitted), 1 + CALL_FLAGS, len(PHASES)), np.float32)
+    by_phase = np.zeros((len(unfitted), 1 + len(reading.tool_facts), len(PHASES)), np.float32)
     current = by_phase[:, :, PHASES.index(reading.conversation.phase)]
     current[:, 0] = np.log(unfitted + _LEAST_PROBABILITY)
-    for flag, names in enumerate(called_tools(reading.conversation), 1):
+    for flag, names in enumerate(reading.tool_facts, 1):
         current[:tools, flag] = [tool.name in names for tool in step.tools] if names else 0
     return by_phase.reshape(len(unfitted), -1)
 
@@ -111,15 +105,22 @@ class Head:
     """In the file, the weights that all options share come first, then each option's own."""
 
     file: FittedFile
+    layout: Layout
 
     @classmethod
-    def of(cls, blank: FittedFile, shared: Array | None = None, own: Array | None = None) -> Head:
+    def of(
+        cls,
+        blank: FittedFile,
+        layout: Layout,
+        shared: Array | None = None,
+        own: Array | None = None,
+    ) -> Head:
         """Fill in a file's weights, with zeros by default."""
-        tools = len(blank.tools)
-        shared = np.zeros(SHARED_WIDTH) if shared is None else shared
-        own = np.zeros((situation_width(tools), tools + 1)) if own is None else own
+        shared_shape, own_shape = _shapes(layout, len(blank.tools))
+        shared = np.zeros(shared_shape) if shared is None else shared
+        own = np.zeros(own_shape) if own is None else own
         packed = np.concatenate([shared, own.ravel()]).astype(_STORED).tobytes()
-        return cls(replace(blank, weights=packed))
+        return cls(replace(blank, weights=packed), layout)
 
     def __post_init__(self) -> None:
         """Raises `ValueError` unless the weights fit the tools."""
@@ -129,9 +130,8 @@ class Head:
     @cached_property
     def _weights(self) -> tuple[Vector, Vector]:
         stored = np.frombuffer(self.file.weights, _STORED).astype(np.float32)
-        tools = len(self.file.tools)
-        own = stored[SHARED_WIDTH:].reshape(situation_width(tools), tools + 1)
-        return stored[:SHARED_WIDTH], own
+        shared, own_shape = _shapes(self.layout, len(self.file.tools))
+        return stored[:shared], stored[shared:].reshape(own_shape)
 
     @cached_property
     def columns(self) -> dict[str, int]:
@@ -147,7 +147,7 @@ class Head:
         shared, own = self._weights
         known = columns != UNKNOWN
         # Unlike `@`, einsum wakes no pool of BLAS threads.
-        by_column = np.einsum("i,ij->j", situation(reading, self.columns), own)
+        by_column = np.einsum("i,ij->j", situation(reading, self.columns, self.layout), own)
         alike = np.einsum("ij,j->i", option_inputs(step, reading, unfitted), shared)
         scores: Array = (alike[known] + by_column[columns[known]]).astype(float)
         return scores

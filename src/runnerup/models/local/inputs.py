@@ -1,12 +1,13 @@
 """Turns a step into the short texts and flags that the model reads, in training and in use.
 
-A change here changes the answers: measure it, and raise `_INPUTS_VERSION` in `model.py`.
+Each generation lists by name the slots and facts that it reads. So add new ones freely, but never
+change one: files that users fitted must decide as they did.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from enum import IntEnum
 from itertools import islice
 from typing import Any, NamedTuple
@@ -57,10 +58,48 @@ PHASES = ("opening", "follow_up", "after_result")
 TOKENS_KEPT = {Kind.USER: (48, 56), Kind.REPLY: (16, 36), Kind.RESULT: (36, 0), Kind.TOOL: (64, 24)}
 """How many from the start and from the end of a text that is too long."""
 
-STEP_FLAGS, CALL_FLAGS = 9, 4
-"""How many `step_flags` and `called_tools` return."""
-TOOL_TOKENS = 32
-"""How many of a tool's first tokens are compared with the conversation's, one by one."""
+STEP_FACTS: Mapping[str, Callable[[Conversation], float]] = {
+    "opening": lambda c: c.phase == "opening",
+    "follow_up": lambda c: c.phase == "follow_up",
+    "after_result": lambda c: c.phase == "after_result",
+    "two_calls_in_turn": lambda c: len(c.calls_in_turn) >= 2,
+    "three_calls_in_turn": lambda c: len(c.calls_in_turn) >= 3,
+    "two_requests_since_call": lambda c: c.requests_since_call >= 2,
+    "three_requests_since_call": lambda c: c.requests_since_call >= 3,
+    "four_requests_since_call": lambda c: c.requests_since_call >= 4,
+    "called_before_turn": lambda c: bool(c.earlier_calls),
+}
+TOOL_FACTS: Mapping[str, Callable[[Conversation, Sequence[Tool]], Collection[str]]] = {
+    "called_last_in_turn": lambda c, _: c.calls_in_turn[-1:],
+    "called_in_turn": lambda c, _: c.calls_in_turn,
+    "called_last_before_turn": lambda c, _: c.earlier_calls[-1:],
+    "called_before_turn": lambda c, _: c.earlier_calls,
+}
+"""Each gives the names of the tools of which it is true."""
+
+
+class Layout(NamedTuple):
+    """What one generation's network reads, in its order."""
+
+    width: int
+    """Of a text's topic, and of its meaning, with which its summary starts."""
+    tool_tokens: int
+    """How many of a tool's first tokens are compared with the conversation's, one by one."""
+    slots: Sequence[str]
+    step_facts: Sequence[str]
+    tool_facts: Sequence[str]
+
+    def texts_of(self, conversation: Conversation) -> list[Text | None]:
+        return [getattr(conversation.slots, slot) for slot in self.slots]
+
+    def facts_of_step(self, conversation: Conversation) -> list[float]:
+        return [STEP_FACTS[fact](conversation) for fact in self.step_facts]
+
+    def facts_of_tools(
+        self, conversation: Conversation, tools: Sequence[Tool]
+    ) -> list[Collection[str]]:
+        return [TOOL_FACTS[fact](conversation, tools) for fact in self.tool_facts]
+
 
 _MESSAGES_READ = 40
 _END_CHARACTERS = 600
@@ -115,25 +154,10 @@ def phase_of(step: Step) -> str:
     return "follow_up" if "user" in roles[:-1] or "tool" in roles else "opening"
 
 
-def step_flags(conversation: Conversation) -> list[float]:
-    return [
-        *(conversation.phase == phase for phase in PHASES),
-        *(len(conversation.calls_in_turn) > count for count in (1, 2)),
-        *(conversation.requests_since_call > count for count in (1, 2, 3)),
-        bool(conversation.earlier_calls),
-    ]
-
-
-def called_tools(conversation: Conversation) -> tuple[Sequence[str], ...]:
-    """Four ways in which a tool may have been called. Each is a flag on that tool."""
-    in_turn, earlier = conversation.calls_in_turn, conversation.earlier_calls
-    return in_turn[-1:], in_turn, earlier[-1:], earlier
-
-
 def tool_text(tool: Tool) -> Text:
     description = tool.description.rpartition(_CREWAI_DESCRIPTION)[2]
     description = " ".join(description[:_END_CHARACTERS].split())[:_DESCRIPTION_CHARACTERS]
-    text = f"{_in_words(tool.name)}: {description}"
+    text = f"{_as_words(tool.name)}: {description}"
     # Optional arguments are left out, or the model waits for them as if they were required.
     if required := ", ".join(_required_arguments(tool.parameters)):
         text += f" Needs: {required[:_ARGUMENT_CHARACTERS]}"
@@ -207,7 +231,7 @@ def _call_text(names: Sequence[str], tools: Sequence[Tool]) -> Text | None:
     return None
 
 
-def _in_words(name: str) -> str:
+def _as_words(name: str) -> str:
     return _WORD_BREAK.sub(" ", name[:_LONGEST_SENTENCE]).strip().lower()
 
 
@@ -221,8 +245,8 @@ def _required_arguments(schema: Mapping[str, Any]) -> Iterator[str]:
         if name not in listed or any(map(_may_be_left_out, forms)):
             continue
         choices = next((f["enum"] for f in forms if isinstance(f.get("enum"), list | tuple)), ())
-        named = [_in_words(choice) for choice in choices if isinstance(choice, str)]
-        yield _in_words(str(name)) + (f" ({' '.join(named[:_CHOICES])})" if named else "")
+        named = [_as_words(choice) for choice in choices if isinstance(choice, str)]
+        yield _as_words(str(name)) + (f" ({' '.join(named[:_CHOICES])})" if named else "")
 
 
 def _forms(argument: object) -> list[Mapping[str, Any]]:

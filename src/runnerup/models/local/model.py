@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,43 +10,38 @@ import numpy as np
 
 from runnerup.diagnostics import warn
 from runnerup.hashing import short_hash
+from runnerup.models.local.bundle import Bundle
 from runnerup.models.local.encoder import Encoder
-from runnerup.models.local.files import BASES, EncoderFiles
+from runnerup.models.local.files import EncoderFiles
 from runnerup.models.local.fitted import Head
+from runnerup.models.local.fitted_file import FittedFile
 from runnerup.models.local.probabilities import Calibration, calibrated, flattened
 from runnerup.models.local.reader import Reader, Reading
 from runnerup.models.local.session import Array, Session
-from runnerup.models.local.weights import trained_file
 from runnerup.selection import Decision, Step
-
-_INPUTS_VERSION = 1  # Raise it with any change to the code that changes the answers.
 
 
 @dataclass
 class LocalModel:
-    encoder: str
-    method: str
-    """Names the trained weights and how they are used. A fitted file holds only for its own."""
+    bundle: Bundle
     reader: Reader
     calibration: Calibration
     head: Head | None = None
 
     def __post_init__(self) -> None:
         fitted = self.head.file.checksum if self.head else ""
-        self.identity = f"local {short_hash(self.method + fitted)}"
+        self.identity = f"local {short_hash(self.bundle.method + fitted)}"
 
     @classmethod
-    def load(cls, encoder: str, files: EncoderFiles, threads: int) -> LocalModel:
-        path = trained_file(encoder)
-        with path.open("rb") as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest()
-        method = short_hash(json.dumps([_INPUTS_VERSION, BASES[encoder].revision, checksum]))
-        with np.load(path) as trained:
-            reader = Reader(Encoder(files, trained, threads), Session(trained["head"].tobytes(), 1))
-            return cls(encoder, method, reader, json.loads(trained["calibration"].tobytes()))
+    def load(cls, bundle: Bundle, files: EncoderFiles, threads: int) -> LocalModel:
+        with np.load(bundle.weights) as trained:
+            head = Session(trained["head"].tobytes(), 1)
+            reader = Reader(Encoder(files, trained, threads), head, bundle.layout)
+            return cls(bundle, reader, json.loads(trained["calibration"].tobytes()))
 
-    def with_head(self, head: Head) -> LocalModel:
-        return replace(self, head=head)
+    def with_file(self, fitted: FittedFile) -> LocalModel:
+        """Raises `ValueError` unless its weights fit its tools."""
+        return replace(self, head=Head(fitted, self.bundle.layout))
 
     def decide(self, step: Step, deadline: float) -> Decision:
         """Never stops at the deadline: tools that it has encoded make the next decision quick."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -12,15 +12,7 @@ import numpy as np
 
 from runnerup.models.local.encoder import Encoder, Encoding
 from runnerup.models.local.guard import no_fork
-from runnerup.models.local.inputs import (
-    TOOL_TOKENS,
-    Conversation,
-    Text,
-    called_tools,
-    read_conversation,
-    step_flags,
-    tool_text,
-)
+from runnerup.models.local.inputs import Conversation, Layout, Text, read_conversation, tool_text
 from runnerup.models.local.language import is_foreign
 from runnerup.models.local.session import Array, Session, Vector
 from runnerup.selection import Step, Tool
@@ -37,8 +29,11 @@ class Reading:
     conversation: Conversation
     scores: Array
     """One for each tool, then one for no tool. Not yet calibrated."""
-    summaries: Sequence[Vector | None]
-    """One for each of the conversation's slots."""
+    summaries: Mapping[str, Vector]
+    """Of the conversation's texts, by slot."""
+    step_facts: Sequence[float]
+    tool_facts: Sequence[Collection[str]]
+    """For each fact, the tools of which it is true."""
     is_foreign: bool
     """Whether the English encoder met another language."""
 
@@ -81,7 +76,8 @@ class _Recent:
 
 
 class Reader:
-    def __init__(self, encoder: Encoder, head: Session) -> None:
+    def __init__(self, encoder: Encoder, head: Session, layout: Layout) -> None:
+        self._layout = layout
         self.vocabulary = encoder.vocabulary
         self._head = head
         self._messages = _Recent(encoder, _CACHED_MESSAGES)
@@ -93,19 +89,22 @@ class Reader:
         for start in range(0, len(steps), _STEPS_AT_ONCE):
             batch = steps[start : start + _STEPS_AT_ONCE]
             conversations = list(map(read_conversation, batch))
-            encodings = self._messages.of([t for c in conversations for t in c.slots if t])
+            texts = [text for c in conversations for text in self._layout.texts_of(c) if text]
+            encodings = self._messages.of(texts)
             for step, conversation in zip(batch, conversations, strict=True):
-                yield self._score(conversation, encodings, self._menu(step.tools))
+                yield self._score(conversation, encodings, step.tools)
 
     def _score(
-        self, conversation: Conversation, encodings: Mapping[Text, Encoding], menu: _Menu
+        self, conversation: Conversation, encodings: Mapping[Text, Encoding], tools: Sequence[Tool]
     ) -> Reading:
-        slots = [encodings[text] if text else None for text in conversation.slots]
+        layout, menu = self._layout, self._menu(tools)
+        slots = [encodings[text] if text else None for text in layout.texts_of(conversation)]
         filled = [number for number, slot in enumerate(slots) if slot]
         present = [slot for slot in slots if slot]
-        called = called_tools(conversation)
-        calls = np.zeros((1, len(menu.summaries), len(called)), np.float32)
-        for flag, names in enumerate(called):
+        step_facts = layout.facts_of_step(conversation)
+        tool_facts = layout.facts_of_tools(conversation, tools)
+        calls = np.zeros((1, len(menu.summaries), len(tool_facts)), np.float32)
+        for flag, names in enumerate(tool_facts):
             calls[0, [menu.positions[name] for name in names if name in menu.positions], flag] = 1
         lengths = [len(slot.tokens) for slot in present]
         inputs = {
@@ -115,7 +114,7 @@ class Reader:
             "tools": menu.summaries,
             "tool_tokens": menu.tokens,
             "slots": np.eye(len(slots), dtype=np.float32)[None, :, filled],
-            "flags": np.array([step_flags(conversation)], np.float32),
+            "flags": np.array([step_facts], np.float32),
             "calls": calls,
             "offered": np.ones((1, 1, len(menu.summaries)), np.float32),
         }
@@ -123,7 +122,9 @@ class Reader:
         return Reading(
             conversation=conversation,
             scores=scores[0, 0].astype(float),
-            summaries=[slot.summary if slot else None for slot in slots],
+            summaries={n: s.summary for n, s in zip(layout.slots, slots, strict=True) if s},
+            step_facts=step_facts,
+            tool_facts=tool_facts,
             is_foreign=menu.is_foreign or self._is_foreign_request(conversation),
         )
 
@@ -145,9 +146,10 @@ class Reader:
     def _index(self, key: _MenuKey) -> _Menu:
         texts = list(map(tool_text, map(Tool, key.names, key.descriptions, key.schemas)))
         encodings = list(map(self._tools.of(texts).__getitem__, texts))
-        tokens = np.zeros((len(texts), TOOL_TOKENS, encodings[0].tokens.shape[1]), np.float32)
+        kept = self._layout.tool_tokens
+        tokens = np.zeros((len(texts), kept, encodings[0].tokens.shape[1]), np.float32)
         for row, encoding in zip(tokens, encodings, strict=True):
-            row[: len(encoding.tokens)] = encoding.tokens[:TOOL_TOKENS]
+            row[: len(encoding.tokens)] = encoding.tokens[:kept]
         return _Menu(
             positions={name: position for position, name in enumerate(key.names)},
             summaries=np.stack([encoding.summary for encoding in encodings]),

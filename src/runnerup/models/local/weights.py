@@ -1,4 +1,4 @@
-"""The encoder's weights: the hub's base model plus the trained update that ships in `trained/`."""
+"""The encoder's weights: the hub's base model plus the trained update in its bundle."""
 
 from __future__ import annotations
 
@@ -14,10 +14,6 @@ from numpy.typing import NDArray
 from runnerup.models.local.session import Tensors, Vector
 
 _ROWS_AT_ONCE = 4096
-
-
-def trained_file(encoder: str) -> Path:
-    return Path(__file__).with_name("trained") / f"{encoder}.npz"
 
 
 class BaseWeights:

@@ -6,10 +6,16 @@ import json
 from collections.abc import Sequence
 
 from runnerup.hashing import short_hash
-from runnerup.models.local.files import VERSION_1_BASE
+from runnerup.models.local.files import VERSION_1_BASE, EncoderFiles
+from runnerup.models.local.fitted_file import FittedFile
+from runnerup.models.local.version1.encoder import Encoder
 from runnerup.models.local.version1.features import Reader, Reading
 from runnerup.models.local.version1.fitted import Head
-from runnerup.models.local.version1.unfitted import Parameters, unfitted_probabilities
+from runnerup.models.local.version1.unfitted import (
+    Parameters,
+    shipped_parameters,
+    unfitted_probabilities,
+)
 from runnerup.models.local.version1.words import Array
 from runnerup.selection import Decision, Message, Step
 
@@ -26,8 +32,13 @@ class LocalModel:
         parts = [_METHOD, VERSION_1_BASE.revision, parameters, fitted]
         self.identity = f"local {short_hash(json.dumps(parts))}"
 
-    def with_head(self, head: Head | None) -> LocalModel:
-        return LocalModel(self.reader, self.parameters, head)
+    @classmethod
+    def load(cls, files: EncoderFiles, threads: int) -> LocalModel:
+        return cls(Reader(Encoder(files, threads)), shipped_parameters())
+
+    def with_file(self, fitted: FittedFile) -> LocalModel:
+        """Raises `ValueError` unless its weights fit its tools."""
+        return LocalModel(self.reader, self.parameters, Head(fitted))
 
     def decide(self, step: Step, deadline: float) -> Decision:
         """Never stops at the deadline: tools that it has indexed make the next decision quick."""
