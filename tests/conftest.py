@@ -8,8 +8,8 @@ import pytest
 from hypothesis import settings
 
 import runnerup
-from runnerup import diagnostics
 from runnerup.cli import main
+from runnerup.support import diagnostics
 from tests.support.harness import Harness
 from tests.support.servers import ChatServer, DecisionServer, OtlpServer
 from tests.support.small_app import SmallApp

@@ -1,8 +1,8 @@
 import pytest
 
 import runnerup
-from runnerup.model_kinds import LOCAL, ModelSpec
 from runnerup.settings import Settings, load_settings, read_settings
+from runnerup.settings.model_kinds import LOCAL, ModelSpec
 
 
 def test_spaces_case_and_empty_values(monkeypatch):

@@ -13,13 +13,13 @@ import random
 from collections import defaultdict
 from pathlib import Path
 
-from runnerup.analysis.fitting.examples import Example
-from runnerup.analysis.fitting.fit import fit
-from runnerup.analysis.fitting.scores import score
 from runnerup.formats.tools import read_tools
 from runnerup.models import local
 from runnerup.selection import NO_TOOL, Message, Step, option_name
 from runnerup.settings import Settings
+from runnerup.teaching.fitting.examples import Example
+from runnerup.teaching.fitting.fit import fit
+from runnerup.teaching.fitting.scores import score
 from training.cases import Case, converted_cases, held_out_cases, written_cases
 from training.public import DEVELOPMENT, TEST, public_cases
 from training.public.dialogues import SGD_FITTED_SERVICES

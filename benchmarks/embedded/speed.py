@@ -15,10 +15,10 @@ from statistics import median
 
 from benchmarks.embedded.accuracy import print_header, print_row
 from runnerup.formats.tools import write_tool
-from runnerup.model_kinds import ModelSpec
 from runnerup.models import local
 from runnerup.selection import Step
 from runnerup.settings import Settings
+from runnerup.settings.model_kinds import ModelSpec
 from training.cases import written_cases
 
 SIZES, MESSAGES, BATCH = (5, 50, 500), 150, 500

@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 import runnerup
 from examples.toy_shop import shop
-from runnerup.hashing import short_hash
+from runnerup.support.hashing import short_hash
 
 SCHEMA = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
 TOOLS = [

@@ -19,11 +19,11 @@ from pathlib import Path
 from opentelemetry.context import Context
 from opentelemetry.trace import INVALID_SPAN_CONTEXT, SpanContext
 
-from runnerup.gate import Plan
-from runnerup.hashing import short_hash
 from runnerup.models import describe
+from runnerup.rules.plan import Plan
 from runnerup.selection import Decision, Message, Outcome, Step, Tool, ToolCall
 from runnerup.settings import Settings
+from runnerup.support.hashing import short_hash
 from runnerup.telemetry.attributes import span_attributes
 from runnerup.telemetry.content import content_attributes
 from runnerup.telemetry.log_file import log_line

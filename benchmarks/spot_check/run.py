@@ -11,10 +11,10 @@ import random
 from statistics import median
 from typing import NamedTuple
 
-from runnerup.analysis.labels.matching import Matched
-from runnerup.analysis.traces.rows import Row
-from runnerup.analysis.verdict.evidence import choose_units
-from runnerup.analysis.verdict.recommendation import recommend
+from runnerup.records.labels.matching import Matched
+from runnerup.records.traces.rows import Row
+from runnerup.report.verdict.evidence import choose_units
+from runnerup.report.verdict.recommendation import recommend
 from runnerup.settings import Settings
 
 PICK, CALL, NEITHER = ("pick",), ("call",), ("neither",)

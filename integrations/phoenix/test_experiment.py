@@ -7,9 +7,9 @@ import pytest
 from phoenix.client import Client
 
 from integrations.support.processes import eventually
-from tests.experiment import script
 from tests.support.judge import JudgeServer
 from tests.support.programs import run
+from tests.trials import script
 
 LANGCHAIN = f"{script.AGENTS}.with_langchain:answer"
 

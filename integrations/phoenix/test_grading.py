@@ -5,8 +5,8 @@ import json
 import pytest
 
 from integrations.support.processes import eventually, request
-from runnerup.analysis.traces import phoenix as reading
 from runnerup.cli import main
+from runnerup.records.traces import phoenix as reading
 from tests.support.judge import JudgeServer, says
 from tests.support.programs import run
 

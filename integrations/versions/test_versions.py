@@ -79,8 +79,8 @@ SETUPS = {
         # What uses the other dependencies.
         tests=(
             *("tests/telemetry", "tests/cli/test_run.py", "tests/models/test_transport.py"),
-            *("tests/analysis/test_sources.py", "tests/analysis/report/test_report.py"),
-            *("tests/experiment/test_measures.py", "tests/models/local"),
+            *("tests/records/test_sources.py", "tests/report/test_report.py"),
+            *("tests/trials/test_measures.py", "tests/models/local"),
             *("integrations/phoenix/test_grading.py", "integrations/phoenix/test_experiment.py"),
             # The toy shop keeps its orders in a context variable, which this LlamaIndex loses.
             "--deselect=tests/cli/test_run.py::"

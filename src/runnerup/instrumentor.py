@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import wrapt
 
-from runnerup.diagnostics import Guard
 from runnerup.frameworks import ADAPTERS
 from runnerup.runtime import engine
 from runnerup.runtime.intercept import shutdown
 from runnerup.runtime.intercept.patching import patches_of
 from runnerup.settings import load_settings
+from runnerup.support.diagnostics import Guard
 from runnerup.telemetry.emitter import Emitter
 from runnerup.telemetry.masks import read_masks
 from runnerup.telemetry.otlp import warn_if_exporter_missing

@@ -13,7 +13,6 @@ from pydantic import TypeAdapter
 
 import runnerup
 from runnerup import DecisionError, models
-from runnerup.model_kinds import ModelSpec
 from runnerup.models.answers import checked
 from runnerup.models.chat import logprobs, stated
 from runnerup.models.chat.clients.common import Reply, Token
@@ -21,6 +20,7 @@ from runnerup.models.hosted.question import Limits, Question
 from runnerup.runtime.scope import in_force
 from runnerup.selection import Message, Step, Tool
 from runnerup.settings import read_settings
+from runnerup.settings.model_kinds import ModelSpec
 from tests.support.chat_models import QuestionServer, completion, message, prompt_of
 from tests.support.loopback import Response
 from tests.support.shop import MESSAGE, TOOLS

@@ -6,9 +6,9 @@ import pytest
 
 import runnerup
 from runnerup.http.addresses import hosted_by
-from runnerup.model_kinds import ModelSpec
 from runnerup.models.hosted import google, openai, typesafe
 from runnerup.settings import Settings
+from runnerup.settings.model_kinds import ModelSpec
 from tests.support.loopback import Response
 from tests.support.servers import DecisionServer
 from tests.support.shop import MESSAGE, TOOLS

@@ -11,13 +11,13 @@ from pathlib import Path
 import pytest
 
 import runnerup
-from runnerup.analysis.experiment.results import ResultsFile
-from runnerup.analysis.labels.reading import read_labels
-from runnerup.analysis.teaching.cases import refuse_edited
-from runnerup.analysis.teaching.teacher import ReplyFile
 from runnerup.cli import main
 from runnerup.models.local.fitted_file import read_fitted
+from runnerup.records.experiment_results import ResultsFile
+from runnerup.records.labels.reading import read_labels
 from runnerup.selection import UsageError
+from runnerup.teaching.teacher.cases import refuse_edited
+from runnerup.teaching.teacher.teacher import ReplyFile
 from tests.support.programs import logged_spans
 
 

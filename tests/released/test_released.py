@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import runnerup
-from runnerup.analysis.experiment.results import ResultsFile
 from runnerup.cli import main
+from runnerup.records.experiment_results import ResultsFile
 from tests.support.programs import logged_spans
 
 RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))

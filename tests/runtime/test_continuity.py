@@ -6,10 +6,10 @@ import json
 
 import pytest
 
-from runnerup.gate import conversation_of
-from runnerup.hashing import short_hash
+from runnerup.rules.plan import conversation_of
 from runnerup.runtime import continuity
 from runnerup.selection import Message, Step
+from runnerup.support.hashing import short_hash
 from tests.conformance.drivers.langchain import LangChainResponses
 from tests.conformance.drivers.openai_agents import AgentsResponses
 from tests.conformance.drivers.sdks import FLAT_TOOLS, Anthropic, OpenAIChat, OpenAIResponses

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from runnerup import models
-from runnerup.model_kinds import LOCAL
+from runnerup.settings.model_kinds import LOCAL
 from tests.conformance.drivers.langchain import LangChainOpenAI
 from tests.support.loopback import Response
 from tests.support.wires import FREE

@@ -4,8 +4,8 @@ import itertools
 import json
 import random
 
-from runnerup.analysis.traces.rows import Row
-from runnerup.hashing import short_hash
+from runnerup.records.traces.rows import Row
+from runnerup.support.hashing import short_hash
 from runnerup.telemetry import names
 
 TOOLS = ("search", "buy", "cancel", "orders")

@@ -4,8 +4,8 @@ import itertools
 import json
 
 from runnerup import Decision
-from runnerup.analysis.traces.sources import read_sources
-from runnerup.hashing import short_hash
+from runnerup.records.traces.sources import read_sources
+from runnerup.support.hashing import short_hash
 from tests.support import shop
 
 MODEL = "python:tests.support.replays:prefer_first"

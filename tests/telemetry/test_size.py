@@ -13,8 +13,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from runnerup import gate
 from runnerup.models import describe
+from runnerup.rules import plan as gate
 from runnerup.selection import Decision, Message, Outcome, Step, Tool, ToolCall
 from runnerup.settings import Settings
 from runnerup.telemetry import emitter

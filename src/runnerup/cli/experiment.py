@@ -12,10 +12,6 @@ import argparse
 from functools import cache
 from pathlib import Path
 
-from runnerup.analysis.common.files import refuse_overwriting, refuse_replacing_data, write_page
-from runnerup.analysis.common.words import clip, count_of
-from runnerup.analysis.experiment.results import ResultsFile, default_path
-from runnerup.analysis.labels.expected import from_json, in_words
 from runnerup.cli import options
 from runnerup.cli.terminal import (
     FRONTEND,
@@ -26,13 +22,17 @@ from runnerup.cli.terminal import (
     say,
     warn,
 )
-from runnerup.experiment import display, stages
-from runnerup.experiment.display import html_page
-from runnerup.experiment.plan import DEFAULT_ARMS, arms_named, schedule
-from runnerup.experiment.publishing import publish
-from runnerup.experiment.runner.pool import WorkerPool
-from runnerup.experiment.scores import score_runs
-from runnerup.experiment.summary import Summary, summarise
+from runnerup.records.experiment_results import ResultsFile, default_path
+from runnerup.records.files.disk import refuse_overwriting, refuse_replacing_data, write_page
+from runnerup.records.labels.expected import from_json, in_words
+from runnerup.support.words import clip, count_of
+from runnerup.trials.experiment import display, stages
+from runnerup.trials.experiment.display import html_page
+from runnerup.trials.experiment.plan import DEFAULT_ARMS, arms_named, schedule
+from runnerup.trials.experiment.publishing import publish
+from runnerup.trials.experiment.scores import score_runs
+from runnerup.trials.experiment.summary import Summary, summarise
+from runnerup.trials.runner.pool import WorkerPool
 
 EXAMPLE = "runnerup experiment cases.csv --agent app.agent:answer --html experiment.html"
 _MESSAGES_SHOWN = 10

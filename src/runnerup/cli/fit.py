@@ -15,29 +15,25 @@ import shlex
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from runnerup.analysis.common.files import (
-    refuse_overwriting,
-    refuse_replacing_data,
-    write_atomically,
-)
-from runnerup.analysis.common.text import Decoder
-from runnerup.analysis.common.words import count_of, percent
-from runnerup.analysis.fitting.examples import (
+from runnerup.cli import fit_teacher, options
+from runnerup.cli.fit_teacher import Sources
+from runnerup.cli.terminal import print_json, print_table, print_verdict, progress, say, warn
+from runnerup.models import local
+from runnerup.records.files.disk import refuse_overwriting, refuse_replacing_data, write_atomically
+from runnerup.records.files.text import Decoder
+from runnerup.records.grades import read_grades
+from runnerup.selection import UsageError
+from runnerup.settings.model_kinds import ModelSpec
+from runnerup.support.words import count_of, percent
+from runnerup.teaching.fitting.examples import (
     Examples,
     add_decisions,
     holds_cases,
     read_case_file,
 )
-from runnerup.analysis.fitting.fit import fit, work_of
-from runnerup.analysis.fitting.summary import Summary, summarise
-from runnerup.analysis.grading.grades import read_grades
-from runnerup.analysis.teaching.agents import read_tool_file
-from runnerup.cli import fit_teacher, options
-from runnerup.cli.fit_teacher import Sources
-from runnerup.cli.terminal import print_json, print_table, print_verdict, progress, say, warn
-from runnerup.model_kinds import ModelSpec
-from runnerup.models import local
-from runnerup.selection import UsageError
+from runnerup.teaching.fitting.fit import fit, work_of
+from runnerup.teaching.fitting.summary import Summary, summarise
+from runnerup.teaching.teacher.agents import read_tool_file
 
 EXAMPLE = "runnerup fit decisions.jsonl --teacher chat:gpt-4.1 --output agent.json"
 

@@ -5,18 +5,18 @@ from __future__ import annotations
 import argparse
 from dataclasses import dataclass, field, replace
 
-from runnerup.analysis.common.fitted_files import cases_beside
-from runnerup.analysis.common.words import count_of
-from runnerup.analysis.fitting.examples import Example
-from runnerup.analysis.grading.grades import Grade
-from runnerup.analysis.grading.planning import CAPTURE_HINT
-from runnerup.analysis.inputs import Inputs
-from runnerup.analysis.teaching.agents import Agent, agents_in
-from runnerup.analysis.teaching.teach import Lesson, steps_to_label, teach
-from runnerup.analysis.teaching.writing import USUAL_OPENINGS
 from runnerup.cli import options
 from runnerup.cli.terminal import FRONTEND, warn
+from runnerup.records.grades import Grade
+from runnerup.records.inputs import Inputs
+from runnerup.report.fitted_files import cases_beside
 from runnerup.selection import UsageError
+from runnerup.support.words import count_of
+from runnerup.teaching.fitting.examples import Example
+from runnerup.teaching.grading.planning import CAPTURE_HINT
+from runnerup.teaching.teacher.agents import Agent, agents_in
+from runnerup.teaching.teacher.teach import Lesson, steps_to_label, teach
+from runnerup.teaching.teacher.writing import USUAL_OPENINGS
 
 _USUAL_LIMIT = 200
 _FLAGS = ("teacher_url", "instructions", "examples", "limit", "cases")

@@ -8,17 +8,17 @@ Run the same command again to resume: no vote is paid for twice.
 import argparse
 from typing import Any
 
-from runnerup.analysis.common.files import refuse_overwriting
-from runnerup.analysis.common.words import count_of
-from runnerup.analysis.grading.annotations import PhoenixGrades
-from runnerup.analysis.grading.grades import DIAGNOSES, GradeFile
-from runnerup.analysis.grading.planning import Store, plan_grading, save_code_checks, tally
-from runnerup.analysis.grading.voting import collect_votes
-from runnerup.analysis.traces.runs import runs_of
-from runnerup.analysis.traces.sources import PHOENIX
 from runnerup.cli import options
 from runnerup.cli.terminal import FRONTEND, print_json, print_table, say, warn
+from runnerup.records.annotations import PhoenixGrades
+from runnerup.records.files.disk import refuse_overwriting
+from runnerup.records.grades import DIAGNOSES, GradeFile
+from runnerup.records.traces.runs import runs_of
+from runnerup.records.traces.sources import PHOENIX
 from runnerup.selection import UsageError
+from runnerup.support.words import count_of
+from runnerup.teaching.grading.planning import Store, plan_grading, save_code_checks, tally
+from runnerup.teaching.grading.voting import collect_votes
 
 EXAMPLE = "runnerup grade decisions.jsonl --labels labels.csv --judge gpt-4.1-mini"
 _DEFAULT_OUTPUT = "grades.jsonl"

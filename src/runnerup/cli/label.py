@@ -7,17 +7,17 @@ command again to resume: no label is paid for twice. Give the result to `runneru
 
 import argparse
 
-from runnerup.analysis.common.files import refuse_overwriting
-from runnerup.analysis.common.words import count_of
-from runnerup.analysis.grading.planning import CAPTURE_HINT
-from runnerup.analysis.report.cautions import cautions
-from runnerup.analysis.report.summary import summarise
-from runnerup.analysis.teaching.label_file import LabelFile, in_labelling_order, label
-from runnerup.analysis.verdict.evidence import choose_units
 from runnerup.cli import options
 from runnerup.cli.next_step import PAGE, command_on_same_decisions, is_unfitted
 from runnerup.cli.terminal import print_json, say, warn
+from runnerup.records.files.disk import refuse_overwriting
+from runnerup.report.figures.cautions import cautions
+from runnerup.report.figures.summary import summarise
+from runnerup.report.verdict.evidence import choose_units
 from runnerup.selection import UsageError
+from runnerup.support.words import count_of
+from runnerup.teaching.grading.planning import CAPTURE_HINT
+from runnerup.teaching.teacher.label_file import LabelFile, in_labelling_order, label
 
 EXAMPLE = "runnerup label decisions.jsonl --teacher chat:gpt-4.1 --output labels.csv"
 _USUAL_LIMIT = 500

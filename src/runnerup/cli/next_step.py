@@ -7,13 +7,13 @@ import math
 import shlex
 from typing import TYPE_CHECKING
 
-from runnerup.analysis.common.words import count_of
 from runnerup.cli.terminal import say
-from runnerup.model_kinds import LOCAL
+from runnerup.settings.model_kinds import LOCAL
+from runnerup.support.words import count_of
 
 if TYPE_CHECKING:
-    from runnerup.analysis.report.build import Report
-    from runnerup.analysis.report.summary import Summary
+    from runnerup.report.build import Report
+    from runnerup.report.figures.summary import Summary
 
 PAGE = "report.html"
 _SELECTING = ("encoding", "since", "until", "setup", "never_force")

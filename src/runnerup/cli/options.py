@@ -7,15 +7,15 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
-from runnerup.analysis.common.text import Decoder
 from runnerup.cli.terminal import FRONTEND, progress, warn
+from runnerup.records.files.text import Decoder
 from runnerup.selection import UsageError
 from runnerup.settings import Settings, read_settings
 
 if TYPE_CHECKING:
-    from runnerup.analysis.grading.judge import Judge
-    from runnerup.analysis.inputs import Inputs
-    from runnerup.analysis.teaching.teacher import Teacher
+    from runnerup.records.inputs import Inputs
+    from runnerup.teaching.grading.judge import Judge
+    from runnerup.teaching.teacher.teacher import Teacher
 
 _SPELLINGS = "Write chat:NAME, anthropic:NAME or litellm:NAME"
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -102,7 +102,7 @@ def add_judge(parser: argparse.ArgumentParser) -> None:
 
 
 def judge_of(arguments: argparse.Namespace) -> Judge | None:
-    from runnerup.analysis.grading.judge import Judge
+    from runnerup.teaching.grading.judge import Judge
 
     if arguments.judge_url and not arguments.judge:
         raise UsageError("--judge-url needs --judge MODEL")
@@ -135,7 +135,7 @@ def add_teacher(parser: argparse.ArgumentParser, *, required: bool = False) -> N
 
 
 def teacher_of(arguments: argparse.Namespace) -> Teacher:
-    from runnerup.analysis.teaching.teacher import ReplyFile, Teacher, connect
+    from runnerup.teaching.teacher.teacher import ReplyFile, Teacher, connect
 
     chat = connect(arguments.teacher, arguments.teacher_url)
     return Teacher(chat, ReplyFile(arguments.output), arguments.concurrency, FRONTEND)
@@ -171,7 +171,7 @@ def read_inputs(
     arguments: argparse.Namespace, sources: list[str], *, content: bool = False
 ) -> Inputs:
     """Read these sources with the labels, time range and setup that `add_sources` asked for."""
-    from runnerup.analysis import inputs
+    from runnerup.records import inputs
 
     return inputs.read_inputs(
         sources,

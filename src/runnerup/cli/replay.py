@@ -9,16 +9,16 @@ import argparse
 import os
 import shlex
 
-from runnerup.analysis.common.files import refuse_overwriting
-from runnerup.analysis.common.words import count_of
-from runnerup.analysis.replay.stages import Job, replay
-from runnerup.analysis.replay.summary import Summary
-from runnerup.analysis.replay.workers import DEFAULT_THREADS
 from runnerup.cli import options
 from runnerup.cli.next_step import PAGE
 from runnerup.cli.terminal import FRONTEND, print_json, say, warn
+from runnerup.records.files.disk import refuse_overwriting
+from runnerup.records.replay.stages import Job, replay
+from runnerup.records.replay.summary import Summary
+from runnerup.records.replay.workers import DEFAULT_THREADS
 from runnerup.selection import UsageError
 from runnerup.settings import FALLBACK, Settings, read_settings, variable
+from runnerup.support.words import count_of
 
 EXAMPLE = "runnerup replay traces.jsonl --output decisions.jsonl"
 _UNLESS_SET = {"capture_content": "log", "timeout": 60}  # No chat call is waiting.

@@ -8,22 +8,22 @@ import argparse
 from collections.abc import Callable, Sequence
 from itertools import chain
 
-from runnerup.analysis.common.files import refuse_overwriting, refuse_replacing_data, write_page
-from runnerup.analysis.common.words import clip, count_of, percent, probability
-from runnerup.analysis.grading.grades import DIAGNOSES, read_grades
-from runnerup.analysis.report import export
-from runnerup.analysis.report.build import Report, build_report
-from runnerup.analysis.report.excerpts import Excerpts
-from runnerup.analysis.report.export import refuse_filled_in
-from runnerup.analysis.report.listing import choose_listing
-from runnerup.analysis.report.page import report_page
-from runnerup.analysis.report.summary import Summary
-from runnerup.analysis.report.suspicious import KINDS, Suspicious
-from runnerup.analysis.traces.rows import Row
-from runnerup.analysis.traces.sources import Reading, garbage_collection_paused, read_again
 from runnerup.cli import options
 from runnerup.cli.next_step import command_on_same_decisions, show_after_report
 from runnerup.cli.terminal import print_json, print_table, print_verdict, progress, say, warn
+from runnerup.records.files.disk import refuse_overwriting, refuse_replacing_data, write_page
+from runnerup.records.grades import DIAGNOSES, read_grades
+from runnerup.records.traces.rows import Row
+from runnerup.records.traces.sources import Reading, garbage_collection_paused, read_again
+from runnerup.report import export
+from runnerup.report.build import Report, build_report
+from runnerup.report.excerpts import Excerpts
+from runnerup.report.export import refuse_filled_in
+from runnerup.report.figures.summary import Summary
+from runnerup.report.findings.suspicious import KINDS, Suspicious
+from runnerup.report.page.listing import choose_listing
+from runnerup.report.page.report_page import report_page
+from runnerup.support.words import clip, count_of, percent, probability
 
 EXAMPLE = "runnerup report decisions.jsonl --labels labels.csv --html report.html"
 _SHOWN = 3

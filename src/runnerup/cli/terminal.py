@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from runnerup.analysis.common.frontend import Frontend
 from runnerup.formats.fields import printable
+from runnerup.support.frontend import Frontend
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from runnerup.analysis.verdict.recommendation import Recommendation
+    from runnerup.report.verdict.recommendation import Recommendation
 
 _GAP, _NARROWEST = 2, 16
 _VERDICT_STYLES = {

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from runnerup.diagnostics import warn
 from runnerup.formats.fields import get
 from runnerup.formats.providers.chat_completions import FinishReasonFixer
 from runnerup.formats.reply import Reply
 from runnerup.frameworks.common import bodies, sdk_results
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, PatchPoint, Shape
+from runnerup.support.diagnostics import warn
 
 _APIS = {
     "/chat/completions": bodies.CHAT_COMPLETIONS,

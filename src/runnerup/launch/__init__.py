@@ -6,12 +6,12 @@ import os
 from functools import partial
 from pathlib import Path
 
-from runnerup.diagnostics import Guard, HostGuard
 from runnerup.instrumentor import RunnerupInstrumentor, when_a_framework_is_imported
 from runnerup.launch import console, metrics, silence, tracing
 from runnerup.runtime.intercept import sigterm
 from runnerup.runtime.recording.recorder import on_first_use
 from runnerup.settings import read_settings, variable
+from runnerup.support.diagnostics import Guard, HostGuard
 from runnerup.telemetry import export_variables
 from runnerup.telemetry.emitter import FallbackProviders, listeners
 

@@ -11,10 +11,10 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
 
-from runnerup.diagnostics import HostGuard
-from runnerup.forking import ForkGuard
-from runnerup.greenlets import on_a_real_thread
 from runnerup.runtime.limits import Limits
+from runnerup.support.diagnostics import HostGuard
+from runnerup.support.forking import ForkGuard
+from runnerup.support.greenlets import on_a_real_thread
 
 _USUAL_IMPORT_SECONDS = 5.0
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING
 
-from runnerup.diagnostics import HostGuard, warn
+from runnerup.support.diagnostics import HostGuard, warn
 from runnerup.telemetry import otlp
 
 if TYPE_CHECKING:

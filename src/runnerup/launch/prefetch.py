@@ -9,10 +9,10 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from pathlib import Path
 
-from runnerup.model_kinds import LOCAL
 from runnerup.models.local import fetch_files
 from runnerup.selection import DecisionError
 from runnerup.settings import Settings
+from runnerup.settings.model_kinds import LOCAL
 
 _FIRST_SIGN_SECONDS = 1.0
 _STALL_SECONDS = 15.0

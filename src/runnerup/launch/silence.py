@@ -13,13 +13,13 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from runnerup.diagnostics import Guard
 from runnerup.frameworks import ADAPTERS
 from runnerup.launch import console
 from runnerup.launch.unseen import UNSEEN
 from runnerup.runtime import engine
 from runnerup.runtime.intercept import sigterm
 from runnerup.runtime.recording.recorder import on_first_use, recorder
+from runnerup.support.diagnostics import Guard
 
 _LAUNCHED = "_RUNNERUP_LAUNCHED_PID"
 _OUTERMOST = "_RUNNERUP_OUTERMOST_PID"

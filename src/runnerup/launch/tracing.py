@@ -13,12 +13,12 @@ from typing import Any
 from opentelemetry import trace
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 
-from runnerup.diagnostics import warn
 from runnerup.formats.fields import is_a
 from runnerup.launch import propagation
 from runnerup.launch.exporting import DeferredProcessor
 from runnerup.runtime.recording.recorder import on_first_use
 from runnerup.settings import without_secrets
+from runnerup.support.diagnostics import warn
 from runnerup.telemetry import names, otlp
 from runnerup.telemetry.emitter import FallbackProviders, listeners
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Protocol
 
-from runnerup.model_kinds import KINDS, ModelSpec
 from runnerup.models.answers import checked
 from runnerup.selection import Decision, Step
 from runnerup.settings import Settings
+from runnerup.settings.model_kinds import KINDS, ModelSpec
 
 
 class Model(Protocol):

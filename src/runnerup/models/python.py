@@ -11,10 +11,10 @@ from collections.abc import Awaitable, Callable
 from functools import cache
 from typing import Any
 
-from runnerup.importing import NotFound, import_object
 from runnerup.models.answers import invalid_reply, raised, too_slow
 from runnerup.selection import Decision, DecisionError, Outcome, Step
 from runnerup.settings import Settings
+from runnerup.support.importing import NotFound, import_object
 
 # On our threads these end only the user's code, not the program.
 _FAILURES = (Exception, SystemExit, asyncio.CancelledError)

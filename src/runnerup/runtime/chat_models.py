@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from runnerup.diagnostics import warn
 from runnerup.runtime.adapter import ChatRequest
+from runnerup.support.diagnostics import warn
 
 _PAUSE_SECONDS = 3600.0
 _OUTAGE_SECONDS = 60.0

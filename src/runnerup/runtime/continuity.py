@@ -12,10 +12,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 from runnerup.formats.fields import clip_middle
-from runnerup.gate import conversation_of
-from runnerup.hashing import short_hash
+from runnerup.rules.plan import conversation_of
 from runnerup.runtime.adapter import ChatRequest, ServerHistory
 from runnerup.selection import Message, Step, ToolCall
+from runnerup.support.hashing import short_hash
 
 _MAX_CALLS = 10_000
 _MAX_BYTES = 16_000_000

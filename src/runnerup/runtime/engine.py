@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 
-from runnerup.diagnostics import warn
 from runnerup.formats.fields import printable
-from runnerup.gate import matches
 from runnerup.models.local import is_unseen_kind, why_unfitted
+from runnerup.rules.plan import matches
 from runnerup.runtime.chat_models import ChatModels
 from runnerup.runtime.continuity import Continuity
 from runnerup.runtime.deciding.decider import Decider
@@ -15,6 +14,7 @@ from runnerup.runtime.limits import Limits
 from runnerup.runtime.run_memory import RunMemory
 from runnerup.selection import Step, Tool
 from runnerup.settings import Settings
+from runnerup.support.diagnostics import warn
 from runnerup.telemetry.emitter import Emitter
 
 _MAX_DECIDERS = 64

@@ -7,9 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from runnerup import gate
-from runnerup.diagnostics import warn
 from runnerup.formats.reply import Reply
+from runnerup.rules import plan as gate
 from runnerup.runtime import scope
 from runnerup.runtime.adapter import Call, ChatRequest, Method, PatchPoint, Shape
 from runnerup.runtime.chat_models import ChatModel
@@ -17,6 +16,7 @@ from runnerup.runtime.delivery.results import END, Delivery, Observer, Sink
 from runnerup.runtime.recording.open_record import OpenRecord
 from runnerup.runtime.run_memory import Recollection
 from runnerup.selection import Decision, Message, Outcome
+from runnerup.support.diagnostics import warn
 
 
 @dataclass(slots=True)

@@ -12,7 +12,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from runnerup.gate import conversation_of
+from runnerup.rules.plan import conversation_of
 from runnerup.selection import Message, Step, ToolCall
 
 FORCES_IF_MAYBE_A_NEW_TURN = 3

@@ -11,8 +11,8 @@ from opentelemetry.context import Context
 from opentelemetry.metrics import MeterProvider, get_meter_provider
 from opentelemetry.trace import Span, StatusCode, TracerProvider
 
-from runnerup.diagnostics import Guard, HostGuard
 from runnerup.settings import Settings
+from runnerup.support.diagnostics import Guard, HostGuard
 from runnerup.telemetry import log_file, names
 from runnerup.telemetry.attributes import span_attributes
 from runnerup.telemetry.batch_budget import BatchBudget, encoded_size

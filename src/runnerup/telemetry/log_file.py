@@ -14,9 +14,9 @@ from typing import Any
 
 from opentelemetry.trace import SpanContext
 
-from runnerup.diagnostics import warn
 from runnerup.formats.fields import to_json
-from runnerup.greenlets import on_a_real_thread
+from runnerup.support.diagnostics import warn
+from runnerup.support.greenlets import on_a_real_thread
 from runnerup.telemetry import names
 from runnerup.telemetry.record import Record
 from runnerup.version import __version__

@@ -9,7 +9,7 @@ from importlib.metadata import EntryPoint, entry_points
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from runnerup.diagnostics import warn
+from runnerup.support.diagnostics import warn
 from runnerup.telemetry import export_variables
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from runnerup.gate import Plan
 from runnerup.models import ModelInfo
+from runnerup.rules.plan import Plan
 from runnerup.selection import NO_TOOL, Decision, DecisionError, Message, Outcome, option_name
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 
 from runnerup.formats.fields import to_json
-from runnerup.hashing import short_hash
 from runnerup.selection import Tool
+from runnerup.support.hashing import short_hash
 
 _MAX_REMEMBERED = 256
 _remembered: dict[tuple[str, ...], tuple[object, str]] = {}

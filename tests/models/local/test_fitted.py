@@ -7,11 +7,11 @@ from langchain_openai import ChatOpenAI
 
 import runnerup
 from runnerup.formats.tools import read_tools
-from runnerup.model_kinds import ModelSpec
 from runnerup.models import local
 from runnerup.models.local.fitted_file import read_fitted
 from runnerup.selection import DecisionError
 from runnerup.settings import Settings
+from runnerup.settings.model_kinds import ModelSpec
 from tests.support import kennel
 from tests.support.kennel import TOOLS, talk, tool
 

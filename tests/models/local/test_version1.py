@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 import runnerup
-from runnerup.model_kinds import ModelSpec
 from runnerup.models import local
 from runnerup.models.local.files import VERSION_1_BASE, fetch
 from runnerup.selection import DecisionError
 from runnerup.settings import Settings
+from runnerup.settings.model_kinds import ModelSpec
 
 FITTED = Path(__file__).with_name("kennel-version-1.json")
 RECORDED = json.loads(FITTED.with_name("kennel-version-1-answers.json").read_bytes())

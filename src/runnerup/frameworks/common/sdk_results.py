@@ -8,11 +8,11 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from typing import Any
 
-from runnerup.diagnostics import Guard
 from runnerup.formats.fields import get
 from runnerup.frameworks.common.rewinding import copy_of
 from runnerup.runtime.delivery.proxies import ClosingProxy, StreamObject, is_stream
 from runnerup.runtime.delivery.results import END, BrokenReply, Delivery, Observer
+from runnerup.support.diagnostics import Guard
 
 _OBSERVING = Guard("observing an SDK's result")
 

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from runnerup.diagnostics import warn
 from runnerup.http.connections import HttpError
 from runnerup.models.hosted.question import Limits, Question
 from runnerup.selection import Step
 from runnerup.settings import FEWEST_INPUT_TOKENS, Settings
+from runnerup.support.diagnostics import warn
 
 Answer = TypeVar("Answer")
 

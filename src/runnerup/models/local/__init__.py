@@ -7,7 +7,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runnerup.model_kinds import LOCAL, ModelSpec
 from runnerup.models.local.bundle import Bundle, bundles, newest
 from runnerup.models.local.files import VERSION_1_BASE, fetch, is_cached
 from runnerup.models.local.fitted_file import FittedFile, damaged, fitted_elsewhere, read_fitted
@@ -15,6 +14,7 @@ from runnerup.models.local.guard import no_fork
 from runnerup.models.local.inputs import phase_of
 from runnerup.selection import DecisionError, Step, Tool
 from runnerup.settings import Settings
+from runnerup.settings.model_kinds import LOCAL, ModelSpec
 
 if TYPE_CHECKING:
     from runnerup.models.local.model import LocalModel

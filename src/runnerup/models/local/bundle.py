@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from runnerup.hashing import short_hash
 from runnerup.models.local.files import Base
 from runnerup.models.local.inputs import Layout
+from runnerup.support.hashing import short_hash
 
 GENERATIONS = Path(__file__).with_name("generations")
 

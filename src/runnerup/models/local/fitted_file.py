@@ -14,8 +14,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from runnerup.hashing import short_hash
 from runnerup.selection import DecisionError, Tool
+from runnerup.support.hashing import short_hash
 
 VERSION = 2
 _MARK = "runnerup_fitted"

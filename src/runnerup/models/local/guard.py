@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import atexit
 
-from runnerup.forking import ForkGuard
+from runnerup.support.forking import ForkGuard
 
 no_fork = ForkGuard(timeout=5)
 """Around imports and calls into onnxruntime, whose locks a forked child could never take."""

@@ -8,8 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from runnerup.diagnostics import warn
-from runnerup.hashing import short_hash
 from runnerup.models.local.bundle import Bundle
 from runnerup.models.local.encoder import Encoder
 from runnerup.models.local.files import EncoderFiles
@@ -19,6 +17,8 @@ from runnerup.models.local.probabilities import Calibration, calibrated, flatten
 from runnerup.models.local.reader import Reader, Reading
 from runnerup.models.local.session import Array, Session
 from runnerup.selection import Decision, Step
+from runnerup.support.diagnostics import warn
+from runnerup.support.hashing import short_hash
 
 
 @dataclass

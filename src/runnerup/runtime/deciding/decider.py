@@ -12,10 +12,6 @@ from functools import partial
 from typing import TypeVar
 
 from runnerup import models
-from runnerup.diagnostics import warn
-from runnerup.forking import ForkGuard
-from runnerup.greenlets import on_a_real_thread
-from runnerup.model_kinds import LOCAL
 from runnerup.models.answers import raised, too_slow
 from runnerup.runtime.deciding import preloading
 from runnerup.runtime.deciding.breaker import Breaker
@@ -24,6 +20,10 @@ from runnerup.runtime.deciding.pool import Pool
 from runnerup.runtime.limits import Limits
 from runnerup.selection import Decision, DecisionError, Outcome, Step
 from runnerup.settings import Settings
+from runnerup.settings.model_kinds import LOCAL
+from runnerup.support.diagnostics import warn
+from runnerup.support.forking import ForkGuard
+from runnerup.support.greenlets import on_a_real_thread
 
 T = TypeVar("T")
 

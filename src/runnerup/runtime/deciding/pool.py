@@ -10,8 +10,8 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
-from runnerup.diagnostics import Guard
 from runnerup.runtime.scope import own_work
+from runnerup.support.diagnostics import Guard
 
 _IDLE_SECONDS = 30.0
 _PAUSE_SECONDS = 0.005

@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from runnerup.diagnostics import Guard
 from runnerup.runtime.scope import own_work
+from runnerup.support.diagnostics import Guard
 
 _POLL_SECONDS = 0.02
 _QUIET_POLLS = 3

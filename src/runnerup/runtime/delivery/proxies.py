@@ -6,9 +6,9 @@ import weakref
 from collections.abc import AsyncIterator, Awaitable
 from typing import TYPE_CHECKING, Any
 
-from runnerup.diagnostics import Guard
 from runnerup.runtime.delivery.results import END, Delivery, Observer
 from runnerup.runtime.delivery.streams import Chunks
+from runnerup.support.diagnostics import Guard
 
 if TYPE_CHECKING:
 

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from runnerup.diagnostics import Guard
+from runnerup.support.diagnostics import Guard
 
 END: Any = object()
 

@@ -9,9 +9,8 @@ from typing import Any
 
 from opentelemetry import context, trace
 
-from runnerup import gate
-from runnerup.diagnostics import Guard
 from runnerup.formats.reply import Reply
+from runnerup.rules import plan as gate
 from runnerup.runtime import scope
 from runnerup.runtime.adapter import Call, ChatRequest, Method, PatchPoint
 from runnerup.runtime.delivery.results import BrokenReply, Sink
@@ -22,6 +21,7 @@ from runnerup.runtime.recording.open_record import OpenRecord, ReadReply
 from runnerup.runtime.reply_tools import as_free_choice
 from runnerup.selection import Arm, Message
 from runnerup.settings import Settings
+from runnerup.support.diagnostics import Guard
 from runnerup.telemetry import names
 
 Sending = Coroutine[Any, Any, tuple[Attempt, Sink]]

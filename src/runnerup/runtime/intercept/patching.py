@@ -11,9 +11,9 @@ from typing import Any
 
 import wrapt
 
-from runnerup.diagnostics import Guard, warn
 from runnerup.runtime.adapter import Adapter, Method
 from runnerup.runtime.intercept.wrappers import wrap, wrap_expecting_a_call
+from runnerup.support.diagnostics import Guard, warn
 
 
 class _Inherited:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import atexit
 from typing import Any
 
-from runnerup.diagnostics import Guard
 from runnerup.runtime.adapter import Method
 from runnerup.runtime.intercept import sigterm
 from runnerup.runtime.intercept.patching import Patch
 from runnerup.runtime.intercept.wrappers import as_function
 from runnerup.runtime.recording.recorder import recorder
+from runnerup.support.diagnostics import Guard
 
 
 def _draining_first(original: Any) -> Method:

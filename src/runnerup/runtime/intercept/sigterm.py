@@ -14,11 +14,11 @@ from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
-from runnerup.diagnostics import Guard
-from runnerup.greenlets import patching_gevent
 from runnerup.runtime.adapter import Method
 from runnerup.runtime.intercept.patching import Patch
 from runnerup.runtime.recording.recorder import recorder
+from runnerup.support.diagnostics import Guard
+from runnerup.support.greenlets import patching_gevent
 
 _RECORDING_SECONDS = 3.0
 _LONGEST_DELAY_SECONDS = 5.0  # Docker kills a container 10 s after it was asked to stop.

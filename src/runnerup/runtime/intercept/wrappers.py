@@ -11,13 +11,13 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from types import FunctionType
 from typing import Any
 
-from runnerup.diagnostics import Guard
 from runnerup.runtime import engine
 from runnerup.runtime.adapter import Call, Method, PatchPoint, Shape
 from runnerup.runtime.delivery.streams import first_chunk_of
 from runnerup.runtime.exchange import StreamCheck
 from runnerup.runtime.intercept import calls
 from runnerup.runtime.scope import expects_a_call, is_off, owned, set_flag
+from runnerup.support.diagnostics import Guard
 
 _LOOKING = Guard("looking for tools in a call")
 

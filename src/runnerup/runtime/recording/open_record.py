@@ -10,14 +10,14 @@ from typing import Any
 from opentelemetry import trace
 from opentelemetry.context import Context
 
-from runnerup import gate
-from runnerup.diagnostics import Guard, warn
 from runnerup.formats.reply import Reply
+from runnerup.rules import plan as gate
 from runnerup.runtime.engine import Engine
 from runnerup.runtime.recording.backlog import Backlog
 from runnerup.runtime.recording.recorder import recorder
 from runnerup.selection import Blocker, Decision, Message, Outcome, Step
 from runnerup.settings import Settings
+from runnerup.support.diagnostics import Guard, warn
 from runnerup.telemetry.record import Record
 
 ReadReply = Callable[[Any, Reply], None]

@@ -10,13 +10,13 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
-from runnerup.diagnostics import Guard, warn
-from runnerup.forking import ForkGuard
-from runnerup.greenlets import let_others_run
 from runnerup.runtime import engine
 from runnerup.runtime.limits import Limits
 from runnerup.runtime.recording.backlog import Backlog
 from runnerup.runtime.scope import owned, set_flag
+from runnerup.support.diagnostics import Guard, warn
+from runnerup.support.forking import ForkGuard
+from runnerup.support.greenlets import let_others_run
 from runnerup.telemetry.emitter import Emitter, listeners
 
 EXIT_SECONDS = 10.0

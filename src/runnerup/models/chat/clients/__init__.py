@@ -6,8 +6,8 @@ Each has `connect(name, root, key, key_setting)` and `route(name, root)`.
 from importlib import import_module
 from typing import Any
 
-from runnerup.model_kinds import ModelSpec
 from runnerup.models.chat.clients.common import Client
+from runnerup.settings.model_kinds import ModelSpec
 
 _MODULES = {"chat": "completions", "anthropic": "anthropic", "litellm": "litellm"}
 

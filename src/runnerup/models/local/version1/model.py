@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
-from runnerup.hashing import short_hash
 from runnerup.models.local.files import VERSION_1_BASE, EncoderFiles
 from runnerup.models.local.fitted_file import FittedFile
 from runnerup.models.local.version1.encoder import Encoder
@@ -18,6 +17,7 @@ from runnerup.models.local.version1.unfitted import (
 )
 from runnerup.models.local.version1.words import Array
 from runnerup.selection import Decision, Message, Step
+from runnerup.support.hashing import short_hash
 
 _METHOD = 2
 _FEWEST_WORDS_ALONE = 3

@@ -1,1 +1,0 @@
-"""After the fact: spans and labels in; grades, a threshold, reports and experiments out."""

@@ -1,1 +1,0 @@
-"""What every command needs: files, tables, statistics and wording."""

@@ -1,1 +1,0 @@
-"""The results file that an experiment leaves behind. `runnerup.experiment` runs one."""

@@ -1,1 +1,0 @@
-"""What `runnerup report` works out, shows and exports."""

@@ -1,0 +1,120 @@
+"""Opening files, gzipped or not, and writing files so that nothing is lost."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import json
+import os
+import re
+import secrets
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, cast
+
+from runnerup.selection import UsageError
+from runnerup.support.frontend import Advance, no_progress
+
+_GZIP = b"\x1f\x8b"
+_START_BYTES = 1 << 16
+_DATA = re.compile(r'\W*(resourceSpans|runnerup_grade|runnerup_experiment)"|.*\bexpected\b', re.I)
+# Below a title or in indented JSON, `expected` must be a whole column or key.
+_LABELS = re.compile(r'(^|[,;|\t\r{]) *"?expected"? *([,;|\t\r:]|$)', re.I | re.M)
+
+
+class _Counted(io.FileIO):
+    advance: Advance
+
+    def readinto(self, buffer: object, /) -> int:
+        count = super().readinto(cast(bytearray, buffer)) or 0
+        self.advance(count)
+        return count
+
+
+@contextmanager
+def open_bytes(path: str | Path, advance: Advance = no_progress) -> Iterator[io.BufferedReader]:
+    """A file or pipe, unzipped if it is gzipped. `advance` hears of the bytes read from disk."""
+    with _Counted(os.fspath(path)) as raw:
+        raw.advance = advance
+        stream: io.BufferedReader = io.BufferedReader(raw, 1 << 20)
+        if stream.peek(2).startswith(_GZIP):
+            stream = cast(io.BufferedReader, gzip.GzipFile(fileobj=stream))
+        yield stream
+
+
+def read_whole(path: str | Path) -> bytes:
+    try:
+        with open_bytes(path) as stream:
+            return stream.read()
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise UsageError(f"{path} is a damaged gzip file") from None
+
+
+def start_of(path: str, size: int) -> str:
+    """Empty for a file that cannot be read, and for a pipe, whose start this would eat."""
+    if not Path(path).is_file():
+        return ""
+    try:
+        with open_bytes(path) as stream:
+            start = stream.read(size)
+            return start.decode(json.detect_encoding(start), errors="replace")
+    except (EOFError, zlib.error, OSError):
+        return ""
+
+
+def open_private(path: str | Path, mode: str) -> IO[bytes]:
+    """Open for writing. A new file is for its owner only, because it may hold users' text."""
+    return open(path, mode, opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+def write_atomically(path: str | Path, data: str | bytes, *, private: bool = False) -> None:
+    """Replace the file whole or not at all, making its folder if need be."""
+    encoded = data.encode(errors="replace") if isinstance(data, str) else data
+    target = Path(path)
+    if target.exists() and not target.is_file():  # A device or a pipe must not be replaced.
+        target.write_bytes(encoded)
+        return
+    target = target.resolve()
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with open_private(draft, "xb") if private else draft.open("xb") as file:
+            if target.exists() and not private:
+                with suppress(OSError):  # Some file systems have no modes.
+                    shutil.copymode(target, draft)
+            file.write(encoded)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def write_page(path: str, html: str, *, quotes_users: bool) -> None:
+    """A page that exists keeps the mode that its owner gave it."""
+    write_atomically(path, html, private=quotes_users and not Path(path).exists())
+
+
+def refuse_overwriting(outputs: list[str | None], inputs: list[str]) -> None:
+    """Stop a command from writing over one of its inputs, or two outputs to one file."""
+    taken = {Path(name).resolve() for name in inputs}
+    for output in filter(None, outputs):
+        if Path(output).resolve() in taken:
+            raise UsageError(f"{output} is named twice, and would be overwritten; use another name")
+        taken.add(Path(output).resolve())
+
+
+def refuse_replacing_data(output: str | None) -> None:
+    """With its file name forgotten, `--html *.jsonl` takes the first log for the output."""
+    start = start_of(output, _START_BYTES).lstrip() if output else ""
+    if _DATA.match(start) or (_LABELS.search(start) and not start.startswith("<")):
+        raise UsageError(
+            f"{output} holds decisions, labels or results, and would be overwritten; "
+            "use another name"
+        )

@@ -1,0 +1,33 @@
+"""Our own decision spans, so that another decision model can be put to the same calls."""
+
+from __future__ import annotations
+
+from runnerup.formats.fields import get, items
+from runnerup.records.traces.conventions.calls import ChatCall, EarlierDecision
+from runnerup.records.traces.rows import Row
+from runnerup.records.traces.spans import Span, decoded
+from runnerup.selection import NO_TOOL, Blocker, Message, Step, Tool, ToolCall
+from runnerup.telemetry import names
+
+
+def read_call(span: Span) -> ChatCall | None:
+    """With no text, the step has no messages. The span can still lend its id to an LLM span."""
+    if span.name != names.SPAN or not {names.OUTCOME, names.CHOICE} & span.attributes.keys():
+        return None
+    row = Row.from_attributes(
+        span.attributes, span_id=span.span_id, trace_id=span.trace_id, content=True
+    )
+    own_pick = _names_only(row.first_called) if row.first_called else None
+    earlier = EarlierDecision(row.conversation, row.step, own_pick)
+    forcible = row.blocked_by != Blocker.UNSUPPORTED
+    has_whole_tools = "tools" not in items(decoded(span.attributes.get(names.CONTENT_CUT)))
+    if row.content and row.content.step.tools and has_whole_tools:
+        return ChatCall(row.content.step, row.content.reply, row.chat_model, forcible, earlier)
+    options = items(get(decoded(span.attributes.get(names.INPUT_VALUE)), "options")) or row.offered
+    tools = tuple(Tool(str(option)) for option in options if option != NO_TOOL)
+    step = Step((), tools, tool_required=NO_TOOL not in options)
+    return ChatCall(step, None, row.chat_model, forcible, earlier)
+
+
+def _names_only(called: tuple[str, ...]) -> Message:
+    return Message("assistant", tool_calls=tuple(ToolCall(n) for n in called if n != NO_TOOL))

@@ -1,0 +1,242 @@
+"""One decision, as read back from its span."""
+
+from __future__ import annotations
+
+import json
+import unicodedata
+from array import array
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from sys import intern
+from typing import Any
+
+from runnerup.formats.fields import get, items
+from runnerup.formats.messages import read_messages, read_text
+from runnerup.formats.tools import read_tools
+from runnerup.selection import NO_TOOL, Message, Outcome, Step
+from runnerup.support.hashing import short_hash
+from runnerup.telemetry import names
+
+_OPTIONS_KEPT = 4
+_MESSAGE_CHARACTERS = 2000
+_MESSAGES_FIRST = '{"messages": '
+# Looking a member up is slow, a million times over.
+_FORCED, _REDONE = Outcome.FORCED.value, Outcome.REDONE.value
+_decode_at = json.JSONDecoder().raw_decode
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    """What `RUNNERUP_CAPTURE_CONTENT` recorded."""
+
+    step: Step
+    reply: Message | None
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Row:
+    """Kept small, because a report holds a million. "No tool" is spelled `(none)` throughout."""
+
+    span_id: str
+    trace_id: str = ""
+    conversation: str = ""
+    step: int = 0
+    started: float = 0.0
+    """Seconds since the epoch."""
+    seconds: float = 0.0
+    """To decide, less any time that the span puts down to loading the model."""
+    choice: str | None = None
+    """`None` where there was no usable decision."""
+    confidence: float = 0.0
+    options: tuple[str, ...] = ()
+    """The most probable few, best first."""
+    probabilities: Sequence[float] = ()
+    offered: frozenset[str] = frozenset()
+    called: tuple[str, ...] = ()
+    """What the application got. Empty where that is unknown."""
+    replaced: tuple[str, ...] = ()
+    """What the chat model called in an attempt that was redone. Read `first_called`."""
+    called_probability: float | None = None
+    """What the decision model gave to the first tool in `first_called`. Low is suspicious."""
+    discarded_tokens: int = 0
+    """The chat model's, in an attempt that verify mode threw away."""
+    mode: str = ""
+    outcome: str = Outcome.OBSERVED
+    blocked_by: str | None = None
+    arm: str | None = None
+    setup: str = ""
+    model: str = ""
+    chat_model: str = ""
+    tokens: int = 0
+    message: str = ""
+    """The start of the latest user message, if it was captured."""
+    message_key: int | None = None
+    content: Content | None = None
+
+    @property
+    def first_called(self) -> tuple[str, ...]:
+        """The chat model's own pick. Empty where that is unknown, as it is after a force."""
+        if self.outcome == _REDONE:
+            return self.replaced
+        return () if self.outcome == _FORCED else self.called
+
+    @property
+    def agreed(self) -> bool | None:
+        """With the chat model's own pick; after a force, whether it obeyed."""
+        called = self.replaced if self.outcome == _REDONE else self.called
+        return self.choice in called if self.choice and called else None
+
+    @property
+    def is_free(self) -> bool:
+        """Whether the chat model's own pick is known."""
+        return bool(self.first_called)
+
+    @property
+    def margin(self) -> float | None:
+        return self.probabilities[0] - self.probabilities[1] if len(self.options) > 1 else None
+
+    @classmethod
+    def from_attributes(
+        cls,
+        attributes: Mapping[str, Any],
+        *,
+        span_id: str,
+        trace_id: str = "",
+        started: float = 0.0,
+        seconds: float = 0.0,
+        content: bool = False,
+    ) -> Row:
+        """Raises `ValueError` or `TypeError` where an attribute makes no sense."""
+        find = attributes.get
+        options = _list(find(names.OPTIONS))
+        every_probability = _list(find(names.PROBABILITIES))
+        probabilities = array("d", map(float, every_probability[:_OPTIONS_KEPT]))
+        choice = find(names.CHOICE)
+        confidence = float(find(names.CONFIDENCE, "nan")) if choice else 0.0
+        _check_shares(confidence, *probabilities)
+        ranked = tuple(map(intern, options[: len(probabilities)]))
+        message = _user_text(find(names.INPUT_VALUE))
+        row = cls(
+            span_id=span_id,
+            trace_id=trace_id,
+            conversation=str(find(names.CONVERSATION) or trace_id or span_id),
+            step=int(find(names.STEP) or 0),
+            started=started,
+            seconds=_shared(round(max(seconds - float(find(names.LOADING_SECONDS) or 0), 0.0), 4)),
+            choice=intern(choice) if choice else None,
+            confidence=confidence,
+            options=_shared(ranked),
+            probabilities=probabilities[: len(options)],
+            offered=_shared_names(frozenset(options or _options_in(find(names.INPUT_VALUE)))),
+            called=_tools(find(names.CALLED)),
+            replaced=_tools(find(names.FIRST_CALLED)),
+            discarded_tokens=int(find(names.DISCARDED_INPUT_TOKENS) or 0)
+            + int(find(names.DISCARDED_OUTPUT_TOKENS) or 0),
+            mode=intern(find(names.MODE) or ""),
+            outcome=intern(find(names.OUTCOME) or "observed"),
+            blocked_by=intern(find(names.BLOCKED_BY) or "") or None,
+            arm=intern(find(names.ARM) or "") or None,
+            setup=intern(str(find(names.SETUP) or "")),
+            model=intern(find(names.MODEL_NAME) or ""),
+            chat_model=intern(find(names.CHAT_MODEL) or ""),
+            tokens=_shared(
+                int(find(names.INPUT_TOKENS) or 0) + int(find(names.OUTPUT_TOKENS) or 0)
+            ),
+            message=message[:_MESSAGE_CHARACTERS],
+            message_key=message_key(message) if message else None,
+            content=_content(attributes, NO_TOOL not in options and bool(options))
+            if content
+            else None,
+        )
+        recorded = find(names.CALLED_PROBABILITY)
+        if recorded is None and (own := row.first_called):  # 0.1.0 did not record it.
+            recorded = dict(zip(options, every_probability, strict=False)).get(own[0])
+        if recorded is not None:
+            row.called_probability = float(recorded)
+            _check_shares(row.called_probability)
+        return row
+
+
+def shuffle_key(row: Row, draw: str = "") -> str:
+    """A row's place in a random order that is the same every time, and new for each `draw`."""
+    return short_hash(draw + row.span_id)
+
+
+def message_key(text: str) -> int:
+    """Equal for messages that differ only as retyping or a spreadsheet makes them differ.
+
+    It holds within one process, so it is never stored.
+    """
+    words = unicodedata.normalize("NFC", text).casefold().split()
+    return hash(" ".join(words).lstrip("' ")) >> 4  # An integer of 60 bits is a size smaller.
+
+
+@lru_cache(maxsize=1 << 16, typed=True)
+def _shared(value: Any) -> Any:
+    """An equal value met earlier, so that rows hold one copy between them."""
+    return value
+
+
+@lru_cache(maxsize=1 << 16)
+def _shared_names(tools: frozenset[str]) -> frozenset[str]:
+    """Like `_shared`. Raises `TypeError` for a name that is not text."""
+    return frozenset(map(intern, tools))
+
+
+def _check_shares(*numbers: float) -> None:
+    for number in numbers:
+        if not 0 <= number <= 1:
+            raise ValueError("a confidence or probability is not between 0 and 1")
+
+
+def _tools(value: object) -> tuple[str, ...]:
+    tools: tuple[str, ...] = _shared(tuple(map(intern, _list(value)))) if value else ()
+    return tools
+
+
+def _list(value: object) -> Sequence[Any]:
+    if type(value) is list:
+        return value
+    # Some backends store an array as its JSON text.
+    return items(json.loads(value) if isinstance(value, str) else value)
+
+
+def _object(value: object) -> object:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except ValueError:  # Masked, or cut short by a limit on an attribute's length.
+        return None
+
+
+def _options_in(value: object) -> list[str]:
+    """A decision that failed has no options of its own, but a label may still name a tool."""
+    request = _object(value)
+    tools = [tool.name for tool in read_tools(get(request, "tools")).tools]
+    return tools or [name for name in items(get(request, "options")) if isinstance(name, str)]
+
+
+def _user_text(value: object) -> str:
+    if isinstance(value, str) and value.startswith(_MESSAGES_FIRST):
+        try:  # The tools are most of the text, and need not be parsed.
+            messages = _decode_at(value, len(_MESSAGES_FIRST))[0]
+        except ValueError:
+            return ""
+    elif not value or (isinstance(value, str) and '"messages"' not in value):
+        return ""
+    else:
+        messages = get(_object(value), "messages")
+    for message in reversed(items(messages)):
+        if isinstance(message, dict) and message.get("role") == "user":
+            return read_text(message.get("content"))
+    return ""
+
+
+def _content(attributes: Mapping[str, Any], tool_required: bool) -> Content | None:
+    request = _object(attributes.get(names.INPUT_VALUE))
+    messages = read_messages(items(get(request, "messages")))
+    if not messages:
+        return None
+    reply = get(_object(attributes.get(names.OUTPUT_VALUE)), "reply")
+    step = Step(messages, read_tools(get(request, "tools")).tools, tool_required)
+    return Content(step, read_messages([reply])[0] if reply else None)

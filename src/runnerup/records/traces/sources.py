@@ -1,0 +1,188 @@
+"""A command's SOURCEs, read into rows."""
+
+from __future__ import annotations
+
+import gc
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from operator import attrgetter
+from pathlib import Path
+
+from runnerup.records.files.disk import start_of
+from runnerup.records.traces.json_file import MAX_LINE_MIB
+from runnerup.records.traces.otlp_file import read_log
+from runnerup.records.traces.rows import Row
+from runnerup.selection import UsageError
+from runnerup.support.frontend import Advance, Progress, no_progress
+from runnerup.support.words import count_of
+
+PHOENIX = "phoenix:"
+_TEXT_BUDGET = 25_000_000
+_STRING_OVERHEAD = 50
+_CHAT_SPAN = re.compile(r'"(llm\.|gen_ai\.|mlflow\.spanType|langfuse\.observation|GENERATION")')
+_START_SEARCHED = 4 << 20
+
+
+@dataclass(slots=True)
+class Reading:
+    rows: list[Row] = field(default_factory=list)
+    """Oldest first, each span once."""
+    unreadable: Counter[str] = field(default_factory=Counter)
+    """Lines and spans that were skipped, by source."""
+    too_long: Counter[str] = field(default_factory=Counter)
+    """Lines that were skipped for their size, by source."""
+    projects: dict[str, list[str]] = field(default_factory=dict)
+    """The span ids that came from each Phoenix project."""
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"Skipped {count_of(count, 'cut-off or unreadable line')} in {source}."
+            for source, count in self.unreadable.items()
+        ] + [
+            f"Skipped {count_of(count, 'line')} of over {MAX_LINE_MIB} MiB in {source}."
+            for source, count in self.too_long.items()
+        ]
+
+
+def size_of(sources: Sequence[str]) -> int | None:
+    """The total that `advance` will reach, where that is known."""
+    if any(source.startswith(PHOENIX) for source in sources):
+        return None
+    for source in sources:
+        if not Path(source).exists():
+            raise UsageError(f"{source}: no such file; name a Phoenix project as {PHOENIX}NAME")
+    return sum(Path(source).stat().st_size for source in sources) or None
+
+
+def read_sources(
+    sources: Sequence[str],
+    *,
+    content: bool = False,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    setup: str | None = None,
+    advance: Advance = no_progress,
+) -> Reading:
+    """Read files and `phoenix:PROJECT`s. With `content`, rows hold all that was captured."""
+    reading = Reading()
+    earliest = since.timestamp() if since else float("-inf")
+    latest = until.timestamp() if until else float("inf")
+    by_id: dict[str, Row] = {}
+    left_out: Counter[str] = Counter()
+    text_kept = 0
+    with garbage_collection_paused():
+        for source in sources:
+            project = source.removeprefix(PHOENIX) if source.startswith(PHOENIX) else None
+            if project is None:
+                skipped = partial(reading.too_long.update, [source])
+                rows = read_log(source, content=content, advance=advance, on_long_line=skipped)
+            else:
+                from runnerup.records.traces.phoenix import Phoenix
+
+                rows = Phoenix().rows(project, since, until, content=content, advance=advance)
+            for row in rows:
+                if row is None:
+                    reading.unreadable[source] += 1
+                    continue
+                if not (earliest <= row.started < latest and row.setup.startswith(setup or "")):
+                    left_out[row.setup] += 1
+                    continue
+                if project is not None:
+                    reading.projects.setdefault(project, []).append(row.span_id)
+                known = by_id.get(row.span_id)
+                if known and known.message_key is not None:  # A log may have text, a backend none.
+                    continue
+                if row.message and not content:
+                    text_kept += _ration_text(row, text_kept)
+                by_id[row.span_id] = row
+    if not by_id:
+        raise UsageError(_why_empty(sources, reading, left_out, setup))
+    reading.rows = sorted(by_id.values(), key=attrgetter("started"))
+    return reading
+
+
+def read_again(
+    sources: Sequence[str], reading: Reading, rows: Iterable[Row], progress: Progress
+) -> Iterator[Row]:
+    """These rows with their content, one at a time: a huge log's would not fit in memory.
+
+    Rows with no captured message are left out, as are those from a pipe, which is empty by now.
+    """
+    missing = {row.span_id for row in rows if row.message_key is not None}
+    for source in sources:
+        if not missing:
+            return
+        if not (source.startswith(PHOENIX) or Path(source).is_file()):
+            continue
+        with progress("Reading conversations", size_of([source])) as advance:
+            for row in _with_content(source, reading, missing, advance):
+                if row and row.content and row.span_id in missing:
+                    missing.remove(row.span_id)
+                    yield row
+                if not missing:
+                    return
+
+
+def _with_content(
+    source: str, reading: Reading, span_ids: set[str], advance: Advance
+) -> Iterable[Row | None]:
+    if source.startswith(PHOENIX):
+        from runnerup.records.traces.phoenix import Phoenix
+
+        project = source.removeprefix(PHOENIX)
+        held = sorted(span_ids.intersection(reading.projects.get(project, ())))
+        return Phoenix().rows_with_content(project, held)
+    return read_log(
+        source, content=True, advance=advance, on_long_line=lambda: None, span_ids=span_ids
+    )
+
+
+def _ration_text(row: Row, kept: int) -> int:
+    """In a huge log, keep the messages of disagreements only, and in the end of none."""
+    if kept > (2 * _TEXT_BUDGET if row.agreed is False else _TEXT_BUDGET):
+        row.message = ""
+        return 0
+    return len(row.message) + _STRING_OVERHEAD
+
+
+@contextmanager
+def garbage_collection_paused() -> Iterator[None]:
+    """Rows hold no cycles, and looking for some among a million takes a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _why_empty(
+    sources: Sequence[str], reading: Reading, left_out: Counter[str], setup: str | None
+) -> str:
+    where = ", ".join(sources)
+    replay = f"`runnerup replay {shlex.join(sources)} --output decisions.jsonl`"
+    if setup and left_out and not any(found.startswith(setup) for found in left_out):
+        known = ", ".join(found for found, _ in left_out.most_common(5))
+        return f"no decision in {where} has the setup {setup}; the commonest are {known}"
+    if left_out:
+        return f"no decision in {where} is within --since and --until"
+    if any(_CHAT_SPAN.search(start_of(source, _START_SEARCHED)) for source in sources):
+        return f"{where} holds chat calls, but no decisions yet; make them with {replay}"
+    if too_long := reading.too_long.total():
+        return f"no decisions in {where}: {count_of(too_long, 'line')} of over {MAX_LINE_MIB} MiB"
+    if unreadable := reading.unreadable.total():
+        return f"no decisions in {where}: {count_of(unreadable, 'line')} not in OTLP's JSON format"
+    in_phoenix = any(source.startswith(PHOENIX) for source in sources)
+    return (
+        f"no decisions in {where}; record some with "
+        "`RUNNERUP_LOG=decisions.jsonl runnerup run python app.py`"
+        + (f", or decide on its chat calls with {replay}" if in_phoenix else "")
+    )

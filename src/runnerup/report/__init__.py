@@ -1,0 +1,1 @@
+"""From decisions and labels to figures, findings, a verdict on gating, and a page."""

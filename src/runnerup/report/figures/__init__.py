@@ -1,0 +1,1 @@
+"""Counts and rates over all decisions."""

@@ -1,0 +1,175 @@
+"""The calls that the decision model found least likely, which are the first ones worth reading."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from runnerup.records.labels.expected import Expected
+from runnerup.records.labels.matching import Matched
+from runnerup.records.traces.rows import Row
+from runnerup.selection import NO_TOOL
+from runnerup.support.words import count_of, percent
+
+_MOST_IN_JSON = 1000
+
+
+class Kind(NamedTuple):
+    name: str
+    meaning: str
+
+
+KINDS = {
+    "needless_call": Kind("needless call", "A tool was called where none seems needed"),
+    "missed_call": Kind("missed call", "No tool was called where one seems needed"),
+    "wrong_tool": Kind("wrong tool", "Another tool seems to fit better"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """The suspicious calls of one tool where the decision model picked one other."""
+
+    kind: str
+    called: str
+    choice: str
+    rows: list[Row]
+
+    @property
+    def count(self) -> int:
+        return len(self.rows)
+
+
+class Checked(NamedTuple):
+    """How many calls have a label, and how many of those it shows to be wrong."""
+
+    labelled: int
+    wrong: int
+
+    @classmethod
+    def of(cls, rows: Sequence[Row], expected: Mapping[str, Expected]) -> Checked:
+        return cls(len(rows), sum(was_wrong(row, expected[row.span_id]) for row in rows))
+
+    def in_words(self) -> str:
+        return f"{percent(self.wrong / self.labelled)} ({self.wrong:,} of {self.labelled:,})"
+
+
+@dataclass(frozen=True, slots=True)
+class Suspicious:
+    rows: list[Row]
+    """Least likely first, here and in each group."""
+    groups: list[Group]
+    """Largest first."""
+    compared: int
+    """Calls that could have been flagged."""
+    flagged: Checked
+    others: Checked
+    model_labelled: int
+    """How many of the labels behind those two are a model's."""
+
+    @property
+    def kinds(self) -> dict[str, int]:
+        return {kind: sum(g.count for g in self.groups if g.kind == kind) for kind in KINDS}
+
+    @property
+    def headline(self) -> str:
+        if not self.compared:
+            return "No calls to check"
+        if not self.rows:
+            return f"Nothing looks suspicious in {count_of(self.compared, 'call')}"
+        verb = "looks" if len(self.rows) == 1 else "look"
+        return f"{len(self.rows):,} of {count_of(self.compared, 'call')} {verb} suspicious"
+
+    @property
+    def explanation(self) -> list[str]:
+        if not self.compared:
+            return ["A call can be checked if it was not forced and the decision model answered."]
+        sentences = [
+            "A call is suspicious if the decision model finds it less than half as likely as its "
+            "own pick."
+        ]
+        if self.flagged.labelled:
+            others = self.others
+            against = f", against {others.in_words()} of other calls" if others.labelled else ""
+            sentences.append(
+                f"Of those with a label, {self.flagged.in_words()} were really wrong{against}."
+            )
+            if self.model_labelled:
+                sentences.append(f"A model wrote {self.model_labelled:,} of these labels.")
+        elif self.rows:
+            sentences.append("Either model may be the one that is wrong.")
+        return sentences
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "suspicious": [_item(row) for row in self.rows[:_MOST_IN_JSON]],
+            "suspicious_summary": {
+                "count": len(self.rows),
+                "compared": self.compared,
+                "kinds": self.kinds,
+                "groups": [
+                    {"kind": g.kind, "called": g.called, "choice": g.choice, "count": g.count}
+                    for g in self.groups
+                ],
+                **self.flagged._asdict(),
+                "others": self.others._asdict(),
+                "model_labelled": self.model_labelled,
+            },
+        }
+
+
+def find_suspicious(rows: Sequence[Row], labels: Matched) -> Suspicious:
+    compared = [row for row in rows if row.called_probability is not None]
+    flagged = sorted(filter(is_suspicious, compared), key=attrgetter("called_probability"))
+    by_pair = defaultdict(list)
+    for row in flagged:
+        by_pair[row.first_called[0], row.choice or ""].append(row)
+    groups = [Group(kind_of(inside[0]), *pair, inside) for pair, inside in by_pair.items()]
+    groups.sort(key=attrgetter("count"), reverse=True)
+    expected, by_person = labels.expected, labels.by_person
+    labelled = [row for row in compared if row.span_id in expected]
+    return Suspicious(
+        rows=flagged,
+        groups=groups,
+        compared=len(compared),
+        flagged=Checked.of([row for row in labelled if is_suspicious(row)], expected),
+        others=Checked.of([row for row in labelled if not is_suspicious(row)], expected),
+        model_labelled=sum(row.span_id not in by_person for row in labelled),
+    )
+
+
+def is_suspicious(row: Row) -> bool:
+    """Relative to the pick, because among a hundred tools every probability may be small."""
+    return (
+        row.called_probability is not None
+        and row.agreed is False
+        and 2 * row.called_probability < max(row.probabilities, default=0.0)
+    )
+
+
+def kind_of(row: Row) -> str:
+    if row.choice == NO_TOOL:
+        return "needless_call"
+    return "missed_call" if row.first_called[0] == NO_TOOL else "wrong_tool"
+
+
+def was_wrong(row: Row, expected: Expected) -> bool:
+    return row.first_called[0] not in expected
+
+
+def _item(row: Row) -> dict[str, Any]:
+    return {
+        "span_id": row.span_id,
+        "trace_id": row.trace_id,
+        "kind": kind_of(row),
+        "called": row.called,
+        **({"first_called": row.replaced} if row.replaced else {}),
+        "called_probability": row.called_probability,
+        "choice": row.choice,
+        "confidence": row.confidence,
+        "step": row.step,
+        "message": row.message,
+    }

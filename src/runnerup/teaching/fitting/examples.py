@@ -1,0 +1,174 @@
+"""What `fit` learns from: labelled cases, or recorded decisions with their labels and grades."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from runnerup.formats.steps import read_step
+from runnerup.records.files.disk import start_of
+from runnerup.records.files.tables import Entry, read_table
+from runnerup.records.files.text import Decoder
+from runnerup.records.grades import Grade
+from runnerup.records.labels.expected import Expected, as_typed
+from runnerup.records.labels.matching import ModelLabel, tools_named
+from runnerup.records.labels.reading import EXPECTED, Label
+from runnerup.records.traces.rows import Row
+from runnerup.records.traces.runs import runs_of
+from runnerup.rules.plan import conversation_of
+from runnerup.selection import NO_TOOL, Step, UsageError, option_name
+from runnerup.support.words import count_of
+
+FEWEST_CONVERSATIONS = 5
+_START_BYTES = 4096
+_MOSTLY = 0.9
+
+
+@dataclass(slots=True)
+class Example:
+    step: Step
+    conversation: str
+    expected: str | None = None
+    """A tool's name or `(none)`. `None` where the step is only there to be predicted."""
+    origin: Literal["label", "chat_model", "agreement"] = "label"
+    row: Row | None = None
+    teacher: str = ""
+    """The model that wrote this case, if one did."""
+    also_right: Expected = ()
+    """Where a label accepts several tools, the others."""
+
+    @property
+    def right(self) -> Expected:
+        return (self.expected, *self.also_right) if self.expected else ()
+
+    def accept(self, names: Sequence[str]) -> None:
+        """Those of `names` that are on offer become the right answers."""
+        offered = [name for name in names if _is_option(name, self.step)]
+        self.expected, self.also_right = next(iter(offered), None), tuple(offered[1:])
+
+
+@dataclass(slots=True)
+class Examples:
+    found: list[Example] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    by_model: Mapping[str, ModelLabel] = field(default_factory=dict)
+
+    @property
+    def teacher(self) -> str | None:
+        """The model that wrote or labelled the most of these."""
+        names = Counter(example.teacher for example in self.found if example.teacher)
+        names.update(label.labeller for label in self.by_model.values() if not label.checked)
+        return max(names, key=names.__getitem__, default=None)
+
+    @property
+    def labelled(self) -> bool:
+        return any(each.expected and each.origin == "label" for each in self.found)
+
+
+def holds_cases(source: str) -> bool:
+    """Whether a SOURCE is a file of cases, not of spans."""
+    start = start_of(source, _START_BYTES)
+    marks = ('"messages"', '"tools"', f'"{EXPECTED}"')
+    return '"resourceSpans"' not in start and any(mark in start for mark in marks)
+
+
+def read_case_file(path: str, decoder: Decoder) -> list[Example]:
+    entries = read_table(path, [["messages"], ["tools"], [EXPECTED]], decoder)
+    examples = list(map(_from_case, entries))
+    for example, entry in zip(examples, entries, strict=True):
+        example.teacher = entry.text("teacher")
+    groups = [entry.text("group") for entry in entries]
+    # A file cut from a larger set may be all one group, which leaves nothing to hold out.
+    if len(set(groups)) >= FEWEST_CONVERSATIONS:
+        for example, group in zip(examples, groups, strict=True):
+            example.conversation = group or example.conversation
+    return [example for example in examples if example.expected]
+
+
+def _from_case(entry: Entry) -> Example:
+    try:
+        step = read_step(entry.cells.get("messages"), entry.cells.get("tools"))
+    except UsageError as error:
+        raise UsageError(f"{entry.place}: {error}") from None
+    cell = entry.cells.get(EXPECTED, "")
+    written = NO_TOOL if cell is None else as_typed(cell)
+    label = Label(expected=written, place=entry.place)
+    example = Example(step, conversation_of(step))
+    example.accept(tools_named(label, [tool.name for tool in step.tools]) if written else ())
+    return example
+
+
+def add_decisions(
+    examples: Examples,
+    rows: Sequence[Row],
+    labels: Mapping[str, Expected],
+    grades: Mapping[str, Grade],
+) -> None:
+    """Labels outrank grades. With neither, and no cases, the chat model's picks serve."""
+    recorded = [
+        Example(row.content.step, row.conversation, row=row)
+        for row in rows
+        if row.content and row.content.step.tools
+    ]
+    if lacking := len(rows) - len(recorded):
+        advice = "record with RUNNERUP_CAPTURE_CONTENT=log, and with the tools not hidden"
+        if not recorded:
+            raise UsageError(f"the decisions hold no text to learn from; {advice}")
+        examples.warnings.append(f"Left out {count_of(lacking, 'decision')} with no text.")
+    approved, rejected = _graded(rows, grades)
+    expected = approved | dict(labels)
+    unoffered = 0
+    for example in recorded:
+        assert example.row
+        if tools := expected.get(example.row.span_id):
+            example.accept(tools)
+            unoffered += example.expected is None
+    if unoffered:
+        examples.warnings.append(
+            f"Left out {count_of(unoffered, 'label')} naming no tool on offer."
+        )
+    examples.found += recorded
+    ruled = rejected | expected.keys()
+    unruled = [each for each in recorded if each.row and each.row.span_id not in ruled]
+    if not examples.labelled:
+        _adopt_picks(unruled, "chat_model")
+    elif _only_disagreements(recorded):
+        # `report` asks for labels on disagreements alone, which would teach only the exceptions.
+        later_steps = any(each.expected and each.step.index for each in recorded)
+        agreed = [e for e in unruled if e.row and e.row.agreed and (later_steps or not e.row.step)]
+        _adopt_picks(agreed, "agreement")
+
+
+def _graded(
+    rows: Sequence[Row], grades: Mapping[str, Grade]
+) -> tuple[dict[str, Expected], set[str]]:
+    """The right tool where a grade gives it, and the decisions of runs that were graded wrong."""
+    expected: dict[str, Expected] = {}
+    rejected: set[str] = set()
+    for run in runs_of(rows) if grades else ():
+        if grade := grades.get(run[0].span_id):
+            if False in (grade.code, grade.judge):
+                rejected.update(row.span_id for row in run)
+            elif grade.judge:
+                expected |= {row.span_id: row.called[:1] for row in run if row.called}
+            if grade.expected:
+                expected[run[0].span_id] = grade.expected
+    return expected, rejected
+
+
+def _is_option(tool: str, step: Step) -> bool:
+    return tool in map(option_name, step.options)
+
+
+def _only_disagreements(recorded: Sequence[Example]) -> bool:
+    agreed = [each.row.agreed for each in recorded if each.expected and each.row]
+    return agreed.count(False) > _MOSTLY * len(agreed)
+
+
+def _adopt_picks(examples: Sequence[Example], origin: Literal["chat_model", "agreement"]) -> None:
+    for example in examples:
+        row = example.row
+        if row and row.is_free and _is_option(row.first_called[0], example.step):
+            example.expected, example.origin = row.first_called[0], origin

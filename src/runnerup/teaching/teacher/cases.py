@@ -1,0 +1,66 @@
+"""The file of cases that the teacher's work ends in, which a person may edit and fit again."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from runnerup.formats.messages import write_message
+from runnerup.formats.tools import write_tool
+from runnerup.records.files import journal
+from runnerup.records.files.disk import write_atomically
+from runnerup.records.labels.expected import Expected, to_json
+from runnerup.records.labels.reading import EXPECTED
+from runnerup.selection import Step, UsageError
+from runnerup.support.hashing import short_hash
+from runnerup.teaching.teacher.teacher import ReplyFile, Teacher
+
+LOGGED = "logged"
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    step: Step
+    expected: Expected
+    kind: str
+
+
+def without_repeats(cases: Iterable[Case]) -> list[Case]:
+    """Where the teacher wrote the same words for two answers, neither is believed."""
+    alike: dict[object, list[Case]] = defaultdict(list)
+    for case in cases:
+        said = tuple(" ".join(m.content.casefold().split()) for m in case.step.messages)
+        offered = tuple(tool.name for tool in case.step.tools)
+        alike[said, offered, case.kind == LOGGED].append(case)
+    return [same[0] for same in alike.values() if len({case.expected for case in same}) == 1]
+
+
+def refuse_edited(path: str, replies: ReplyFile) -> None:
+    """Only a file that is as we left it may be replaced."""
+    if Path(path).exists() and _receipt(Path(path).read_bytes()) not in replies.texts:
+        raise UsageError(
+            f"{path} has been edited, so it is kept; give it as SOURCE without --teacher, "
+            "or name another file with --cases"
+        )
+
+
+def write_cases(path: str, cases: Sequence[Case], teacher: Teacher) -> None:
+    lines = journal.lines_of(
+        {
+            EXPECTED: to_json(case.expected),
+            "kind": case.kind,
+            "teacher": teacher.name,
+            "messages": list(map(write_message, case.step.messages)),
+            "tools": list(map(write_tool, case.step.tools)),
+        }
+        for case in cases
+    )
+    refuse_edited(path, teacher.replies)  # Again, since the teacher may have taken an hour.
+    teacher.replies.save(_receipt(lines), "")
+    write_atomically(path, lines, private=True)
+
+
+def _receipt(content: bytes) -> str:
+    return f"cases {short_hash(content.decode(errors='replace'))}"

@@ -1,0 +1,176 @@
+"""The teacher, and the file of its replies, which lets a command resume without paying twice."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from runnerup.formats.fields import to_json
+from runnerup.http.addresses import read_variable
+from runnerup.models.chat.clients.common import Prompt, Reply
+from runnerup.models.chat.replies import without_thinking
+from runnerup.models.hosted.api import root_of
+from runnerup.records.files import journal
+from runnerup.records.files.disk import open_private, write_atomically
+from runnerup.selection import UsageError
+from runnerup.settings import read_settings
+from runnerup.settings.model_kinds import KINDS
+from runnerup.support.frontend import Frontend
+from runnerup.support.hashing import short_hash
+from runnerup.support.words import count_of
+from runnerup.teaching.asking.batch import Batch
+from runnerup.teaching.asking.chat import NoAnswer, OfflineChat, chat_model_named
+
+Answer = TypeVar("Answer")
+
+VERSION = 1
+_MARK = "runnerup_reply"
+_UNUSABLE_AT_THE_START = 20
+
+
+def connect(spelling: str, url: str | None) -> OfflineChat:
+    """`RUNNERUP_BASE_URL` counts too, unless it is there for another kind of hosted model."""
+    model = chat_model_named(spelling)
+    kind = spelling.partition(":")[0]
+    if not spelling.strip() or (kind in KINDS and model.name == spelling):
+        spellings = "chat:NAME, anthropic:NAME or litellm:NAME"
+        raise UsageError(f"--teacher {spelling!r} is no chat model; write {spellings}")
+    settings, _ = read_settings()
+    is_for_another = settings.model.is_hosted and settings.model.key_owner != model.key_owner
+    if url is not None or is_for_another:
+        return OfflineChat("teacher", spelling, url)
+    root = root_of(settings)
+    if root and read_variable("TEACHER_API_KEY", "api_key"):
+        # It may be the provider's key or that server's, and either guess could give something away.
+        raise UsageError(
+            "TEACHER_API_KEY is not sent to RUNNERUP_BASE_URL; give the teacher's address with "
+            "--teacher-url, or unset one of the two"
+        )
+    # With no address, the key is meant for the provider that `RUNNERUP_MODEL` names.
+    key = settings.api_key if root or settings.model.is_hosted else None
+    return OfflineChat("teacher", spelling, root, key)
+
+
+@dataclass(frozen=True, slots=True)
+class Request(Generic[Answer]):
+    prompt: Prompt
+    read: Callable[[str], Answer | None]
+    """Gives `None` where nothing in the reply is usable."""
+
+
+class ReplyFile:
+    """Texts by key, each on disk as soon as it arrives."""
+
+    def __init__(self, output: str) -> None:
+        self.path = f"{output}.replies"
+        stored = Path(self.path).read_text("utf-8", "replace") if Path(self.path).is_file() else ""
+        lines = journal.read_lines(stored, _read_line, _MARK, self.path, "a teacher's reply")
+        self.texts = dict(lines)
+
+    def prepare(self) -> None:
+        """Drop a cut-off line, and prove that the file can be written before anything is paid."""
+        lines = journal.lines_of(_line(key, text) for key, text in self.texts.items())
+        write_atomically(self.path, lines, private=True)
+
+    def save(self, key: str, text: str) -> None:
+        self.texts[key] = text
+        with open_private(self.path, "ab") as file:
+            journal.append(file, [_line(key, text)])
+
+
+def _line(key: str, text: str) -> dict[str, object]:
+    return {_MARK: VERSION, "key": key, "text": text}
+
+
+def _read_line(stored: dict[str, int | str]) -> tuple[str, str]:
+    if int(stored[_MARK]) > VERSION:
+        raise UsageError("these replies were stored by a newer runnerup; upgrade to read them")
+    return str(stored["key"]), str(stored["text"])
+
+
+@dataclass(slots=True)
+class Teacher:
+    chat: OfflineChat
+    replies: ReplyFile
+    concurrency: int
+    frontend: Frontend
+    calls: int = 0
+    """Those answered in this run."""
+    is_incomplete: bool = False
+    """Whether the server left a request unanswered."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return str(self.chat.model)
+
+    def answers(
+        self, requests: Sequence[Request[Answer]], what: str, *, has_helped: bool = False
+    ) -> list[Answer | None]:
+        """One for each request. Only those without a usable stored reply are sent.
+
+        To get nothing usable is an error, unless the teacher `has_helped` in an earlier run.
+        """
+        keys = [self._key(request.prompt) for request in requests]
+        by_key = dict(zip(keys, requests, strict=True))
+        found = {key: self.stored(request) for key, request in by_key.items()}
+        missing = [key for key, answer in found.items() if answer is None]
+        unusable: list[Reply] = []
+
+        def is_useless() -> bool:
+            return not has_helped and all(answer is None for answer in found.values())
+
+        def keep(key: str, reply: Reply) -> None:
+            self.replies.save(key, reply.text)
+            found[key] = self.stored(by_key[key])
+            if found[key] is None:
+                unusable.append(reply)
+                if len(unusable) >= _UNUSABLE_AT_THE_START and is_useless():
+                    raise self._nothing_usable(unusable)
+
+        self.replies.prepare()
+        if missing:
+            self._announce(what, len(missing), len(found) - len(missing))
+        with self.frontend.progress("Asking the teacher", len(missing)) as advance:
+            batch = Batch(lambda key: self.chat.ask(by_key[key].prompt), keep, advance)
+            batch.run([(key, 1) for key in missing], self.concurrency)
+        self.calls += batch.answered
+        if missing and is_useless():
+            raise batch.failures[0] if batch.failures else self._nothing_usable(unusable)
+        self._note(batch.failures, unusable)
+        return [found[key] for key in keys]
+
+    def _key(self, prompt: Prompt) -> str:
+        return short_hash(to_json([self.name, prompt.instructions, prompt.content]))
+
+    def stored(self, request: Request[Answer]) -> Answer | None:
+        text = self.replies.texts.get(self._key(request.prompt))
+        return request.read(without_thinking(text)) if text else None
+
+    def _announce(self, what: str, calls: int, stored: int) -> None:
+        earlier = f" Another {stored:,} are answered in {self.replies.path}." if stored else ""
+        self.frontend.tell(
+            f"Sending {what} to {self.name} at {self.chat.route}, "
+            f"in {count_of(calls, 'call')}.{earlier}"
+        )
+
+    def _nothing_usable(self, replies: Sequence[Reply]) -> UsageError:
+        if all(reply.is_refusal for reply in replies):
+            return UsageError(f"{self.name} declined every request; try another teacher")
+        return UsageError(
+            f"nothing in {self.name}'s replies is the JSON that was asked for; "
+            f"they are in {self.replies.path}. Try a stronger teacher"
+        )
+
+    def _note(self, failures: Sequence[NoAnswer], unusable: Sequence[Reply]) -> None:
+        again = "Run this again to retry."
+        refused = sum(reply.is_refusal for reply in unusable)
+        if failures:
+            self.is_incomplete = True
+            self.warnings.append(f"For {count_of(len(failures), 'call')}, {failures[0]}. {again}")
+        if refused:
+            self.warnings.append(f"The teacher declined {count_of(refused, 'call')}. {again}")
+        if garbled := len(unusable) - refused:
+            self.warnings.append(f"Nothing usable came of {count_of(garbled, 'call')}. {again}")
