@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from runnerup.records.labels.matching import Matched
 from runnerup.records.traces.rows import Row
-from runnerup.report.verdict.evidence import choose_units
 from runnerup.report.verdict.recommendation import recommend
+from runnerup.report.verdict.units import choose_units
 from runnerup.settings import Settings
 
 PICK, CALL, NEITHER = ("pick",), ("call",), ("neither",)

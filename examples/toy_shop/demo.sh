@@ -6,6 +6,8 @@ shop=examples/toy_shop
 agent="python -m examples.toy_shop.langchain_agent"
 out=build/demo
 rm -rf "$out"
+# The shop is a sandbox, so its two tools that write may be forced.
+export RUNNERUP_ALLOW_FORCE=buy_product,cancel_order
 
 heading() { printf '\n\n== %s ==\n' "$1"; }
 show_and_run() { printf '$ %s\n' "$*"; env "$@"; }

@@ -67,7 +67,9 @@ def ask_both_workers(url, message):
     ids=["plain", "preload", "preload and a decision in the master"],
 )
 def test_every_worker_gates_with_the_embedded_model(flags, warm_up, gunicorn, outcomes):
-    with gunicorn(*flags, RUNNERUP_MODE="force", TOY_SHOP_WARM_UP=warm_up) as url:
+    with gunicorn(
+        *flags, RUNNERUP_MODE="force", RUNNERUP_ALLOW_FORCE="*", TOY_SHOP_WARM_UP=warm_up
+    ) as url:
         replies = ask_both_workers(url, PURCHASE)
 
     # Left to itself, the stand-in chat model only searches.

@@ -44,6 +44,7 @@ def agent(request, shop, decisions, tmp_path):
         folder=tmp_path,
         PYTHONPATH=ROOT,
         RUNNERUP_MODE="gate",
+        RUNNERUP_ALLOW_FORCE="*",
         RUNNERUP_MODEL="openai:gpt-6-luna",
         RUNNERUP_BASE_URL=decisions.url,
         RUNNERUP_TIMEOUT=20,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import wrapt
@@ -12,6 +13,7 @@ from runnerup.frameworks import ADAPTERS
 from runnerup.runtime import engine
 from runnerup.runtime.intercept import shutdown
 from runnerup.runtime.intercept.patching import patches_of
+from runnerup.runtime.planning import checked_familiarity
 from runnerup.settings import load_settings
 from runnerup.support.diagnostics import Guard
 from runnerup.telemetry.emitter import Emitter
@@ -70,6 +72,13 @@ def when_a_framework_is_imported(callback: Callable[[], object]) -> None:
         wrapt.register_post_import_hook(call_once, module)
 
 
+def _read_variables_again(started: engine.Engine, keywords: dict[str, Any], config: object) -> None:
+    """The program may have loaded a `.env` file since runnerup started."""
+    with Guard("reading the settings"):
+        started.settings, started.emitter.masks = load_settings(**keywords), read_masks(config)
+    started.before_first_call = None  # Only now, so that no other thread runs ahead.
+
+
 class RunnerupInstrumentor(BaseInstrumentor):
     """`runnerup.instrument()` as an OpenTelemetry instrumentor."""
 
@@ -80,16 +89,19 @@ class RunnerupInstrumentor(BaseInstrumentor):
         """Start, or take new settings if already started. Only a bad keyword raises."""
         tracer_provider = kwargs.pop("tracer_provider", None)
         meter_provider = kwargs.pop("meter_provider", None)
-        masks = read_masks(kwargs.pop("config", None))
-        settings = load_settings(**{k: v for k, v in kwargs.items() if k not in _LOADER_KEYWORDS})
+        config = kwargs.pop("config", None)
+        keywords = {name: value for name, value in kwargs.items() if name not in _LOADER_KEYWORDS}
+        settings, masks = load_settings(**keywords), read_masks(config)
         with _lock, Guard("starting"):
-            engine.active = engine.Engine(settings, Emitter(tracer_provider, meter_provider, masks))
+            started = engine.Engine(settings, Emitter(tracer_provider, meter_provider, masks))
+            started.before_first_call = partial(_read_variables_again, started, keywords, config)
+            engine.active = started
             self._is_instrumented_by_opentelemetry = True
             for patch in (*_PATCHES, *shutdown.PATCHES):
                 patch.install()
             shutdown.drain_at_exit()
             if settings.gating:
-                engine.check_unfitted(settings)
+                checked_familiarity(settings)
                 if "skip_dep_check" in kwargs:  # A launcher, before the program's first line.
                     when_a_framework_is_imported(engine.preload)
                 else:

@@ -23,6 +23,8 @@ class Tool:
     description: str = ""
     parameters: Mapping[str, Any] = field(default_factory=dict)
     """The JSON Schema of its arguments."""
+    read_only: bool | None = None
+    """Whether it changes nothing, where the framework or an MCP server says so."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +124,7 @@ class Outcome(StrEnum):
     BELOW_THRESHOLD = "below_threshold"
     NO_TOOL = "no_tool"
     NEVER_FORCE = "never_force"
+    WRITES = "writes"
     ALREADY_CALLED = "already_called"
     REJECTED = "rejected"
     FORCED = "forced"

@@ -51,6 +51,7 @@ def test_the_example_is_shown_logged_gated_and_exported(agent, otlp, tmp_path):
     done = run(
         *("runnerup", "run", "python", "-m", f"{SHOP}.{agent}", PURCHASE),
         RUNNERUP_MODE="force",
+        RUNNERUP_ALLOW_FORCE="buy_*",
         RUNNERUP_TIMEOUT=60,
         RUNNERUP_LOG=log,
         OTEL_EXPORTER_OTLP_ENDPOINT=otlp.url,

@@ -80,7 +80,7 @@ def test_threads_each_with_or_without_a_loop(any_driver, chat, traced):
     traced.start(mode="gate")
 
     with ThreadPoolExecutor(len(styles)) as threads:
-        results = list(threads.map(lambda driver, style: driver.run(style), drivers, styles))
+        results = list(threads.map(lambda d, style: d.run(style, message=style), drivers, styles))
 
     assert results == [([gated_call(any_driver)], "")] * 4
     assert traced.values("called") == [(gated_call(any_driver),)] * 4

@@ -220,8 +220,10 @@ def test_the_other_helpers(gpt, claude, chat, traced):
 
     with claude.client.messages.stream(**CLAUDE) as stream:
         messages = [stream.get_final_message(), asyncio.run(stream_async())]
+    traced.start(mode="gate")  # Afresh, since one request is forced only three times.
     messages.append(claude.client.messages.parse(**CLAUDE))
     messages.append(claude.client.beta.messages.with_raw_response.create(**CLAUDE).parse())
+    traced.start(mode="gate")
     with gpt.client.responses.stream(**RESPONSES) as stream:
         responses = [stream.get_final_response(), gpt.client.responses.parse(**RESPONSES)]
 

@@ -57,7 +57,7 @@ def test_the_teachers_labels(capsys):
     assert {label.labeller for label in labels} == {"chat:stand-in"}
     assert [label.expected for label in labels].count("") == 1
     # The teacher accepts two tools for the teddy bear, and the chat model called the second.
-    assert found["suspicious_summary"]["others"] == {"labelled": 7, "wrong": 0}
+    assert found["suspicious_summary"]["others"] == {"labelled": 3, "wrong": 0}
 
 
 def test_the_grades(capsys):

@@ -34,11 +34,11 @@ def exported(cli, source):
 @pytest.fixture
 def log(cli):
     spans = [
-        span("buy", "search", 0.5, span_id="wrong"),
+        span("buy", "search", 0.6, span_id="wrong"),
         span("(none)", "buy", 0.95, span_id="needless"),
         span("buy", "(none)", 0.9, span_id="missed"),
-        span("buy", "(none)", 0.6, span_id="missed too"),
-        span("buy", "search", 0.1, span_id="toss-up"),
+        span("buy", "(none)", 0.7, span_id="missed too"),
+        span("buy", "search", 0.59, span_id="toss-up"),
         span("buy", "buy", span_id="agreed"),
         span("buy", ["search", "buy"]),
         span("buy", "search", outcome="forced"),
@@ -70,6 +70,43 @@ def test_the_terminal_leads_with_them_and_says_how_many_were_really_wrong(cli, l
 
     assert cli.out.startswith("4 of 7 calls look suspicious\n")
     assert "67% (2 of 3) were really wrong, against 0% (0 of 2) of other calls" in cli.out
+
+
+@pytest.mark.parametrize("model", ["local", "local:shop.json"])
+def test_the_embedded_model_judges_only_opening_messages(cli, model):
+    spans = [span(opening=True, span_id="first"), span(opening=False), span(opening=False, step=1)]
+    Path("log").write_text(line(*spans).replace('"decider"', f'"{model}"'))
+
+    found = cli.json("report", "log")
+
+    assert [item["span_id"] for item in found["suspicious"]] == ["first"]
+    assert found["suspicious_summary"]["unjudged"] == 2
+    cli("report", "log")
+    assert "could not judge 2 steps" in cli.out
+
+
+def test_a_tool_that_writes_is_shown_and_weighed_apart(cli, monkeypatch):
+    spans = [span("buy", message=f"Buy {n}", writes=["buy", "cancel"]) for n in range(20)]
+    write_log(Path("log"), [*spans, span("buy", message="Do not buy", writes=["buy"])])
+    labels = "".join(f"Buy {n},buy\n" for n in range(20))
+    Path("labels").write_text(f"message,expected\n{labels}Do not buy,(none)")
+
+    found = cli.json("report", "log", "--labels", "labels")
+
+    advice, (buy,) = found["recommendation"], found["recommendation"]["writes"]
+    assert found["writes"] == ["buy", "cancel"]
+    assert (advice["verdict"], advice["left_out"]) == ("do_not_gate", {"writes": 21})
+    assert (buy["tool"], buy["would_change"], buy["would_fix"]) == ("buy", 21, 20)
+    assert [wrong["message"] for wrong in buy["wrong_writes"]] == ["Do not buy"]
+    monkeypatch.setenv("RUNNERUP_ALLOW_FORCE", "buy")
+    advice = cli.json("report", "log", "--labels", "labels")["recommendation"]
+    assert (advice["verdict"], advice["variables"]["RUNNERUP_ALLOW_FORCE"]) == ("gate", "buy")
+
+
+def test_a_log_that_lists_no_writes_is_classed_by_name(cli):
+    found = cli.json("report", write_log(Path("log"), [span(point=None)]))
+
+    assert found["writes"] == ["buy", "cancel", "orders"]
 
 
 def test_a_call_far_down_a_long_list_of_tools_is_found(cli):

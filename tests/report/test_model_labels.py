@@ -12,9 +12,10 @@ from runnerup.records.annotations import read_annotations
 from runnerup.records.labels.matching import Matched, ModelLabel, match_labels
 from runnerup.records.labels.reading import Label
 from runnerup.report.stats import binomial_cdf
-from runnerup.report.verdict.evidence import LEVEL, choose_units
+from runnerup.report.verdict.evidence import LEVEL
 from runnerup.report.verdict.recommendation import recommend
 from runnerup.report.verdict.spot_check import MOST_LABELS, sequential_p_value
+from runnerup.report.verdict.units import choose_units
 from runnerup.settings import Settings
 from runnerup.settings.model_kinds import ModelSpec
 from tests.support.decisions import row, span, write_log

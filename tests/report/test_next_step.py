@@ -82,12 +82,12 @@ def test_the_variables_to_paste_name_the_decision_model(cli, monkeypatch):
     assert advice["variables"]["RUNNERUP_MODEL"] == f"local:{Path.cwd()}/models/agent.json"
 
 
-@pytest.mark.parametrize(("taught", "is_warned"), [(30, True), (4, False)])
-def test_a_log_of_the_messages_that_were_taught_is_noticed(taught, is_warned, cli):
+@pytest.mark.parametrize(("taught", "verdict"), [(38, "need_more_labels"), (4, "gate")])
+def test_messages_that_were_taught_do_not_count(taught, verdict, cli):
     messages = log_by("local:agent.json")[:taught]
     cases = [json.dumps({"messages": [{"role": "user", "content": text}]}) for text in messages]
     Path("agent.cases.jsonl").write_text("\n".join(["not JSON", *cases]))
 
-    warnings = cli.json("report", "log")["warnings"]
+    advice = cli.json("report", "log", "--labels", "labels.csv")["recommendation"]
 
-    assert any(f"taught {taught} of the 40 messages" in each for each in warnings) is is_warned
+    assert (advice["verdict"], advice["left_out"]) == (verdict, {"fitted_on": taught})

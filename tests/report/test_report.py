@@ -193,7 +193,10 @@ def test_a_mistake_is_one_line(cli, arguments, cause):
     assert cause in cli.refusal("report", *arguments)
 
 
-def test_the_log_of_a_real_agent_with_no_text_and_no_other_instrumentor(cli, decisions, tmp_path):
+def test_the_log_of_a_real_agent_with_no_text_and_no_other_instrumentor(
+    cli, decisions, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("RUNNERUP_ALLOW_FORCE", "buy_product")
     decisions.answer({"buy_product": 0.9}, confidence=0.88)
     done = run(
         *("runnerup", "run", "python", "-m", "examples.toy_shop.langchain_agent"),

@@ -3,8 +3,8 @@ from collections import Counter
 import pytest
 
 from runnerup.records.traces.rows import Row
-from runnerup.report.verdict.evidence import choose_units
 from runnerup.report.verdict.recommendation import recommend
+from runnerup.report.verdict.units import choose_units
 from runnerup.settings import Settings
 from runnerup.support.hashing import short_hash
 from tests.support.decisions import row, simulate
@@ -223,17 +223,17 @@ def test_the_quicker_mode_is_recommended(seconds, agreed, mode, break_even):
 
 
 @pytest.mark.parametrize(
-    ("label", "count", "headline", "variables"),
+    ("label", "count", "verdict", "variables"),
     [
-        ("buy", 20, "Do not gate, but verify at 0.95", ["verify", "0.95"]),
-        ("buy", 3, "Do not gate, but verify mode may help. Need more labels", []),
-        ("search", 40, "Do not gate: forcing would make picks worse", ["observe"]),
+        ("buy", 20, "gate", ["verify", "0.95"]),
+        ("buy", 3, "need_more_labels", []),
+        ("search", 40, "do_not_gate", ["observe"]),
     ],
 )
-def test_a_chat_model_that_cannot_be_forced_is_tested_for_verify(label, count, headline, variables):
+def test_a_chat_model_that_cannot_be_forced_is_tested_for_verify(label, count, verdict, variables):
     advice = advise([row(blocked_by="unsupported", confidence=1) for _ in range(count)], label)
-    assert (advice.verdict, advice.threshold) == ("do_not_gate", None)
-    assert advice.headline.startswith(headline)
+    assert (advice.verdict, advice.mode) == (verdict, "verify" if verdict == "gate" else None)
+    assert "cannot be forced" in advice.reasons[0]
     assert list(advice.variables.values()) == variables
 
 

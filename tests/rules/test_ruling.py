@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runnerup.rules import plan as gate
-from runnerup.selection import Arm, Decision, Message, Step, Tool, ToolCall
+from runnerup.rules.plan import Trust
+from runnerup.rules.ruling import Grounds, OwnReply, rule_on
+from runnerup.selection import Arm, Message, Step, Tool, ToolCall
 from runnerup.settings import Settings
 from runnerup.settings.model_kinds import LOCAL, ModelSpec
 
@@ -15,32 +17,69 @@ SEARCHED = (*ASKED, Message("assistant", "", (ToolCall("search"),)), Message("to
 GATE = Settings(mode="gate", model=ModelSpec("openai", "gpt-6-luna"))
 
 shares = st.floats(0, 1)
+options = st.sampled_from(["buy", "search", "(none)"])
+COVERS = {"*": {"buy", "search"}, "B*": {"buy"}, "search": {"search"}, "other": set()}
+patterns = st.lists(st.sampled_from(sorted(COVERS)), max_size=2).map(tuple)
+any_settings = st.builds(
+    Settings,
+    mode=st.sampled_from(["verify", "gate", "force"]),
+    threshold=shares,
+    never_force=patterns,
+    allow_force=patterns,
+    force_no_tool=st.booleans(),
+)
+replies = st.none() | st.builds(OwnReply, st.sets(options), st.booleans())
 
 
-def rule(choice, confidence, settings, messages=ASKED, can_force_none=True):
-    decision = Decision(choice, confidence, {choice: 1.0})
-    return gate.rule_on(Step(messages, TOOLS), decision, settings, can_force_none=can_force_none)
+@given(any_settings, options, shares, st.sets(options), replies)
+def test_exactly_what_may_be_enforced_is(settings, choice, confidence, called, own):
+    outcome = rule_on(Grounds(settings, None, {"buy"}, called), choice, confidence, own)
 
-
-@given(st.sampled_from(["buy", "search", None]), shares, shares, st.booleans(), st.booleans())
-def test_the_gate_forces_exactly_what_it_may(choice, confidence, threshold, no_tool, later):
-    settings = replace(GATE, threshold=threshold, force_no_tool=no_tool, never_force=("B*",))
-
-    outcome = rule(choice, confidence, settings, SEARCHED if later else ASKED)
-
-    allowed = {"buy": False, "search": not later, None: no_tool}[choice]
-    assert (outcome == "forced") == (confidence >= threshold and allowed)
+    never, allowed = (
+        {tool for pattern in given for tool in COVERS[pattern]}
+        for given in (settings.never_force, settings.allow_force)
+    )
+    may = ({"search"} | allowed) - never - called
+    may |= {"(none)"} if settings.force_no_tool or settings.mode == "force" else set()
+    is_sure = settings.mode == "force" or confidence >= settings.threshold
+    is_replaceable = own is None or (own.ended_normally and choice not in own.called)
+    assert (outcome == "forced") == (choice in may and is_sure and is_replaceable)
 
 
 def test_the_first_reason_that_applies_is_given():
-    guarded = replace(GATE, never_force=("search",))
+    plain = Grounds(GATE, None, writes={"buy"}, already_called={"search", "buy"})
+    guarded = plain._replace(settings=replace(GATE, never_force=("*",), allow_force=("*",)))
+    forcing = plain._replace(settings=replace(GATE, mode="force"), allows_no_tool=False)
 
-    assert rule(None, 0.69, GATE) == "below_threshold"
-    assert rule(None, 0.7, GATE) == "no_tool"
-    assert rule(None, 0, replace(GATE, mode="force"), can_force_none=False) == "no_tool"
-    assert rule("search", 0.9, guarded, SEARCHED) == "never_force"
-    assert rule("search", 0.9, GATE, SEARCHED) == "already_called"
-    assert rule("search", 0.9, GATE, (*SEARCHED, Message("user", "Again"))) == "forced"
+    assert rule_on(plain._replace(blocked_by="unfitted"), "search", 0.1) == "blocked"
+    assert rule_on(plain, "(none)", 0.69) == "below_threshold"
+    assert rule_on(plain, "buy", 0.9, OwnReply({"buy"})) == "confirmed"
+    assert rule_on(plain, "(none)", 0.7) == "no_tool"
+    assert rule_on(forcing, "(none)", 0) == "no_tool"
+    assert rule_on(guarded, "buy", 0.9) == "never_force"
+    assert rule_on(plain, "buy", 0.9) == "writes"
+    assert rule_on(plain, "search", 0.9) == "already_called"
+    assert rule_on(plain._replace(can_enforce=False), "look", 0.9) == "blocked"
+    assert rule_on(plain, "look", 0.9, OwnReply((), ended_normally=False)) == "observed"
+
+
+@pytest.mark.parametrize(
+    ("text", "is_opening"),
+    [
+        ("Hello,\n\nmy mug broke.\nAnn", True),
+        ("\nCurrent Task: Buy a mug\n\nThis is the expected criteria for your final answer", True),
+        ("\nCurrent Task: Buy a mug\nBought.\nThanks, that's all", False),
+        ("\nCurrent Task: Sum up\n\nBegin!\n\nThis is the context you're working with:\nA", False),
+        ("User: Buy a mug\nAssistant: Bought.\nUser: Thanks, that's all", False),
+        ("So far: [{'role': 'assistant', 'content': 'Bought.'}] Thanks", False),
+    ],
+)
+def test_a_history_folded_into_one_message_is_no_opening(text, is_opening):
+    step = Step((Message("user", text),), TOOLS)
+
+    blocker = gate.blocker_of(step, GATE, forcible=True, trust=Trust.OPENINGS)
+
+    assert blocker == (None if is_opening else "unfitted")
 
 
 @pytest.mark.parametrize(
@@ -63,9 +102,9 @@ def test_the_first_reason_that_applies_is_given():
 )
 def test_blockers(step, changes, forcible, blocker):
     settings = replace(GATE, **changes)
-    unfitted = settings.model == LOCAL
+    trust = Trust.OPENINGS if settings.model == LOCAL else Trust.ALWAYS
 
-    assert gate.blocker_of(step, settings, forcible=forcible, unfitted=unfitted) == blocker
+    assert gate.blocker_of(step, settings, forcible=forcible, trust=trust) == blocker
 
 
 @given(st.text(), shares, shares)

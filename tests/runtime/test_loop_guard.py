@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from openinference.instrumentation import using_session
 
-from runnerup.runtime.run_memory import FORCES_IF_MAYBE_A_NEW_TURN, FORCES_IF_MAYBE_ANOTHER_USER
+from runnerup.runtime.loop_guard import MOST_FORCES
 from tests.conformance.drivers.openai_agents import AgentsChat
 from tests.conformance.drivers.sdks import OpenAIChat
 from tests.support.shop import MESSAGE, SECOND_STEP, TOOLS
@@ -45,7 +46,7 @@ REWRITES = {
     ],
     "dropped": lambda history, call: history,
 }
-# Nothing in such a history ties it to the run, so only a session or a trace can.
+# Nothing in such a history ties it to the run, so only a session can.
 TOTAL_SUMMARY = {"summary alone": lambda history, call: [user(f"So far: {next(numbers)}")]}
 
 
@@ -86,7 +87,7 @@ def agent(chat):
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.data(), st.sampled_from(["gate", "verify"]), st.sampled_from([None, "session", "trace"]))
 def test_a_run_that_ends_when_observed_ends_when_gated(agent, traced, data, mode, identity):
-    known = REWRITES | (TOTAL_SUMMARY if identity else {})
+    known = REWRITES | (TOTAL_SUMMARY if identity == "session" else {})
     names = data.draw(st.lists(st.sampled_from(sorted(known)), min_size=1, max_size=3))
     rewrites = [known[name] for name in names]
     scope = {
@@ -100,10 +101,10 @@ def test_a_run_that_ends_when_observed_ends_when_gated(agent, traced, data, mode
         ran = agent.run([user(MESSAGE)], rewrites)
 
     assert ran.count("search") == 2
-    assert 1 <= ran.count("buy") <= FORCES_IF_MAYBE_ANOTHER_USER
+    assert 1 <= ran.count("buy") <= MOST_FORCES
 
 
-@pytest.mark.parametrize("name", ["kept", "summary and last call", "worker's report", "handoff"])
+@pytest.mark.parametrize("name", ["kept", "summary and last call", "worker's report"])
 def test_a_tool_runs_once_where_the_history_shows_that_the_run_goes_on(agent, traced, name):
     traced.start(mode="gate", gate_steps="all")
 
@@ -111,15 +112,44 @@ def test_a_tool_runs_once_where_the_history_shows_that_the_run_goes_on(agent, tr
 
 
 @pytest.mark.parametrize("scope", [nullcontext, lambda: using_session("s")])
-def test_a_user_who_asks_again_and_again_is_served_each_time(agent, traced, scope):
+@pytest.mark.parametrize(("tool", "forces"), [("buy", MOST_FORCES), ("check_orders", 5)])
+def test_an_answer_restarts_the_count_only_for_a_read(
+    agent, decisions, traced, scope, tool, forces
+):
+    decisions.answer({tool: 0.9}, confidence=0.9)
     traced.start(mode="gate")
-    history = []
+    history, first_calls = [], []
 
     with scope():
-        for _ in range(FORCES_IF_MAYBE_A_NEW_TURN + 2):
+        for _ in range(5):
             history.append(user(MESSAGE))
-            assert agent.run(history, [REWRITES["kept"]])[0] == "buy"
+            first_calls.append(agent.run(history, [REWRITES["kept"]])[0])
             history += [*SECOND_STEP[1:], {"role": "assistant", "content": "Bought"}]
+
+    assert first_calls == [tool] * forces + ["search"] * (5 - forces)
+
+
+@pytest.mark.parametrize("mode", ["gate", "verify"])
+def test_one_request_sent_many_times_at_once_is_forced_three_times(chat, traced, mode):
+    driver = OpenAIChat(chat.url)
+    traced.start(mode=mode)
+
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(lambda _: driver.run(), range(8)))
+
+    assert chat.choices.count("buy") == MOST_FORCES
+
+
+def test_strangers_under_one_span_or_with_one_greeting_are_each_forced(chat, traced):
+    driver = OpenAIChat(chat.url)
+    greeting = [user("Hi"), {"role": "assistant", "content": "Hello"}]
+    traced.start(mode="gate")
+
+    with traced.provider.get_tracer("app").start_as_current_span("batch"):
+        for before, number in itertools.product([[], greeting], range(5)):
+            driver.send(model="m", messages=[*before, user(f"Mug {number}")], tools=TOOLS)
+
+    assert chat.choices == ["buy"] * 10
 
 
 def test_a_workers_reply_does_not_free_its_supervisors_tool(chat, traced):
@@ -137,7 +167,7 @@ def test_a_workers_reply_does_not_free_its_supervisors_tool(chat, traced):
 def test_the_memory_fades(chat, traced):
     driver = OpenAIChat(chat.url)
     traced.start(mode="gate")
-    for _ in range(FORCES_IF_MAYBE_ANOTHER_USER + 1):
+    for _ in range(MOST_FORCES + 1):
         driver.run()
     traced.now += 901
 
@@ -177,21 +207,20 @@ def test_a_supervisor_that_keeps_its_state_in_its_instructions_ends(chat, traced
     driver = OpenAIChat(chat.url)
     traced.start(mode="gate")
 
-    for number in range(FORCES_IF_MAYBE_ANOTHER_USER + 1):
+    for number in range(MOST_FORCES + 1):
         state = {"role": "system", "content": f"Workers so far: {number}"}
         driver.send(model="m", messages=[state, user(MESSAGE)], tools=TOOLS)
         driver.send(model="m", messages=SECOND_STEP, tools=TOOLS[:1])
 
-    assert chat.choices.count("buy") == FORCES_IF_MAYBE_ANOTHER_USER
+    assert chat.choices.count("buy") == MOST_FORCES
 
 
-def test_users_who_open_alike_in_traces_of_their_own_are_each_forced(chat, traced):
+def test_users_who_open_alike_are_each_forced(chat, traced):
     driver = OpenAIChat(chat.url)
     traced.start(mode="gate")
 
     for name in ("Ann", "Bo"):
-        with traced.provider.get_tracer("app").start_as_current_span("run"):
-            instructions = {"role": "system", "content": f"The customer is {name}"}
-            driver.send(model="m", messages=[instructions, user(MESSAGE)], tools=TOOLS)
+        instructions = {"role": "system", "content": f"The customer is {name}"}
+        driver.send(model="m", messages=[instructions, user(MESSAGE)], tools=TOOLS)
 
     assert chat.choices == ["buy", "buy"]

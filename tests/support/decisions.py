@@ -26,6 +26,7 @@ def attributes(choice="buy", called="search", confidence=0.8, *, message=None, r
         "outcome": "observed",
         "conversation": f"conversation {next(_numbers)}",
         "step": 0,
+        "point": "tool",
         "setup": "aaaa1111",
         "chat_model": "chat",
         **more,
@@ -56,6 +57,8 @@ def row(*pick, span_id=None, trace_id=None, **more):
 def _value(value):
     if isinstance(value, list):
         return {"arrayValue": {"values": [_value(item) for item in value]}}
+    if isinstance(value, bool):
+        return {"boolValue": value}
     if isinstance(value, int):
         return {"intValue": str(value)}
     return {"doubleValue" if isinstance(value, float) else "stringValue": value}

@@ -20,6 +20,7 @@ class Harness:
         self.provider.add_span_processor(SimpleSpanProcessor(self.exporter))
         # The long timeout keeps a busy machine from changing an outcome.
         self.defaults = {"model": "openai:gpt-6-luna", "base_url": decisions_url, "timeout": 20}
+        self.defaults["allow_force"] = "*"
 
     def start(self, limits=(), **settings):
         runnerup.instrument(**{"tracer_provider": self.provider, **self.defaults, **settings})

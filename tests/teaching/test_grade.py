@@ -8,7 +8,7 @@ import pytest
 
 from runnerup.http.client import Endpoint
 from runnerup.records.grades import read_grades
-from runnerup.runtime.scope import owned
+from runnerup.runtime.scope import call_owner
 from runnerup.teaching.grading.judge import read_vote
 from tests.support.chat_models import QuestionServer
 from tests.support.decisions import span, write_log
@@ -195,7 +195,7 @@ def test_the_judges_calls_are_hidden_from_instrumentors(cli, judge, monkeypatch)
     seen, post = set(), Endpoint.post
 
     def spy(*arguments):
-        seen.add((is_instrumentation_enabled(), owned.get()))
+        seen.add((is_instrumentation_enabled(), call_owner.get()))
         return post(*arguments)
 
     monkeypatch.setattr(Endpoint, "post", spy)

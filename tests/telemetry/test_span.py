@@ -52,6 +52,9 @@ def test_the_whole_span(driver, traced):
         "tool_selection.mode": "gate",
         "tool_selection.threshold": 0.7,
         "tool_selection.step": 0,
+        "tool_selection.opening": True,
+        "tool_selection.point": "tool",
+        "tool_selection.writes": ("buy",),
         "tool_selection.framework": "langchain",
         "tool_selection.chat_model": "gpt-4.1",
     }

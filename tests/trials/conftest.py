@@ -14,6 +14,7 @@ def scripted(monkeypatch, tmp_path):
         for name, value in (decisions.variables | {"CHAT_URL": chat.url}).items():
             monkeypatch.setenv(name, value)
         monkeypatch.setenv("PYTHONPATH", str(ROOT))
+        monkeypatch.setenv("RUNNERUP_ALLOW_FORCE", "buy")
         monkeypatch.chdir(tmp_path)
         yield chat
 

@@ -109,3 +109,15 @@ def test_a_verify_arm_joins_saved_runs_and_pays_for_both_attempts(experiment, sc
 def test_bad_arms_run_nothing(experiment, scripted, arms, problem):
     assert problem in experiment(LANGCHAIN, "--arms", arms, status=2)
     assert not scripted.requests
+
+
+def test_no_arm_forces_a_write_that_is_not_allowed(experiment, scripted, monkeypatch):
+    monkeypatch.delenv("RUNNERUP_ALLOW_FORCE")
+    cases = [(text, "buy") for text, line in LINES.items() if line.pick == "buy"][:4]
+
+    report = experiment(
+        f"{AGENTS}.with_langchain:answer", "--arms", "force,gate,verify", cases=cases
+    )
+
+    assert [arm["runs"] for arm in report["arms"].values()] == [4] * 4
+    assert {request.json.get("tool_choice") for request in scripted.requests} == {None}

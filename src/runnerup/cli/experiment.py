@@ -24,7 +24,7 @@ from runnerup.cli.terminal import (
 )
 from runnerup.records.experiment_results import ResultsFile, default_path
 from runnerup.records.files.disk import refuse_overwriting, refuse_replacing_data, write_page
-from runnerup.records.labels.expected import from_json, in_words
+from runnerup.records.labels.expected import as_text, from_json
 from runnerup.support.words import clip, count_of
 from runnerup.trials.experiment import display, stages
 from runnerup.trials.experiment.display import html_page
@@ -146,7 +146,7 @@ def _show(summary: Summary) -> None:
     say()
     say(f"The arms differ on {count_of(len(summary.differing), 'message')}", "bold")
     for entry in summary.differing[:_MESSAGES_SHOWN]:
-        expected = in_words(from_json(entry["expected"])) or "not labelled"
+        expected = as_text(from_json(entry["expected"])) or "not labelled"
         say(f'  "{clip(entry["message"], 80)}" (expected: {expected})')
         told = (f"{arm}: {display.what_happened(runs)}" for arm, runs in entry["arms"].items())
         say(f"      {'; '.join(told)}", "dim")

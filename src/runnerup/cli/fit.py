@@ -74,7 +74,7 @@ def execute(arguments: argparse.Namespace) -> int:
         teaching = {"teacher": examples.teacher, "teaching": lesson and asdict(lesson)}
         warnings = [*(lesson.warnings if lesson else ()), *examples.warnings]
         print_json(
-            {"output": arguments.output, **asdict(summary), **teaching, "warnings": warnings}
+            {"output": arguments.output, **summary.as_json(), **teaching, "warnings": warnings}
         )
     else:
         _show(summary, arguments.output, spec)

@@ -13,7 +13,7 @@ from runnerup.cli.terminal import print_json, say, warn
 from runnerup.records.files.disk import refuse_overwriting
 from runnerup.report.figures.cautions import cautions
 from runnerup.report.figures.summary import summarise
-from runnerup.report.verdict.evidence import choose_units
+from runnerup.report.verdict.units import choose_units
 from runnerup.selection import UsageError
 from runnerup.support.words import count_of
 from runnerup.teaching.grading.planning import CAPTURE_HINT
@@ -57,7 +57,7 @@ def execute(arguments: argparse.Namespace) -> int:
             f"the teacher needs each decision's text, which is missing; {CAPTURE_HINT}"
         )
     summary = summarise(inputs.rows)
-    warnings = [*cautions(summary, units, settings), *inputs.warnings]
+    warnings = [*cautions(summary), *inputs.warnings]
     if is_unfitted(summary):
         warnings.append(
             "The unfitted embedded model made these decisions. To test a fitted one, set "

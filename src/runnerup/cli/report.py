@@ -139,7 +139,7 @@ def _show_details(report: Report) -> None:
     say()
     _show_facts(report.summary)
     if report.verify:
-        say(report.verify.in_words())
+        say(report.verify.as_text())
     if accuracy := report.accuracy:
         say(
             f"From {count_of(accuracy.labelled, 'label')}: the decision model's pick is right "
@@ -210,6 +210,8 @@ def _show_facts(summary: Summary) -> None:
         tokens = f", and all used {summary.tokens:,} tokens" if summary.tokens else ""
         loading = " That may include loading the model." * summary.seconds_may_include_loading
         say(f"The median decision took {median} (p95 {p95}){tokens}.{loading}")
+    if summary.writes:
+        say(f"Classed as writes: {', '.join(summary.writes)}")
     for what, tools in (("picked", summary.never_picked), ("called", summary.never_called)):
         if tools:
             say(f"Never {what}: {clip(', '.join(tools), _NAMES_WIDTH)}")

@@ -22,8 +22,8 @@ from runnerup.frameworks import ADAPTERS
 from runnerup.launch import is_disabled
 from runnerup.launch.unseen import UNSEEN, Unseen
 from runnerup.models.answers import SEE_DOCTOR, too_slow
+from runnerup.models.local.familiarity import familiarity_with
 from runnerup.runtime.deciding.pool import Pool
-from runnerup.runtime.engine import unfitted_warning
 from runnerup.runtime.scope import own_work
 from runnerup.selection import Decision, DecisionError, Message, Step, Tool, option_name
 from runnerup.settings import Settings, read_settings, variable, without_secrets
@@ -87,7 +87,7 @@ def check_up() -> Checkup:
 def _shown(settings: Settings) -> dict[str, Any]:
     values = {field.name: getattr(settings, field.name) for field in fields(settings)}
     values["model"] = str(settings.model)
-    values["never_force"] = ",".join(settings.never_force) or None
+    values |= {name: ",".join(v) or None for name, v in values.items() if isinstance(v, tuple)}
     values["api_key"] = settings.api_key and "(hidden)"
     values["base_url"] = settings.base_url and without_secrets(settings.base_url)
     return {variable(name): value for name, value in values.items()}
@@ -207,5 +207,5 @@ def _missing_frameworks(frameworks: list[Framework]) -> Iterator[Finding]:
 def _idle_gate(settings: Settings) -> Iterator[Finding]:
     if settings.gating and settings.rollout == 0:
         yield Finding("note", "RUNNERUP_ROLLOUT is 0, so the gate acts on no conversation.")
-    if warning := settings.gating and unfitted_warning(settings, ()):
+    if warning := settings.gating and familiarity_with(settings.model, None).warning:
         yield Finding("note", warning)

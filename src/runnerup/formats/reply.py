@@ -21,7 +21,7 @@ _DECLINED = ("refusal", "content_filter", "content_filtered", "safety", "prohibi
 _FAILURES = ("error", "failed")
 
 
-def in_words(message: Message, reply_tools: Container[str]) -> Message:
+def with_answers_as_text(message: Message, reply_tools: Container[str]) -> Message:
     """With calls to these tools, by which some agents give their answer, turned into text."""
     answers = [call.arguments for call in message.tool_calls if call.name in reply_tools]
     if not answers:
@@ -145,6 +145,10 @@ class Reply:
         """The chat model or a filter would not answer, for safety's sake."""
         return self.has_refusal or self._stop_reason in _DECLINED
 
+    @property
+    def ended_normally(self) -> bool:
+        return not (self.is_cut_short or self.is_declined)
+
     def message(self) -> Message | None:
         """What was read, or `None` where that does not show what the chat model chose."""
         has_ended = self.complete or self.finished
@@ -156,7 +160,7 @@ class Reply:
             built_ins = (call for call in self._built_ins.values() if call.id not in ids)
             message = replace(message, tool_calls=(*built_ins, *message.tool_calls))
         if message.tool_calls:
-            return in_words(renamed(message, self._own_names), self._reply_tools)
+            return with_answers_as_text(renamed(message, self._own_names), self._reply_tools)
         if self.hides_a_call or (self._calls and not self._whole):
             return None
         if message.content.strip() or self._stop_reason in _OWN_ENDS:

@@ -103,7 +103,16 @@ def _read_function(function: object) -> Tool | None:
     if isinstance(schema, dict) and len(schema) == 1:  # Bedrock wraps what MCP does not.
         schema = schema.get("json", schema)
     description = str(get(function, "description") or "")
-    return Tool(name, description, schema if isinstance(schema, dict | Mapping) else {})
+    schema = schema if isinstance(schema, dict | Mapping) else {}
+    return Tool(name, description, schema, read_only_by(get(function, "annotations")))
+
+
+def read_only_by(hints: object) -> bool | None:
+    """What an MCP server's annotations say of a tool, if anything."""
+    read_only = get(hints, "readOnlyHint", "read_only_hint")
+    if isinstance(read_only, bool):
+        return read_only
+    return False if get(hints, "destructiveHint", "destructive_hint") is True else None
 
 
 def read_choice_among(offer: Offer, choice: object) -> tuple[Offer, Choice]:

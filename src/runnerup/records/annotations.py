@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from runnerup.records.grades import CORRECT, DIAGNOSES, Grade
-from runnerup.records.labels.expected import in_words
+from runnerup.records.labels.expected import as_text
 from runnerup.records.labels.reading import EXPECTED, Label
 from runnerup.records.traces.phoenix import Phoenix
 from runnerup.support.frontend import Advance
@@ -58,7 +58,7 @@ def annotations_of(grade: Grade) -> Iterator[dict[str, Any]]:
         }
 
     if grade.code is not None:
-        why = f"Expected {in_words(grade.expected)}; called {grade.called}."
+        why = f"Expected {as_text(grade.expected)}; called {grade.called}."
         yield annotation(CODE_CHECK, "CODE", annotation_result(grade.code, why))
     if grade.votes:
         yield annotation(JUDGE, "LLM", annotation_result(grade.judge, grade.explanation))

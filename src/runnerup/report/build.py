@@ -17,9 +17,10 @@ from runnerup.report.figures.rollout import ArmSummary, compare_arms
 from runnerup.report.figures.summary import Band, Summary, summarise
 from runnerup.report.figures.verifying import Verified, summarise_verifying
 from runnerup.report.findings.suspicious import Suspicious, find_suspicious
+from runnerup.report.fitted_files import mark_taught
 from runnerup.report.stats import band_of
-from runnerup.report.verdict.evidence import Units, choose_units
 from runnerup.report.verdict.recommendation import Recommendation, recommend
+from runnerup.report.verdict.units import Units, choose_units
 from runnerup.settings import Settings, variable
 from runnerup.settings.model_kinds import LOCAL
 from runnerup.support.words import count_of
@@ -89,6 +90,7 @@ def build_report(
         for row in graded
     }
     summary = summarise(rows)
+    mark_taught(rows, settings)
     units = choose_units(rows, settings)
     sample = sample_of(rows, expected, units)
     failures = Counter(
@@ -105,7 +107,7 @@ def build_report(
     return Report(
         suspicious=find_suspicious(rows, labels),
         recommendation=advice,
-        warnings=[*cautions(summary, units, settings), *warnings],
+        warnings=[*cautions(summary), *warnings],
         summary=summary,
         accuracy=measure(sample) if sample else None,
         arms=compare_arms(rows, sample, grades),

@@ -49,12 +49,12 @@ def refuse_filled_in(path: str) -> None:
 
 def disagreements(report: Report, most: int | None = None) -> list[Row]:
     """Those not yet labelled: first the ones that the verdict counts, in its random order."""
-    rows = chain(report.units.to_label, _uncounted_disagreements(report))
+    rows = chain(report.units.to_label, report.units.withheld, _uncounted_disagreements(report))
     return list(islice((row for row in rows if row.span_id not in report.expected), most))
 
 
 def _uncounted_disagreements(report: Report) -> Iterator[Row]:
-    counted = set(report.units.to_label)
+    counted = {*report.units.to_label, *report.units.withheld}
     others = [r for r in report.rows if r.agreed is False and r.is_free and r not in counted]
     yield from sorted(others, key=shuffle_key)
 

@@ -1,16 +1,32 @@
-"""The gate's rules. Pure: a step, a decision and settings in, an outcome out."""
+"""The plan of a step: its conversation, its arm, and why no gate could act on it."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from enum import Enum, auto
 
-from runnerup.selection import Arm, Blocker, Decision, Outcome, Step
+from runnerup.selection import Arm, Blocker, Outcome, Step
 from runnerup.settings import Settings
 from runnerup.support.hashing import short_hash
 
 _OPENING_CHARACTERS = 4096
+# Some frameworks and prompts put a whole conversation into one user message.
+_HOLDS_A_HISTORY = re.compile(
+    r"^[^\w\n]{0,6}(assistant|ai|agent|bot|model)\W{0,3}:"  # A transcript
+    r"|\brole[\"']?: ?[\"']assistant"  # Messages as JSON
+    r"|\A\s*Current Task:.*\n(?!\s*(This is the expected|Begin!|Provide your|\Z))"  # CrewAI
+    r"|This is the context you're working with:",  # CrewAI's earlier tasks
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+class Trust(Enum):
+    """On which steps the decision model knows enough to be enforced."""
+
+    ALWAYS = auto()
+    OPENINGS = auto()
+    NEVER = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +40,9 @@ class Plan:
     conversation: str
     arm: Arm | None
     blocked_by: Blocker | None
+    is_fitted_on: bool = False
+    """The decision model learned from these very messages, so its pick proves nothing."""
+    point: str = "tool"
 
     @property
     def may_act(self) -> bool:
@@ -34,21 +53,6 @@ class Plan:
     def first_outcome(self) -> Outcome:
         """The outcome unless the mode comes to act. One that is cancelled has only observed."""
         return Outcome.BLOCKED if self.arm is Arm.GATED and self.blocked_by else Outcome.OBSERVED
-
-
-def plan_for(
-    step: Step,
-    settings: Settings,
-    *,
-    framework: str,
-    chat_model: str,
-    conversation: str,
-    forcible: bool,
-    unfitted: bool,
-) -> Plan:
-    arm = arm_of(conversation, settings)
-    blocker = blocker_of(step, settings, forcible=forcible, unfitted=unfitted)
-    return Plan(step, settings, framework, chat_model, conversation, arm, blocker)
 
 
 def conversation_of(step: Step, session: object = None) -> str:
@@ -85,7 +89,7 @@ def is_sampled(conversation: str, settings: Settings) -> bool:
     return _in_share(conversation, "sample", settings.sample_rate)
 
 
-def blocker_of(step: Step, settings: Settings, *, forcible: bool, unfitted: bool) -> Blocker | None:
+def blocker_of(step: Step, settings: Settings, *, forcible: bool, trust: Trust) -> Blocker | None:
     """Why no gate could act on this call, whatever the pick."""
     if step.tool_required and not settings.gate_required:
         return Blocker.CALLER_CHOICE
@@ -95,9 +99,13 @@ def blocker_of(step: Step, settings: Settings, *, forcible: bool, unfitted: bool
         return Blocker.UNSUPPORTED
     if not step.user_text.strip():  # Only the chat model heard the audio, or saw the picture.
         return Blocker.UNSUPPORTED
-    if unfitted and not step.is_opening:
+    if trust is Trust.NEVER or (trust is Trust.OPENINGS and not opens_conversation(step)):
         return Blocker.UNFITTED
     return None
+
+
+def opens_conversation(step: Step) -> bool:
+    return step.is_opening and not _HOLDS_A_HISTORY.search(step.user_text)
 
 
 def _may_be_a_reminder(step: Step) -> bool:
@@ -112,32 +120,3 @@ def _may_be_a_reminder(step: Step) -> bool:
 def _hides_a_call(step: Step) -> bool:
     """Whether the turn opens with a result whose call is gone, which a gate could then repeat."""
     return next((m.role for m in step.turn if m.role != "system"), None) == "tool"
-
-
-def restraint_on(choice: str | None, settings: Settings) -> Outcome | None:
-    """The setting, if any, that forbids forcing this pick at any confidence."""
-    if choice is None:
-        return None if settings.force_no_tool or settings.mode == "force" else Outcome.NO_TOOL
-    if any(matches(choice, glob) for glob in settings.never_force):
-        return Outcome.NEVER_FORCE
-    return None
-
-
-def matches(tool: str, glob: str) -> bool:
-    """Ignores case and the choice of separator: a guard on side effects should err to guarding."""
-    # Inside brackets, a hyphen makes a range.
-    folded = re.sub(r"(\[.*?\])|-", lambda found: found[1] or "_", glob.lower())
-    return any(fnmatchcase(name, folded) for name in (tool.lower(), tool.lower().replace("-", "_")))
-
-
-def rule_on(step: Step, decision: Decision, settings: Settings, *, can_force_none: bool) -> Outcome:
-    """The outcome of a pick on a call where the gate could act."""
-    if decision.confidence < settings.threshold_in_force:
-        return Outcome.BELOW_THRESHOLD
-    if decision.choice is None and not can_force_none:
-        return Outcome.NO_TOOL
-    if restraint := restraint_on(decision.choice, settings):
-        return restraint
-    if any(call.name == decision.choice for message in step.turn for call in message.tool_calls):
-        return Outcome.ALREADY_CALLED
-    return Outcome.FORCED

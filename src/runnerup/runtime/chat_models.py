@@ -58,7 +58,7 @@ class ChatModel:
     def answered(self) -> None:
         self._down_until = -math.inf
 
-    def turned_us_away(self) -> None:
+    def was_rate_limited(self) -> None:
         """For a rate limit or the like, on a request that the application never asked for."""
         for streak in (self._forcing, self._repeating):
             streak.paused_until = max(streak.paused_until, self._clock() + _OUTAGE_SECONDS)

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 
 from runnerup.formats.fields import printable
-from runnerup.models.local import is_unseen_kind, why_unfitted
-from runnerup.rules.plan import matches
+from runnerup.rules.ruling import matches
 from runnerup.runtime.chat_models import ChatModels
 from runnerup.runtime.continuity import Continuity
 from runnerup.runtime.deciding.decider import Decider
 from runnerup.runtime.limits import Limits
-from runnerup.runtime.run_memory import RunMemory
-from runnerup.selection import Step, Tool
+from runnerup.runtime.loop_guard import LoopGuard
+from runnerup.selection import Tool
 from runnerup.settings import Settings
 from runnerup.support.diagnostics import warn
 from runnerup.telemetry.emitter import Emitter
@@ -45,9 +45,11 @@ class Engine:
         self.settings = settings
         self.emitter = emitter
         self.chat_models = ChatModels(self.limits.clock)
-        self.runs = RunMemory(self.limits.clock)
+        self.loop_guard = LoopGuard(self.limits.clock)
         self.continuity = Continuity()
         self.never_force = NeverForceCheck()
+        self.before_first_call: Callable[[], None] | None = None
+        """Run on the caller's thread, before the settings are first relied on."""
         self._deciders: dict[object, Decider] = {}
 
     def decider(self, settings: Settings) -> Decider:
@@ -69,30 +71,9 @@ def preload() -> None:
         engine.decider(engine.settings).preload()
 
 
-def unfitted_warning(settings: Settings, tools: tuple[Tool, ...]) -> str | None:
-    if reason := why_unfitted(settings.model, tools):
-        return (
-            f"{reason}, so the gate acts only on a conversation's opening message. Check with "
-            "`runnerup report` that gating helps, and teach it your agent with `runnerup fit`."
-        )
-    return None
-
-
-def check_unfitted(settings: Settings, tools: tuple[Tool, ...] = ()) -> bool:
-    """Whether the model is unfitted for these tools. Warns once if a gate relies on it."""
-    warning = unfitted_warning(settings, tools)
-    if warning and settings.gating:
-        warn(warning, warning, once=True)
-    return warning is not None
-
-
-def is_unfitted_for(settings: Settings, step: Step) -> bool:
-    return check_unfitted(settings, step.tools) or is_unseen_kind(settings.model, step)
-
-
 def _forget_parents_threads() -> None:
     if active is not None:
-        active.runs = RunMemory(active.limits.clock)  # Their locks may have been held.
+        active.loop_guard = LoopGuard(active.limits.clock)  # Their locks may have been held.
         active.continuity = Continuity()
         inherited, active._deciders = active._deciders, {}
         if any(decider.is_preloading for decider in inherited.values()):

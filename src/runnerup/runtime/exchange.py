@@ -8,20 +8,21 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from runnerup.formats.reply import Reply
-from runnerup.rules import plan as gate
+from runnerup.rules.ruling import Grounds, OwnReply, rule_on
+from runnerup.rules.writes import writes_among
 from runnerup.runtime import scope
 from runnerup.runtime.adapter import Call, ChatRequest, Method, PatchPoint, Shape
 from runnerup.runtime.chat_models import ChatModel
 from runnerup.runtime.delivery.results import END, Delivery, Observer, Sink
+from runnerup.runtime.loop_guard import GuardedRun
 from runnerup.runtime.recording.open_record import OpenRecord
-from runnerup.runtime.run_memory import Recollection
-from runnerup.selection import Decision, Message, Outcome
+from runnerup.selection import Decision, Message, Outcome, ToolCall, option_name
 from runnerup.support.diagnostics import warn
 
 
 @dataclass(slots=True)
 class StreamCheck:
-    """As `scope.owned`, it asks the SDK below to raise if its stream fails before any content.
+    """As `scope.call_owner`, it asks the SDK below to raise if its stream fails before any content.
 
     That is for a framework's method that reads the stream itself, out of our sight.
     """
@@ -44,7 +45,7 @@ class Attempt:
 
     async def send(self, original: Method, owner: object = True) -> Attempt:
         try:
-            with scope.set_flag(scope.owned, owner):
+            with scope.set_flag(scope.call_owner, owner):
                 result = self._point.invoke(original, self._call)
                 if self._point.shape is Shape.COROUTINE:
                     result = await result
@@ -110,7 +111,7 @@ class Exchange:
     call: Call
     request: ChatRequest
     record: OpenRecord
-    recollection: Recollection
+    run: GuardedRun
     chat_model: ChatModel
     attempts: list[Attempt] = field(default_factory=list)
 
@@ -124,23 +125,38 @@ class Exchange:
         self.record.discarded = attempt.reply
         await attempt.discard()
 
-    async def pick_to_enforce(self, *, can_force_none: bool) -> Decision | None:
-        """Wait for the decision. Where it is not to be enforced, the record says why."""
-        decision, plan = await self._decision(), self.record.plan
-        if decision is None:
-            return None
-        can_force_none = can_force_none and not (
-            self.request.may_need_a_call or scope.expects_a_call.get()
+    def grounds(self, *, allows_no_tool: bool = True, can_enforce: bool = True) -> Grounds:
+        plan = self.record.plan
+        needs_a_call = self.request.may_need_a_call or scope.expects_a_call.get()
+        return Grounds(
+            plan.settings,
+            plan.blocked_by,
+            writes=writes_among(plan.step.tools),
+            already_called=self.run.spent_tools(),
+            allows_no_tool=allows_no_tool and not needs_a_call,
+            can_enforce=can_enforce,
         )
-        outcome = gate.rule_on(plan.step, decision, plan.settings, can_force_none=can_force_none)
-        if outcome is Outcome.FORCED:
-            if decision.choice is None or self.recollection.allows(decision.choice):
-                return decision
-            outcome = Outcome.ALREADY_CALLED
-        self.record.outcome = outcome
-        return None
 
-    async def _decision(self) -> Decision | None:
+    def will_enforce(self, pick: Decision, grounds: Grounds, own: OwnReply | None = None) -> bool:
+        """Make the final ruling. A force counts from here on; otherwise the record says why not."""
+        with self.run.lock:
+            grounds = grounds._replace(already_called=self.run.spent_tools())
+            outcome = rule_on(grounds, option_name(pick.choice), pick.confidence, own)
+            if outcome is not Outcome.FORCED:
+                self.record.set_outcome(outcome)
+            elif pick.choice:
+                self.run.count_force(pick.choice)
+        return outcome is Outcome.FORCED
+
+    def settle_force(self, tool: str | None, *, took_effect: bool) -> None:
+        """The call is noted at once, since the application may stop reading the reply there."""
+        if tool and took_effect:
+            self.run.note(Message("assistant", tool_calls=(ToolCall(tool),)))
+        elif tool:
+            self.run.count_force(tool, -1)
+
+    async def decision(self) -> Decision | None:
+        """Wait for it. Where there is none, the record says why."""
         decider, pending = self.record.decider, self.record.pending
         if not self.point.is_async:
             pending.wait(decider.gate_seconds(pending))

@@ -3,7 +3,7 @@
 from collections.abc import Container
 from dataclasses import replace
 
-from runnerup.formats.reply import in_words
+from runnerup.formats.reply import with_answers_as_text
 from runnerup.runtime.adapter import ChatRequest
 from runnerup.selection import Step
 
@@ -31,5 +31,7 @@ def without_reply_tools(step: Step, reply_tools: Container[str]) -> Step:
     """The step as if these tools were not offered, and their earlier calls had been text."""
     calls = (call for message in step.messages for call in message.tool_calls)
     answers = {call.id for call in calls if call.name in reply_tools and call.id}
-    messages = (in_words(m, reply_tools) for m in step.messages if m.tool_call_id not in answers)
+    messages = (
+        with_answers_as_text(m, reply_tools) for m in step.messages if m.tool_call_id not in answers
+    )
     return Step(tuple(messages), tuple(t for t in step.tools if t.name not in reply_tools))

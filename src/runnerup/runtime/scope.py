@@ -13,7 +13,7 @@ from opentelemetry import context
 
 from runnerup.settings import Settings
 
-owned: ContextVar[Any] = ContextVar("runnerup_owned", default=False)
+call_owner: ContextVar[Any] = ContextVar("runnerup_call_owner", default=False)
 """An outer layer owns this chat call, so the layers below it pass it on. The value is `True`,
 or that layer's exchange if it wants the SDK below it to carry out the mode."""
 
@@ -92,7 +92,7 @@ def own_work() -> Iterator[None]:
     """Around our decision and judge calls: neither we nor any other instrumentor traces them."""
     token = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
     try:
-        with set_flag(owned):
+        with set_flag(call_owner):
             yield
     finally:
         context.detach(token)

@@ -39,6 +39,7 @@ class Settings:
     max_options: int | None = None
     max_input_tokens: int | None = None
     never_force: tuple[str, ...] = ()
+    allow_force: tuple[str, ...] = ()
     force_no_tool: bool = False
     gate_steps: Literal["first", "all"] = "first"
     gate_required: bool = False
@@ -151,6 +152,7 @@ def _path(value: Any) -> str:
 
 _SPELLINGS = [kind.spelling for kind in KINDS.values()]
 _SHARE = (_number(0, 1), "a number from 0 to 1")
+_PATTERNS = (_globs, "comma-separated globs of tool names")
 CHECKS: Mapping[str, tuple[Callable[[Any], object], str]] = {
     "mode": (_word(*get_args(Mode)), f"one of {', '.join(get_args(Mode))}"),
     "threshold": _SHARE,
@@ -160,7 +162,8 @@ CHECKS: Mapping[str, tuple[Callable[[Any], object], str]] = {
     "timeout": (_number(math.ulp(0), _MAX_TIMEOUT), f"seconds above 0, at most {_MAX_TIMEOUT}"),
     "max_options": _count(2),
     "max_input_tokens": _count(FEWEST_INPUT_TOKENS),
-    "never_force": (_globs, "comma-separated globs of tool names"),
+    "never_force": _PATTERNS,
+    "allow_force": _PATTERNS,
     "force_no_tool": (_flag, "true or false"),
     "gate_steps": (_word("first", "all"), "first or all"),
     "gate_required": (_flag, "true or false"),

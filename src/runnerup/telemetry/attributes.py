@@ -6,6 +6,8 @@ from typing import Any
 
 from opentelemetry.context import Context, get_value
 
+from runnerup.rules.plan import opens_conversation
+from runnerup.rules.writes import writes_among
 from runnerup.selection import Decision, option_name
 from runnerup.telemetry import names
 from runnerup.telemetry.record import Record, called_in
@@ -36,6 +38,10 @@ def span_attributes(record: Record, context: Context) -> dict[str, Any]:
         names.MODE: plan.settings.mode,
         names.THRESHOLD: plan.settings.threshold_in_force,
         names.STEP: plan.step.index,
+        names.OPENING: opens_conversation(plan.step),
+        names.FITTED_ON: plan.is_fitted_on or None,
+        names.POINT: plan.point,
+        names.WRITES: writes_among(plan.step.tools),
         names.FRAMEWORK: plan.framework,
         names.CHAT_MODEL: plan.chat_model or None,
         names.SETUP: setup_hash(record.model_identity, plan.step.tools),

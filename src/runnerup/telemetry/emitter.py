@@ -104,18 +104,31 @@ class Emitter:
         with Guard("writing the log"):
             self._log(record, attributes, span, context)
         if span.is_recording():
-            with_text = record.plan.settings.capture_content == "true"
-            other_bytes = encoded_size(attributes)
-            room = _budget.room(other_bytes)
-            content = content_attributes(record, self.masks, with_text=with_text, room=room)
-            _budget.spend(other_bytes, encoded_size(content))
-            span.set_attributes(attributes | content)
+            span.set_attributes(self._within_budget(record, attributes))
             if record.error:
                 span.set_status(StatusCode.ERROR, str(record.error))
             else:
                 span.set_status(StatusCode.OK)
             with _TRACING:
                 span.end(record.end_ns)
+
+    def _within_budget(self, record: Record, attributes: dict[str, Any]) -> dict[str, Any]:
+        """In a burst, a long list of writes keeps only the tools that were picked or called."""
+        fixed = attributes.copy()
+        writes = {names.WRITES: fixed.pop(names.WRITES)}
+        other_bytes = encoded_size(fixed)
+        room, cut = _budget.room(other_bytes), []
+        if 2 * encoded_size(writes) > room:
+            at_issue = {fixed.get(names.CHOICE), *fixed.get(names.CALLED, ())}
+            writes = {names.WRITES: [tool for tool in writes[names.WRITES] if tool in at_issue]}
+            cut = ["writes"]
+        with_text = record.plan.settings.capture_content == "true"
+        room -= encoded_size(writes)
+        content = writes | content_attributes(record, self.masks, with_text=with_text, room=room)
+        if cut:
+            content[names.CONTENT_CUT] = [*content.get(names.CONTENT_CUT, ()), *cut]
+        _budget.spend(other_bytes, encoded_size(content))
+        return fixed | content
 
     def _log(
         self, record: Record, attributes: dict[str, Any], span: Span, context: Context

@@ -6,9 +6,10 @@ import pytest
 from langchain_openai import ChatOpenAI
 
 import runnerup
-from runnerup.formats.tools import read_tools
+from runnerup.formats.steps import read_step
 from runnerup.models import local
 from runnerup.models.local.fitted_file import read_fitted
+from runnerup.runtime.planning import plan_for
 from runnerup.selection import DecisionError
 from runnerup.settings import Settings
 from runnerup.settings.model_kinds import ModelSpec
@@ -126,12 +127,47 @@ def test_fitting_again_to_the_same_path_changes_the_model_and_its_identity(fitte
     assert len({first, local.load(settings).identity, local.load(Settings()).identity}) == 3
 
 
-def test_the_gate_trusts_it_only_for_its_own_tools(fitted):
-    def reason(tools):
-        return local.why_unfitted(ModelSpec("local", str(fitted)), read_tools(tools).tools)
+def reworded(edit):
+    first = TOOLS[0]["function"]
+    return [tool(first["name"], edit(first["description"])), *TOOLS[1:]]
 
-    assert reason([TOOLS[0], INVOICE]) is None
-    assert "other tools" in reason([INVOICE])
+
+@pytest.mark.parametrize(
+    ("tools", "is_enforced"),
+    [
+        (TOOLS[:2], True),
+        (reworded(lambda text: f"{text.upper()}..  Please"), True),
+        (reworded(lambda _: "Email the owner an invoice."), False),
+        ([*TOOLS, INVOICE], False),
+        ([INVOICE], False),
+    ],
+    ids=["a tool removed", "a small edit", "a rewriting", "a new tool", "another agent"],
+)
+def test_the_gate_trusts_it_only_with_its_own_tools(fitted, tools, is_enforced, caplog):
+    step = read_step(talk(SPARKLE), tools)
+    settings = Settings(mode="gate", model=ModelSpec("local", str(fitted)))
+
+    for _ in range(2):
+        plan = plan_for(step, settings, framework="", chat_model="", conversation="", forcible=True)
+
+    assert plan.blocked_by == (None if is_enforced else "unfitted")
+    assert caplog.text.count("runnerup fit") == (not is_enforced)
+
+
+def test_a_small_edit_keeps_what_was_learned(fitted):
+    edited = decide(fitted, talk(SPARKLE), reworded(lambda text: text.rstrip(".") + "!"))
+
+    assert edited.probabilities == pytest.approx(
+        decide(fitted, talk(SPARKLE)).probabilities, abs=0.03
+    )
+
+
+def test_it_knows_the_messages_that_it_was_fitted_on(fitted):
+    file, learned = read_fitted(str(fitted)), [case["messages"] for case in kennel.cases()]
+    others = [talk(f"Wash dog number {number}") for number in range(1000)]
+
+    assert all(file.was_fitted_on(read_step(messages, TOOLS)) for messages in learned)
+    assert sum(file.was_fitted_on(read_step(messages, TOOLS)) for messages in others) < 10
 
 
 @pytest.mark.parametrize(
@@ -141,7 +177,7 @@ def test_the_gate_trusts_it_only_for_its_own_tools(fitted):
         (lambda text: text.replace('"groom"', '"broom"'), "is damaged"),
         (lambda text: text.replace('"labelled": true', '"labelled": false'), "is damaged"),
         (lambda text: "[]", "is damaged"),
-        (lambda text: text.replace('_fitted": 2', '_fitted": 3'), "newer runnerup"),
+        (lambda text: text.replace('_fitted": 3', '_fitted": 4'), "newer runnerup"),
     ],
 )
 def test_a_spoiled_file_is_refused(fitted, tmp_path, spoil, cause):

@@ -25,7 +25,8 @@ NEW_PURCHASE = "I'll take a red kite, please"
 pytestmark = pytest.mark.usefixtures("encoder_files")
 
 
-def test_observe_label_fit_and_gate(cli, tmp_path):
+def test_observe_label_fit_and_gate(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("RUNNERUP_ALLOW_FORCE", "buy_product")
     runnerup.instrument(log="observed.jsonl", capture_content="log", timeout=30)
     for message in LABELS:
         langchain_agent.answer(message)
@@ -36,14 +37,19 @@ def test_observe_label_fit_and_gate(cli, tmp_path):
 
     fitted = cli.json("fit", "observed.jsonl", "--labels", "labels.csv", "--output", "shop.json")
     advice = fitted["recommendation"]
+    cli("replay", "observed.jsonl", "--model", "local:shop.json", "--output", "again.jsonl")
+    (tmp_path / "shop.json").rename(tmp_path / "elsewhere")
+    again = cli.json("report", "again.jsonl", "--labels", "labels.csv")["recommendation"]
+    (tmp_path / "elsewhere").rename(tmp_path / "shop.json")
     log = tmp_path / "gated.jsonl"
-    gated = run(
-        *EXAMPLE, NEW_PURCHASE, RUNNERUP_LOG=log, RUNNERUP_TIMEOUT=60, **advice["variables"]
-    )
+    variables = {"RUNNERUP_MODE": "gate", "RUNNERUP_LOG": log, **advice["variables"]}
+    gated = run(*EXAMPLE, NEW_PURCHASE, RUNNERUP_TIMEOUT=60, **variables)
 
     assert fitted["helped"]
-    assert advice["verdict"] == "gate"
-    assert advice["variables"]["RUNNERUP_MODEL"] == f"local:{tmp_path / 'shop.json'}"
+    assert advice["leader"]["passes"]
+    for void in (advice, again):
+        assert (void["verdict"], void["basis"]) == ("need_more_labels", "fitted_on")
+    assert advice["variables"] == {"RUNNERUP_MODEL": f"local:{tmp_path / 'shop.json'}"}
     assert "placed" not in langchain_agent.answer(NEW_PURCHASE)
     assert "Order 1003 placed: 1 x red kite" in gated.stdout
     first = min(logged_spans(log), key=lambda span: int(span["startTimeUnixNano"]))["attributes"]

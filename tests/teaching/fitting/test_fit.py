@@ -177,7 +177,10 @@ def test_labels_on_disagreements_alone_are_joined_by_the_agreements(cli, observe
     assert [tool["name"] for tool in stored["tools"]] == ["board", "groom"]
 
 
-def test_a_label_that_accepts_the_chat_models_pick_too_is_no_win(cli, observe, tmp_path):
+def test_a_label_that_accepts_the_chat_models_pick_too_is_no_win(
+    cli, observe, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("RUNNERUP_ALLOW_FORCE", "*")
     either = [("board", f"Give {pet} the sparkle package") for pet in PETS]
     plain = [("board", f"Keep my dog {pet} overnight") for pet in PETS]
     plain += [("groom", f"The sparkle package for {pet}, please") for pet in PETS]

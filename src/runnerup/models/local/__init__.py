@@ -2,32 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runnerup.models.local.bundle import Bundle, bundles, newest
+from runnerup.models.local.familiarity import last_read
 from runnerup.models.local.files import VERSION_1_BASE, fetch, is_cached
 from runnerup.models.local.fitted_file import FittedFile, damaged, fitted_elsewhere, read_fitted
 from runnerup.models.local.guard import no_fork
-from runnerup.models.local.inputs import phase_of
-from runnerup.selection import DecisionError, Step, Tool
 from runnerup.settings import Settings
-from runnerup.settings.model_kinds import LOCAL, ModelSpec
+from runnerup.settings.model_kinds import LOCAL
 
 if TYPE_CHECKING:
     from runnerup.models.local.model import LocalModel
     from runnerup.models.local.version1.model import LocalModel as Version1Model
 
-_last_read: dict[str, FittedFile | None] = {}
-"""By path, so that the gate goes by the file that was loaded. `None` for an unusable one."""
-
 
 def load(settings: Settings) -> LocalModel | Version1Model:
     path, place = settings.model.name, (settings.encoder_dir, settings.encoder_threads)
     if path:
-        _last_read[path], model = _fitted(path, _stamp(path), *place)
+        last_read[path], model = _fitted(path, _stamp(path), *place)
         return model
     return load_unfitted(settings)
 
@@ -50,37 +45,6 @@ def fetch_files(settings: Settings) -> None:
     base = bundle.base if bundle else VERSION_1_BASE
     if settings.encoder_dir or not is_cached(base):
         fetch(base, settings.encoder_dir)
-
-
-def why_unfitted(spec: ModelSpec, tools: Sequence[Tool]) -> str | None:
-    """Why the gate must not trust this model in mid-conversation. `None` where it may."""
-    if spec.kind != LOCAL.kind:
-        return None
-    if not spec.name:
-        return "the embedded model is not fitted to this agent"
-    fitted = _file_at(spec.name)
-    if fitted is None:  # Loading will fail, and say why.
-        return None
-    if not fitted.labelled:
-        return f"{Path(spec.name).name} was fitted on no labels"
-    if tools and not any(map(fitted.knows, tools)):
-        return f"{Path(spec.name).name} was fitted to other tools than those on offer"
-    return None
-
-
-def is_unseen_kind(spec: ModelSpec, step: Step) -> bool:
-    """Whether a fitted file leaves this kind of step to the unfitted scores."""
-    fitted = _file_at(spec.name) if spec.kind == LOCAL.kind and spec.name else None
-    return fitted is not None and bool(fitted.method) and phase_of(step) not in fitted.phases
-
-
-def _file_at(path: str) -> FittedFile | None:
-    if path not in _last_read:
-        try:
-            _last_read[path] = read_fitted(path)
-        except DecisionError:
-            _last_read[path] = None
-    return _last_read[path]
 
 
 def _bundle_of(fitted: FittedFile, path: str) -> Bundle | None:

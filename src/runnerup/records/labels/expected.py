@@ -19,7 +19,7 @@ def accepts(expected: Expected, tools: Iterable[str]) -> bool:
     return any(tool in expected for tool in tools)
 
 
-def in_words(expected: Expected) -> str:
+def as_text(expected: Expected) -> str:
     return " or ".join(expected)
 
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from runnerup.records.labels.expected import Expected, in_words, names_in
+from runnerup.records.labels.expected import Expected, as_text, names_in
 from runnerup.records.labels.reading import KEYS, Label
 from runnerup.records.traces.rows import Row, message_key
 from runnerup.rules.plan import conversation_of
@@ -132,8 +132,8 @@ def match_labels(labels: Iterable[Label], rows: Sequence[Row]) -> Matched:
                 kept = matched.by_person[row.span_id]
                 if set(kept) != set(named) and _key_of(earlier) == _key_of(label):
                     raise UsageError(
-                        f"{label.place} says {in_words(named)} where {earlier.place} says "
-                        f"{in_words(kept)}; keep one"
+                        f"{label.place} says {as_text(named)} where {earlier.place} says "
+                        f"{as_text(kept)}; keep one"
                     )
         except UsageError as problem:
             problems.append(str(problem))

@@ -11,14 +11,14 @@ from opentelemetry.context import Context
 from opentelemetry.trace import SpanContext
 
 from runnerup import models
-from runnerup.formats.reply import in_words
+from runnerup.formats.reply import with_answers_as_text
 from runnerup.models.answers import checked
 from runnerup.records.replay.recorded import Recorded
 from runnerup.records.replay.store import Packed
 from runnerup.records.traces.conventions.calls import ChatCall
-from runnerup.rules import plan as gate
+from runnerup.rules.plan import Plan, conversation_of, is_sampled
 from runnerup.runtime.adapter import ChatRequest
-from runnerup.runtime.engine import check_unfitted
+from runnerup.runtime.planning import plan_for
 from runnerup.runtime.reply_tools import as_free_choice
 from runnerup.runtime.scope import own_work
 from runnerup.selection import Decision, DecisionError, Outcome, Step
@@ -68,7 +68,7 @@ class Replayer:
 
     def replay(self, batch: Sequence[Packed]) -> Results:
         planned = [self._planned(packed) for packed in batch]
-        sampled = [pair for pair in planned if gate.is_sampled(pair[1].conversation, self.settings)]
+        sampled = [pair for pair in planned if is_sampled(pair[1].conversation, self.settings)]
         results = Results(sampled_out=len(planned) - len(sampled))
         with own_work():
             answers = self._decide([plan.step for _, plan in sampled])
@@ -81,7 +81,7 @@ class Replayer:
                 results.without_reply += record.reply is None
         return results
 
-    def _planned(self, packed: Packed) -> tuple[Recorded, gate.Plan]:
+    def _planned(self, packed: Packed) -> tuple[Recorded, Plan]:
         recorded = packed.unpack()
         if packed.trace_session and names.SESSION_ID not in recorded.context:
             context = {**recorded.context, names.SESSION_ID: packed.trace_session}
@@ -90,18 +90,15 @@ class Replayer:
         if call.step.tool_required and self.settings.gate_required:
             call = _as_free_choice(call)
             recorded = replace(recorded, call=call)
-        plan = gate.plan_for(
+        conversation = conversation_of(call.step, recorded.context.get(names.SESSION_ID))
+        return recorded, plan_for(
             call.step,
             self.settings,
             framework=FRAMEWORK,
             chat_model=call.chat_model,
-            conversation=gate.conversation_of(call.step, recorded.context.get(names.SESSION_ID)),
+            conversation=call.earlier.conversation if call.earlier else conversation,
             forcible=call.forcible,
-            unfitted=check_unfitted(self.settings, call.step.tools),
         )
-        if call.earlier:
-            plan = replace(plan, conversation=call.earlier.conversation)
-        return recorded, plan
 
     def _decide(self, steps: list[Step]) -> list[tuple[Decision | DecisionError, int]]:
         """Each answer, with the nanoseconds that it took."""
@@ -128,7 +125,7 @@ class Replayer:
                 return decision, time.perf_counter_ns() - start
 
     def _record(
-        self, recorded: Recorded, plan: gate.Plan, answer: Decision | DecisionError, took_ns: int
+        self, recorded: Recorded, plan: Plan, answer: Decision | DecisionError, took_ns: int
     ) -> Record:
         reply = recorded.call.reply
         # A reply that the gate forced or redid is not the chat model's own.
@@ -167,8 +164,10 @@ class Replayer:
 
 def _as_free_choice(call: ChatCall) -> ChatCall:
     request = as_free_choice(ChatRequest(call.step, call.chat_model, endpoint=""))
-    reply = call.reply and in_words(call.reply, request.reply_tools)
+    reply = call.reply and with_answers_as_text(call.reply, request.reply_tools)
     earlier = call.earlier
     if earlier and earlier.own_pick:
-        earlier = replace(earlier, own_pick=in_words(earlier.own_pick, request.reply_tools))
+        earlier = replace(
+            earlier, own_pick=with_answers_as_text(earlier.own_pick, request.reply_tools)
+        )
     return replace(call, step=request.step, reply=reply, earlier=earlier)

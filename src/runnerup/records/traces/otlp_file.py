@@ -207,7 +207,11 @@ def _flat_attributes(span: _Span) -> dict[str, Any]:
                 for item in array.values
             ]
             if (array := value.array_value)
-            else value.string_value or value.double_value or value.int_value or 0
+            else value.string_value
+            or value.double_value
+            or value.int_value
+            or value.bool_value
+            or 0
         )
         for pair in span.attributes or ()
         if (value := pair.value)

@@ -14,7 +14,9 @@ from typing import Any
 from runnerup.formats.fields import get, items
 from runnerup.formats.messages import read_messages, read_text
 from runnerup.formats.tools import read_tools
-from runnerup.selection import NO_TOOL, Message, Outcome, Step
+from runnerup.rules.plan import opens_conversation
+from runnerup.rules.writes import writes_among
+from runnerup.selection import NO_TOOL, Message, Outcome, Step, Tool
 from runnerup.support.hashing import short_hash
 from runnerup.telemetry import names
 
@@ -53,6 +55,8 @@ class Row:
     """The most probable few, best first."""
     probabilities: Sequence[float] = ()
     offered: frozenset[str] = frozenset()
+    writes: frozenset[str] = frozenset()
+    """Those of them that were classed as writes."""
     called: tuple[str, ...] = ()
     """What the application got. Empty where that is unknown."""
     replaced: tuple[str, ...] = ()
@@ -64,6 +68,9 @@ class Row:
     mode: str = ""
     outcome: str = Outcome.OBSERVED
     blocked_by: str | None = None
+    is_opening: bool = False
+    """The step is a conversation's opening message."""
+    is_fitted_on: bool = False
     arm: str | None = None
     setup: str = ""
     model: str = ""
@@ -116,7 +123,9 @@ class Row:
         confidence = float(find(names.CONFIDENCE, "nan")) if choice else 0.0
         _check_shares(confidence, *probabilities)
         ranked = tuple(map(intern, options[: len(probabilities)]))
-        message = _user_text(find(names.INPUT_VALUE))
+        messages = _messages_in(find(names.INPUT_VALUE))
+        message = _user_text(messages)
+        offered = _shared_names(frozenset(options or _options_in(find(names.INPUT_VALUE))))
         row = cls(
             span_id=span_id,
             trace_id=trace_id,
@@ -128,7 +137,10 @@ class Row:
             confidence=confidence,
             options=_shared(ranked),
             probabilities=probabilities[: len(options)],
-            offered=_shared_names(frozenset(options or _options_in(find(names.INPUT_VALUE)))),
+            offered=offered,
+            writes=_writes(attributes, offered),
+            is_opening=_is_opening(attributes, messages),
+            is_fitted_on=_is_true(find(names.FITTED_ON)),
             called=_tools(find(names.CALLED)),
             replaced=_tools(find(names.FIRST_CALLED)),
             discarded_tokens=int(find(names.DISCARDED_INPUT_TOKENS) or 0)
@@ -216,17 +228,43 @@ def _options_in(value: object) -> list[str]:
     return tools or [name for name in items(get(request, "options")) if isinstance(name, str)]
 
 
-def _user_text(value: object) -> str:
+def _messages_in(value: object) -> Sequence[Any]:
     if isinstance(value, str) and value.startswith(_MESSAGES_FIRST):
         try:  # The tools are most of the text, and need not be parsed.
-            messages = _decode_at(value, len(_MESSAGES_FIRST))[0]
+            return items(_decode_at(value, len(_MESSAGES_FIRST))[0])
         except ValueError:
-            return ""
-    elif not value or (isinstance(value, str) and '"messages"' not in value):
-        return ""
-    else:
-        messages = get(_object(value), "messages")
-    for message in reversed(items(messages)):
+            return ()
+    if not value or (isinstance(value, str) and '"messages"' not in value):
+        return ()
+    return items(get(_object(value), "messages"))
+
+
+def _writes(attributes: Mapping[str, Any], offered: frozenset[str]) -> frozenset[str]:
+    # Backends may drop an empty list, so `point` is what tells a span of 0.3 or later.
+    if names.POINT in attributes or names.WRITES in attributes:
+        return _shared_names(frozenset(_list(attributes.get(names.WRITES))))
+    return _writes_by_name(offered)
+
+
+@lru_cache(maxsize=1024)
+def _writes_by_name(offered: frozenset[str]) -> frozenset[str]:
+    return frozenset(writes_among(map(Tool, offered - {NO_TOOL})))
+
+
+def _is_opening(attributes: Mapping[str, Any], messages: Sequence[Any]) -> bool:
+    if (recorded := attributes.get(names.OPENING)) is not None:
+        return _is_true(recorded)
+    if messages:  # A span of 0.2 or earlier.
+        return opens_conversation(Step(read_messages(messages), ()))
+    return not int(attributes.get(names.STEP) or 0) and not attributes.get(names.BLOCKED_BY)
+
+
+def _is_true(value: object) -> bool:
+    return value in (True, "true", "True")  # Some backends store every value as text.
+
+
+def _user_text(messages: Sequence[Any]) -> str:
+    for message in reversed(messages):
         if isinstance(message, dict) and message.get("role") == "user":
             return read_text(message.get("content"))
     return ""

@@ -10,7 +10,7 @@ from runnerup.records.grades import code_check
 from runnerup.records.labels.expected import Expected
 from runnerup.records.traces.rows import Row
 from runnerup.report.stats import BANDS, band_of, calibration_error
-from runnerup.report.verdict.evidence import Units
+from runnerup.report.verdict.units import Units
 from runnerup.support.words import share_of
 
 _FEWEST_AGREEMENTS = 10

@@ -88,6 +88,8 @@ class Summary:
     """Counts by the decision model's pick, then by what the chat model called."""
     confused_pairs: list[Pair]
     closest_calls: list[Row]
+    writes: list[str]
+    """The tools that were classed as writes."""
     never_picked: list[str]
     never_called: list[str]
     forced: int
@@ -128,6 +130,7 @@ def summarise(rows: Sequence[Row]) -> Summary:
         confusion={choice: dict(calls) for choice, calls in confusion.items()},
         confused_pairs=_confused_pairs(free),
         closest_calls=_closest_calls(decided),
+        writes=sorted(set[str]().union(*{row.writes for row in rows})),
         never_picked=sorted(offered - {row.choice for row in decided}),
         never_called=sorted(offered.difference(*{row.called for row in rows})),
         forced=obeyed.total(),

@@ -22,7 +22,7 @@ class Verified:
     discarded_tokens: int
     """The chat model's, in the attempts that were thrown away. 0 if it reports no usage."""
 
-    def in_words(self) -> str:
+    def as_text(self) -> str:
         words = (
             f"Verify mode redid {self.redone:,} of {count_of(self.calls, 'call')} "
             f"({percent(self.redone_share)})"

@@ -1,4 +1,4 @@
-"""The calls that the decision model found least likely, which are the first ones worth reading."""
+"""The calls that contradict a confident pick, on the steps where the model is reliable."""
 
 from __future__ import annotations
 
@@ -12,8 +12,10 @@ from runnerup.records.labels.expected import Expected
 from runnerup.records.labels.matching import Matched
 from runnerup.records.traces.rows import Row
 from runnerup.selection import NO_TOOL
+from runnerup.settings.model_kinds import LOCAL
 from runnerup.support.words import count_of, percent
 
+LEAST_CONFIDENCE = 0.6
 _MOST_IN_JSON = 1000
 
 
@@ -53,7 +55,7 @@ class Checked(NamedTuple):
     def of(cls, rows: Sequence[Row], expected: Mapping[str, Expected]) -> Checked:
         return cls(len(rows), sum(was_wrong(row, expected[row.span_id]) for row in rows))
 
-    def in_words(self) -> str:
+    def as_text(self) -> str:
         return f"{percent(self.wrong / self.labelled)} ({self.wrong:,} of {self.labelled:,})"
 
 
@@ -65,6 +67,8 @@ class Suspicious:
     """Largest first."""
     compared: int
     """Calls that could have been flagged."""
+    unjudged: int
+    """Steps that could not, such as later ones under the embedded model."""
     flagged: Checked
     others: Checked
     model_labelled: int
@@ -85,17 +89,20 @@ class Suspicious:
 
     @property
     def explanation(self) -> list[str]:
-        if not self.compared:
-            return ["A call can be checked if it was not forced and the decision model answered."]
         sentences = [
-            "A call is suspicious if the decision model finds it less than half as likely as its "
-            "own pick."
+            f"A call is suspicious if the decision model picks another option with confidence "
+            f"{LEAST_CONFIDENCE} or more."
         ]
+        if self.unjudged:
+            sentences.append(
+                f"It could not judge {count_of(self.unjudged, 'step')}: the embedded model is "
+                "reliable only on opening messages, and both models' own picks must be known."
+            )
         if self.flagged.labelled:
             others = self.others
-            against = f", against {others.in_words()} of other calls" if others.labelled else ""
+            against = f", against {others.as_text()} of other calls" if others.labelled else ""
             sentences.append(
-                f"Of those with a label, {self.flagged.in_words()} were really wrong{against}."
+                f"Of those with a label, {self.flagged.as_text()} were really wrong{against}."
             )
             if self.model_labelled:
                 sentences.append(f"A model wrote {self.model_labelled:,} of these labels.")
@@ -109,6 +116,7 @@ class Suspicious:
             "suspicious_summary": {
                 "count": len(self.rows),
                 "compared": self.compared,
+                "unjudged": self.unjudged,
                 "kinds": self.kinds,
                 "groups": [
                     {"kind": g.kind, "called": g.called, "choice": g.choice, "count": g.count}
@@ -122,7 +130,7 @@ class Suspicious:
 
 
 def find_suspicious(rows: Sequence[Row], labels: Matched) -> Suspicious:
-    compared = [row for row in rows if row.called_probability is not None]
+    compared = [row for row in rows if _can_be_judged(row)]
     flagged = sorted(filter(is_suspicious, compared), key=attrgetter("called_probability"))
     by_pair = defaultdict(list)
     for row in flagged:
@@ -135,18 +143,25 @@ def find_suspicious(rows: Sequence[Row], labels: Matched) -> Suspicious:
         rows=flagged,
         groups=groups,
         compared=len(compared),
+        unjudged=len(rows) - len(compared),
         flagged=Checked.of([row for row in labelled if is_suspicious(row)], expected),
         others=Checked.of([row for row in labelled if not is_suspicious(row)], expected),
         model_labelled=sum(row.span_id not in by_person for row in labelled),
     )
 
 
+def _can_be_judged(row: Row) -> bool:
+    """On real runs the embedded model, fitted or not, often errs past the opening message."""
+    is_embedded = row.model.partition(":")[0] == LOCAL.kind
+    return row.called_probability is not None and (row.is_opening or not is_embedded)
+
+
 def is_suspicious(row: Row) -> bool:
-    """Relative to the pick, because among a hundred tools every probability may be small."""
     return (
-        row.called_probability is not None
+        _can_be_judged(row)
         and row.agreed is False
-        and 2 * row.called_probability < max(row.probabilities, default=0.0)
+        and row.confidence >= LEAST_CONFIDENCE
+        and 2 * (row.called_probability or 0) < max(row.probabilities, default=0.0)
     )
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import jinja2
 
-from runnerup.records.labels.expected import from_json, in_words
-from runnerup.report.verdict.recommendation import LEFT_OUT
+from runnerup.records.labels.expected import as_text, from_json
+from runnerup.report.verdict.wording import LEFT_OUT
 from runnerup.selection import NO_TOOL
 from runnerup.support.words import clip, count_of, percent, probability, share_of
 from runnerup.version import __version__
@@ -35,7 +35,7 @@ def _environment() -> jinja2.Environment:
         "count_of": count_of,
         "share_of": share_of,
         "clip": clip,
-        "either": lambda stored: in_words(from_json(stored)),
+        "either": lambda stored: as_text(from_json(stored)),
         "number": "{:,}".format,
         "fixed": lambda value, places=2: "n/a" if value is None else f"{value:.{places}f}",
     }

@@ -1,50 +1,20 @@
-"""Which decisions can say whether forcing helps, and what they say at each threshold."""
+"""What the labelled decisions say of forcing, at each threshold."""
 
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache
 
 from runnerup.records.labels.expected import Expected, accepts
-from runnerup.records.traces.rows import Row, shuffle_key
-from runnerup.records.traces.runs import runs_of
+from runnerup.records.traces.rows import Row
 from runnerup.report.stats import binomial_cdf, gain_upper_bound
-from runnerup.rules.plan import restraint_on
-from runnerup.selection import NO_TOOL, Blocker, Outcome
-from runnerup.settings import Settings
+from runnerup.report.verdict.units import LOWEST_THRESHOLD, Units
 
-THRESHOLDS = tuple(round(0.5 + 0.05 * step, 2) for step in range(10))
+THRESHOLDS = tuple(round(LOWEST_THRESHOLD + 0.05 * step, 2) for step in range(10))
 LEVEL = 0.05 / len(THRESHOLDS)
 WORTHWHILE_GAIN = 0.01
 _FEWEST_IN_A_SAMPLE = 20
-NO_DECISION, NO_CALL, REPEAT = "no_decision", "call_unknown", "repeat"
-
-
-@dataclass(frozen=True, slots=True)
-class Units:
-    rows: list[Row]
-    """One per conversation and message, chosen without looking at any label."""
-    left_out: Counter[str]
-    to_label: list[Row]
-    """The disagreements that count, shuffled so that the first few are a random sample."""
-    forcible: bool = True
-    """If not, no call could be forced, and the rows are those that verify mode could ask again."""
-    gating_modes: frozenset[str] = frozenset()
-    """The modes that forced some pick. Verify mode does where it cannot redo a call."""
-
-    @property
-    def representative(self) -> list[Row]:
-        """While the gate is on, the chat model's own choice shows only where confidence was low.
-
-        Those decisions are no fair sample of traffic, so they are left out of this one.
-        """
-        if not self.left_out[Outcome.FORCED]:
-            return self.rows
-        fair = {"verify"} - self.gating_modes
-        return [row for row in self.rows if row.outcome == Outcome.OBSERVED or row.mode in fair]
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,66 +32,6 @@ class Trial:
     gain: float | None
     """Right picks gained for each unit; `None` while no disagreement here is labelled."""
     gain_at_most: float
-
-
-def choose_units(rows: Sequence[Row], settings: Settings) -> Units:
-    units = _choose_units(rows, settings, forcible=True)
-    if units.left_out[Blocker.UNSUPPORTED] and not (units.rows or units.left_out[Outcome.FORCED]):
-        unforcible = _choose_units(rows, settings, forcible=False)
-        return unforcible if unforcible.rows else units
-    return units
-
-
-def _choose_units(rows: Sequence[Row], settings: Settings, *, forcible: bool) -> Units:
-    no_obstacle = (None,) if forcible else (None, Blocker.UNSUPPORTED.value)
-    gating = replace(settings, mode="gate")
-    restraint = cache(lambda choice: restraint_on(None if choice == NO_TOOL else choice, gating))
-    repeated_picks = _already_called(rows, no_obstacle)
-    left_out: Counter[str] = Counter()
-    by_conversation: dict[object, Row] = {}
-    for row in rows:
-        if row.choice is None:
-            left_out[NO_DECISION] += 1
-        elif row.blocked_by not in no_obstacle:
-            left_out[str(row.blocked_by)] += 1
-        elif reason := restraint(row.choice):
-            left_out[str(reason)] += 1
-        elif row.outcome == Outcome.ALREADY_CALLED or row in repeated_picks:
-            left_out[Outcome.ALREADY_CALLED.value] += 1
-        elif not row.is_free:
-            left_out[Outcome.FORCED.value if row.outcome == Outcome.FORCED else NO_CALL] += 1
-        else:
-            _draw(by_conversation, row.conversation, row)
-    drawn = list(by_conversation.values())
-    by_conversation.clear()
-    by_message: dict[object, Row] = {}
-    for row in drawn:
-        _draw(by_message, row if row.message_key is None else row.message_key, row)
-    if repeats := len(rows) - left_out.total() - len(by_message):
-        left_out[REPEAT] = repeats
-    chosen = list(by_message.values())
-    disagreements = [row for row in chosen if row.confidence >= THRESHOLDS[0] and not row.agreed]
-    disagreements.sort(key=lambda row: shuffle_key(row, "label"))
-    forced = (row for row in rows if row.outcome == Outcome.FORCED)
-    modes = frozenset(row.mode for row in forced) if left_out[Outcome.FORCED] else frozenset()
-    return Units(chosen, left_out, disagreements, forcible, modes)
-
-
-def _draw(chosen: dict[object, Row], unit: object, row: Row) -> None:
-    holder = chosen.setdefault(unit, row)
-    if holder is not row and shuffle_key(row) < shuffle_key(holder):
-        chosen[unit] = row
-
-
-def _already_called(rows: Sequence[Row], no_obstacle: Sequence[str | None]) -> set[Row]:
-    """An observing gate does not record this restraint, so it is worked out from the run."""
-    affected = {row.conversation for row in rows if row.step and row.blocked_by in no_obstacle}
-    return {
-        row
-        for run in runs_of(row for row in rows if row.conversation in affected)
-        for position, row in enumerate(run)
-        if any(row.choice in earlier.called for earlier in run[:position])
-    }
 
 
 def gain_of(row: Row, expected: Expected) -> int:

@@ -16,10 +16,8 @@ from runnerup.report.fitted_files import fitted_path
 from runnerup.selection import DecisionError
 from runnerup.settings import Settings
 from runnerup.settings.model_kinds import KINDS
-from runnerup.support.words import clip, count_of
 
 _SNAPSHOT = re.compile(r"[-@:](\d{4}-?\d\d-?\d\d|latest)(-v\d.*)?$")
-_NAME_WIDTH = 80
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,24 +31,6 @@ class Labeller:
     """Those of them that share a tool with the person's."""
     also: list[str]
     """Its other parts in these decisions: `teacher`, `decision_model` or `chat_model`."""
-
-    def in_words(self) -> str:
-        said = f"{clip(self.name, _NAME_WIDTH)} wrote {count_of(self.labels, 'label')}"
-        if self.abstained:
-            said += f", and abstained on {self.abstained:,}"
-        if self.checked:
-            return f"{said}. You agreed with {self.agreed:,} of the {self.checked:,} you checked."
-        return f"{said}."
-
-    def warnings(self) -> list[str]:
-        return [f"The labeller, {clip(self.name, _NAME_WIDTH)}, {_BIAS[p]}." for p in self.also]
-
-
-_BIAS = {
-    "teacher": "also taught the decision model, so it will tend to share that model's mistakes",
-    "decision_model": "is also the decision model, so it will tend to side with forcing",
-    "chat_model": "is also the agent's chat model, so it will tend to side against forcing",
-}
 
 
 def labellers_of(

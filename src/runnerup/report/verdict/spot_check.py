@@ -13,8 +13,8 @@ from itertools import takewhile
 from typing import Literal
 
 from runnerup.records.labels.matching import Matched
-from runnerup.report.verdict.evidence import Trial, Units, gain_of, run_trials
-from runnerup.support.words import count_of
+from runnerup.report.verdict.evidence import Trial, gain_of, run_trials
+from runnerup.report.verdict.units import Units
 
 MOST_LABELS = 36
 SPOT_CHECK_LEVEL = 0.05
@@ -38,23 +38,6 @@ class SpotCheck:
     p_value: float
     to_label: list[str]
     """The span ids to give the person next."""
-
-    def in_words(self) -> str:
-        return (
-            f"In your spot check of {self.labelled:,}, the decision model was right on "
-            f"{self.wins:,} and the chat model on {self.losses:,}."
-        )
-
-    def on_whose_word(self, unchecked: int) -> str:
-        labels = count_of(unchecked, "label")
-        if self.status == "contradicted":
-            return (
-                f"{self.in_words()} That does not confirm what the labeller found, so the verdict "
-                f"sets aside its {labels}, and rests on yours alone."
-            )
-        if self.proposed and self.status == "confirmed":
-            return f"The threshold and the gain rest on {labels} that a model wrote, unchecked."
-        return f"This rests on {labels} that a model wrote."
 
 
 def sequential_p_value(wins: float, losses: float) -> float:

@@ -15,7 +15,7 @@ from runnerup.support.diagnostics import Guard
 
 _IDLE_SECONDS = 30.0
 _PAUSE_SECONDS = 0.005
-_MOST_LEFT_TO_ONE = 32
+_MOST_JOBS_FOR_ONE_THREAD = 32
 _DECIDING = Guard("deciding")
 
 
@@ -45,7 +45,7 @@ class Pool:
                 return False
             queue.append(job)
             # A burst gets its threads now, since Python 3.12 and later start none at exit.
-            if self._is_one_due and not urgent and len(queue) <= _MOST_LEFT_TO_ONE:
+            if self._is_one_due and not urgent and len(queue) <= _MOST_JOBS_FOR_ONE_THREAD:
                 return True
         self._call_a_thread()
         with self._lock:

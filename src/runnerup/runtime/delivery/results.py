@@ -70,7 +70,7 @@ class Delivery:
     can_peek = True
     is_stream = False
     owner: object = True
-    """The value of `scope.owned` while a lazy stream is read, which may send its request."""
+    """The value of `scope.call_owner` while a lazy stream is read, which may send its request."""
 
     def __init__(self, result: Any) -> None:
         self.result = result

@@ -10,7 +10,7 @@ from typing import Any
 
 from runnerup.formats.fields import get
 from runnerup.runtime.delivery.results import END, Delivery, Observer
-from runnerup.runtime.scope import owned, set_flag
+from runnerup.runtime.scope import call_owner, set_flag
 
 
 class Chunks(Delivery):
@@ -82,14 +82,14 @@ class Chunks(Delivery):
         return self._observed(chunk)
 
     def _next(self) -> Any:
-        with set_flag(owned, self.owner):
+        with set_flag(call_owner, self.owner):
             return next(self.result, END)
 
     async def _next_async(self) -> Any:
         ask: Any = anext if self._is_started else self._ask_first
         self._is_started = True
         try:
-            with set_flag(owned, self.owner):
+            with set_flag(call_owner, self.owner):
                 return await ask(self.result)
         except StopAsyncIteration:
             return END

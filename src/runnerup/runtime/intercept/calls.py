@@ -10,16 +10,18 @@ from typing import Any
 from opentelemetry import context, trace
 
 from runnerup.formats.reply import Reply
-from runnerup.rules import plan as gate
+from runnerup.rules.plan import Plan
 from runnerup.runtime import scope
 from runnerup.runtime.adapter import Call, ChatRequest, Method, PatchPoint
 from runnerup.runtime.delivery.results import BrokenReply, Sink
-from runnerup.runtime.engine import Engine, is_unfitted_for
+from runnerup.runtime.engine import Engine
 from runnerup.runtime.exchange import Attempt, Exchange, StreamCheck
+from runnerup.runtime.loop_guard import GuardedRun
 from runnerup.runtime.modes import GATE, STRATEGIES, Strategy
+from runnerup.runtime.planning import plan_for
 from runnerup.runtime.recording.open_record import OpenRecord, ReadReply
 from runnerup.runtime.reply_tools import as_free_choice
-from runnerup.selection import Arm, Message
+from runnerup.selection import Arm, Message, Outcome
 from runnerup.settings import Settings
 from runnerup.support.diagnostics import Guard
 from runnerup.telemetry import names
@@ -66,7 +68,7 @@ class _Followed:
             self.finish()
 
 
-async def send(
+async def send_from_outermost_layer(
     engine: Engine, framework: str, point: PatchPoint, original: Method, call: Call
 ) -> tuple[Attempt, Sink]:
     """The attempt that the application is to get, and who is told what it receives."""
@@ -86,7 +88,7 @@ async def send(
     return attempt, record or _Unrecorded()
 
 
-async def send_for(
+async def send_from_sdk_for_framework(
     outer: Exchange, point: PatchPoint, original: Method, call: Call
 ) -> tuple[Attempt, Sink]:
     """In an SDK, carry out the mode for the framework above, which records the call."""
@@ -103,7 +105,7 @@ async def send_for(
             request.reply_tools |= on_wire - ours
             if request.forcing and request.step.tool_required:
                 request.forcing = replace(request.forcing, allows_none=False)
-            outer.record.unblock()
+            outer.record.set_outcome(Outcome.OBSERVED)
             exchange = replace(
                 outer, point=point, original=original, call=call, request=request, attempts=[]
             )
@@ -111,7 +113,7 @@ async def send_for(
     return attempt, _Unrecorded()
 
 
-async def send_and_check(
+async def send_from_sdk_checking_stream(
     check: StreamCheck, point: PatchPoint, original: Method, call: Call
 ) -> tuple[Attempt, Sink]:
     """In an SDK, for a framework above whose own streams cannot be read ahead."""
@@ -178,15 +180,14 @@ def _begin(
         return _Followed(read_reply, reply, follow) if request.server_history else None, None
 
     chat_model = engine.chat_models.of(request)
-    trace_id = trace.get_current_span(parent).get_span_context().trace_id
-    recollection = engine.runs.recall(request.step, session, (request.run_id, trace_id))
+    run = GuardedRun(engine.loop_guard, request.step, session, request.run_id)
 
     def remember(reply: Message) -> None:
         chat_model.answered()
-        recollection.note(reply)
+        run.note(reply)
 
     record.on_reply.append(remember)  # Even if it is not recorded, since it may end the run.
-    exchange = Exchange(point, original, call, request, record, recollection, chat_model)
+    exchange = Exchange(point, original, call, request, record, run, chat_model)
     return record, exchange if record.plan.may_act else None
 
 
@@ -197,9 +198,9 @@ def _plan(
     point: PatchPoint,
     request: ChatRequest,
     conversation: str,
-) -> gate.Plan:
+) -> Plan:
     chat_model = engine.chat_models.of(request)
-    return gate.plan_for(
+    return plan_for(
         request.step,
         settings,
         framework=framework,
@@ -207,7 +208,6 @@ def _plan(
         conversation=conversation,
         forcible=_is_redone_below(settings.mode, point, request)
         or _strategy(settings.mode, request).can_act(request, chat_model, settings),
-        unfitted=is_unfitted_for(settings, request.step),
     )
 
 
@@ -224,14 +224,14 @@ def _is_redone_below(mode: str, point: PatchPoint, request: ChatRequest) -> bool
 async def _follow_mode(exchange: Exchange) -> Attempt:
     settings, request = exchange.record.plan.settings, exchange.request
     if _is_redone_below(settings.mode, exchange.point, request):
-        exchange.record.block()  # Unless an SDK that we know takes over.
+        exchange.record.set_outcome(Outcome.BLOCKED)  # Unless an SDK that we know takes over.
         return await exchange.send(exchange.call, owner=exchange)
     strategy = _strategy(settings.mode, request)
     try:
         with Guard("gating"):
             if strategy.can_act(request, exchange.chat_model, settings):
                 return await strategy.run(exchange)
-            exchange.record.block()
+            exchange.record.set_outcome(Outcome.BLOCKED)
     except BaseException as error:
         for attempt in () if isinstance(error, GeneratorExit) else exchange.attempts:
             await attempt.discard()

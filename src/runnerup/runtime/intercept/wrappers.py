@@ -16,7 +16,7 @@ from runnerup.runtime.adapter import Call, Method, PatchPoint, Shape
 from runnerup.runtime.delivery.streams import first_chunk_of
 from runnerup.runtime.exchange import StreamCheck
 from runnerup.runtime.intercept import calls
-from runnerup.runtime.scope import expects_a_call, is_off, owned, set_flag
+from runnerup.runtime.scope import call_owner, expects_a_call, is_off, set_flag
 from runnerup.support.diagnostics import Guard
 
 _LOOKING = Guard("looking for tools in a call")
@@ -44,7 +44,9 @@ class PatchedMethod:
 
     def take(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> calls.Sending | None:
         """Own the call, or return `None` to let it run untouched."""
-        active, owner, point = engine.active, owned.get(), self._point
+        active, owner, point = engine.active, call_owner.get(), self._point
+        if active and (prepare := active.before_first_call):
+            prepare()
         is_delegated = owner and owner is not True and point.sends_request
         if active is None or (not is_delegated and (owner or is_off(active.settings))):
             return None
@@ -53,10 +55,12 @@ class PatchedMethod:
             if not point.offers_tools(call):
                 return None
             if isinstance(owner, StreamCheck):
-                return calls.send_and_check(owner, point, self.original, call)
+                return calls.send_from_sdk_checking_stream(owner, point, self.original, call)
             if is_delegated:
-                return calls.send_for(owner, point, self.original, call)
-            return calls.send(active, self._framework, point, self.original, call)
+                return calls.send_from_sdk_for_framework(owner, point, self.original, call)
+            return calls.send_from_outermost_layer(
+                active, self._framework, point, self.original, call
+            )
         except Exception:
             with _LOOKING:
                 raise

@@ -17,8 +17,10 @@ def can_gate(request: ChatRequest, chat_model: ChatModel, settings: Settings) ->
 async def gate(exchange: Exchange) -> Attempt:
     record, chat_model, forcing = exchange.record, exchange.chat_model, exchange.request.forcing
     assert forcing
-    pick = await exchange.pick_to_enforce(can_force_none=forcing.allows_none)
-    if pick is None:
+    pick = await exchange.decision()
+    if not (
+        pick and exchange.will_enforce(pick, exchange.grounds(allows_no_tool=forcing.allows_none))
+    ):
         return await exchange.send(exchange.call)
 
     def note_obedience(reply: Message) -> None:
@@ -36,8 +38,7 @@ async def gate(exchange: Exchange) -> Attempt:
     has_failed = may_be_a_refusal(forced.error) if forced.error else forced.is_empty
     if check.has_passed or not has_failed:
         record.on_reply.append(note_obedience)
-        if pick.choice and not forced.error:
-            exchange.recollection.note_force(pick.choice)
+        exchange.settle_force(pick.choice, took_effect=not forced.error)
         return forced
 
     # Only an original that works shows that the force was at fault.
@@ -47,5 +48,6 @@ async def gate(exchange: Exchange) -> Attempt:
         chat_model.may_be_down()
         record.on_reply.append(lambda _: chat_model.failed())
     record.outcome = Outcome.REJECTED
+    exchange.settle_force(pick.choice, took_effect=False)
     await exchange.discard(forced)
     return await exchange.send(forcing.resend or exchange.call)

@@ -1,7 +1,9 @@
 """Verify: send the request at once, and again only if the reply contradicts a confident pick."""
 
 import json
+from functools import partial
 
+from runnerup.rules.ruling import OwnReply, rule_on
 from runnerup.runtime.adapter import ChatRequest
 from runnerup.runtime.chat_models import ChatModel
 from runnerup.runtime.errors import is_refusal, may_be_a_refusal
@@ -9,8 +11,6 @@ from runnerup.runtime.exchange import Attempt, Exchange
 from runnerup.selection import Message, Outcome, option_name
 from runnerup.settings import Settings
 from runnerup.telemetry.record import called_in
-
-_RESTRAINTS = (Outcome.NO_TOOL, Outcome.NEVER_FORCE, Outcome.BLOCKED)
 
 
 def can_verify(request: ChatRequest, chat_model: ChatModel, settings: Settings) -> bool:
@@ -36,32 +36,26 @@ async def verify(exchange: Exchange) -> Attempt:
     record, request, chat_model = exchange.record, exchange.request, exchange.chat_model
     first = await exchange.send(exchange.call)
     await first.look_ahead(until=lambda _: True)  # A lazy stream sends its request only now.
-    if first.error:
+    if first.error or (pick := await exchange.decision()) is None:
         return first
 
-    def confirm(reply: Message) -> None:
-        decision = record.decision
-        if record.outcome in _RESTRAINTS and decision and _obeys(reply, decision.choice):
-            record.unblock(Outcome.CONFIRMED)
-
-    record.on_reply.append(confirm)
-    pick = await exchange.pick_to_enforce(can_force_none=True)
-    if pick is None:
-        return first
     is_forced = _can_force(request, chat_model, is_tool=pick.choice is not None)
-    if not (is_forced or _can_ask_again(request, chat_model)):
-        record.block()
+    grounds = exchange.grounds(can_enforce=is_forced or _can_ask_again(request, chat_model))
+    rule = partial(rule_on, grounds, option_name(pick.choice), pick.confidence)
+    if (outcome := rule()) is not Outcome.FORCED:
+        # No reply could be replaced, so none is held back. It may yet confirm the pick.
+        record.set_outcome(outcome)
+        record.on_reply.append(lambda reply: record.set_outcome(rule(OwnReply(called_in(reply)))))
         return first
 
     # Another call may follow text or a call, so only the pick itself settles the matter early.
     await first.look_ahead(until=lambda reply: pick.choice in reply.names_so_far)
     own_reply = first.message
-    if pick.choice in first.reply.names_so_far or (own_reply and _obeys(own_reply, pick.choice)):
-        record.unblock(Outcome.CONFIRMED)
-        return first
-    if own_reply is None or first.reply.is_declined:  # No tool is forced past a safety refusal.
-        return first
-    return await _redo(exchange, first, own_reply, pick.choice, is_forced)
+    called = called_in(own_reply) if own_reply else first.reply.names_so_far
+    own = OwnReply(called, ended_normally=own_reply is not None and first.reply.ended_normally)
+    if exchange.will_enforce(pick, grounds, own) and own_reply:
+        return await _redo(exchange, first, own_reply, pick.choice, is_forced)
+    return first
 
 
 async def _redo(
@@ -72,11 +66,11 @@ async def _redo(
     call = forcing.apply(choice) if is_forced else forcing.resend or exchange.call
     second = await exchange.send(exchange.point.without_retries(call), is_forced=is_forced)
     await second.look_ahead(until=lambda _: False)  # It could still fail at its last chunk.
-    reply = None if second.is_empty or second.reply.is_cut_short else second.message
+    reply = second.message if second.reply.ended_normally and not second.is_empty else None
     helped = reply is not None and _obeys(reply, choice) and _has_whole_arguments(reply)
 
     if second.error and not may_be_a_refusal(second.error):
-        chat_model.turned_us_away()
+        chat_model.was_rate_limited()
     elif not is_forced:
         chat_model.asked_again(helped=helped)
     elif helped:
@@ -92,8 +86,7 @@ async def _redo(
     record.outcome = Outcome.REDONE if helped else Outcome.REJECTED
     if helped:
         record.first_reply = own_reply
-        if choice:
-            exchange.recollection.note_force(choice)
+    exchange.settle_force(choice, took_effect=helped)
     return second if helped else first
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,7 +12,7 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 
 from runnerup.formats.reply import Reply
-from runnerup.rules import plan as gate
+from runnerup.rules.plan import Plan, is_sampled
 from runnerup.runtime.engine import Engine
 from runnerup.runtime.recording.backlog import Backlog
 from runnerup.runtime.recording.recorder import recorder
@@ -43,13 +44,13 @@ class OpenRecord:
     def __init__(
         self,
         engine: Engine,
-        make_plan: Callable[[], gate.Plan],
+        make_plan: Callable[[], Plan],
         context: Context,
         read_reply: ReadReply,
         reply: Reply,
     ) -> None:
         self._make_plan = make_plan
-        self._plan: gate.Plan | None = None
+        self._plan: Plan | None = None
         self.emitter = engine.emitter
         self.outcome = Outcome.OBSERVED
         self.on_reply: list[Callable[[Message], None]] = []
@@ -63,11 +64,12 @@ class OpenRecord:
         self._read_reply = read_reply
         self._reply: Reply | None = reply
         self._message: Message | None = None
-        self._open = [True]
+        self._ended = threading.Lock()
+        """Taken for good by the first of the threads or finalizers that end the call."""
         self._is_shortened = False
 
     @property
-    def plan(self) -> gate.Plan:
+    def plan(self) -> Plan:
         """Made when first needed. For a call that is only observed, that is on the recorder."""
         self._plan = self._plan or self._make_plan()
         return self._plan
@@ -77,7 +79,7 @@ class OpenRecord:
         may_act = False
         if settings.gating or settings.sample_rate < 1:
             may_act, self.outcome = self.plan.may_act, self.plan.first_outcome
-            if not may_act and not gate.is_sampled(self.plan.conversation, settings):
+            if not may_act and not is_sampled(self.plan.conversation, settings):
                 self.emitter.metrics.skip("sample_rate")
                 return False
         has_room = recorder.has_room(self._engine.limits)
@@ -121,14 +123,10 @@ class OpenRecord:
         answer = self.pending.answer
         return answer.result if answer and isinstance(answer.result, Decision) else None
 
-    def block(self) -> None:
-        """The chat model or request has turned out to be one that the mode cannot act on."""
-        self._plan = replace(self.plan, blocked_by=Blocker.UNSUPPORTED)
-        self.outcome = Outcome.BLOCKED
-
-    def unblock(self, outcome: Outcome = Outcome.OBSERVED) -> None:
-        self._plan = replace(self.plan, blocked_by=None)
-        self.outcome = outcome
+    def set_outcome(self, outcome: Outcome) -> None:
+        """For a call on which the plan let the mode act. It may have turned out that it cannot."""
+        blocker = Blocker.UNSUPPORTED if outcome is Outcome.BLOCKED else None
+        self._plan, self.outcome = replace(self.plan, blocked_by=blocker), outcome
 
     def read(self, item: Any) -> None:
         # Put back only after a clean read: half of a reply would misstate what was called.
@@ -142,16 +140,14 @@ class OpenRecord:
 
     def finish(self) -> None:
         with _FINISHING:
-            if self._open and self._reply and not self._message:
+            if not self._ended.locked() and self._reply and not self._message:
                 self._message = self._reply.message()
                 self._tell_listeners(self._message)
         self.abandon()
 
     def abandon(self) -> None:
         """The call is over. Unless it finished, what it called stays unknown."""
-        try:
-            self._open.pop()  # Atomic, so exactly one of several threads or finalizers passes.
-        except IndexError:
+        if not self._ended.acquire(blocking=False):
             return
         if self._reply and self._reply.complete and not self._message:
             # An application may stop reading once only token counts are left.

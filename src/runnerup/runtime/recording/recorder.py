@@ -13,7 +13,7 @@ from typing import Protocol
 from runnerup.runtime import engine
 from runnerup.runtime.limits import Limits
 from runnerup.runtime.recording.backlog import Backlog
-from runnerup.runtime.scope import owned, set_flag
+from runnerup.runtime.scope import call_owner, set_flag
 from runnerup.support.diagnostics import Guard, warn
 from runnerup.support.forking import ForkGuard
 from runnerup.support.greenlets import let_others_run
@@ -75,7 +75,7 @@ class _Worker(threading.Thread):
         self._emitting = ForkGuard(_USUAL_EMIT_SECONDS)
 
     def run(self) -> None:
-        with set_flag(owned):
+        with set_flag(call_owner):
             while True:
                 self._take(self.queue.get())
                 self.hurry.clear()

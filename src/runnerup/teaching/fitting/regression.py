@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runnerup.models.local.fitted import UNKNOWN, Columns, Head, option_inputs, situation
-from runnerup.models.local.fitted_file import FittedFile, fingerprint
+from runnerup.models.local.fitted_file import FittedFile, fingerprint, marks_of
 from runnerup.models.local.inputs import PHASES
 from runnerup.models.local.model import LocalModel
 from runnerup.models.local.reader import Reading
@@ -102,6 +102,8 @@ def _blank_file(
         weights=b"",
         encoder=model.bundle.encoder,
         method=model.bundle.method,
+        unlearned=sorted({tool.name for each in samples for tool in each.step.tools} - learned),
+        marks=marks_of([sample.step for sample in samples]),
     )
 
 

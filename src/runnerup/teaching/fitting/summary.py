@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from runnerup.models.local.inputs import phase_of
 from runnerup.records.traces.rows import Row
 from runnerup.report.verdict.recommendation import Recommendation, recommend
+from runnerup.report.verdict.weighing import Basis, awaiting_new_decisions
+from runnerup.rules.plan import opens_conversation
 from runnerup.selection import NO_TOOL, Blocker, Decision, Outcome, Step, option_name
 from runnerup.settings import Settings, variable
 from runnerup.support.words import clip, count_of
@@ -41,6 +44,10 @@ class Summary:
     notes: list[str]
     recommendation: Recommendation | None
     """`None` where the chat model's picks are unknown."""
+
+    def as_json(self) -> dict[str, Any]:
+        advice = self.recommendation
+        return asdict(self) | {"recommendation": advice and advice.as_json()}
 
 
 def summarise(examples: Examples, fit: Fit, settings: Settings) -> Summary:
@@ -111,14 +118,16 @@ def _recommendation(taught: Examples, fit: Fit, settings: Settings) -> Recommend
     expected = {e.row.span_id: e.right for e in examples if e.row and e.expected}
     rows = [replace(row, model=settings.model.shown_name) for row in rows]
     advice = recommend(rows, expected, settings, by_model=taught.by_model)
-    advice.variables[variable("model")] = str(settings.model)
-    if advice.verdict == "gate" or (advice.spot_check and advice.spot_check.proposed):
+    advice = Recommendation.of(
+        awaiting_new_decisions(advice), {variable("model"): str(settings.model)}
+    )
+    if advice.basis is Basis.FITTED_ON:
         advice.caveats.append(_OUT_OF_FOLD)
     return advice
 
 
 def _is_left_unfitted(step: Step, fit: Fit) -> bool:
-    return not step.is_opening and phase_of(step) not in fit.file.phases
+    return not opens_conversation(step) and phase_of(step) not in fit.file.phases
 
 
 def _as_if_fitted(row: Row, decision: Decision, is_left_unfitted: bool) -> Row:
@@ -127,6 +136,7 @@ def _as_if_fitted(row: Row, decision: Decision, is_left_unfitted: bool) -> Row:
         row,
         choice=option_name(decision.choice),
         confidence=decision.confidence,
+        is_fitted_on=False,
         seconds=0.0,  # Another model's latency must not choose the mode.
         blocked_by=blocker or (Blocker.UNFITTED if is_left_unfitted else None),
         # That restraint was on the old pick; the new one is checked against the run.

@@ -13,7 +13,7 @@ from runnerup.records.files.text import Decoder
 from runnerup.records.labels.expected import as_typed, to_cell, to_json
 from runnerup.records.labels.reading import EXPECTED, LABELLER, read_labels
 from runnerup.records.traces.rows import Row, shuffle_key
-from runnerup.report.verdict.evidence import Units
+from runnerup.report.verdict.units import Units
 from runnerup.selection import UsageError
 from runnerup.teaching.teacher.labelling import Ruling, label_request
 from runnerup.teaching.teacher.teacher import Teacher
@@ -23,8 +23,8 @@ _NEEDS = ([EXPECTED], [LABELLER], ["span_id"])
 
 
 def in_labelling_order(rows: Sequence[Row], units: Units, *, every: bool) -> list[Row]:
-    """The disagreements that the verdict counts, in its order; with `every`, then the rest."""
-    counted = units.to_label
+    """The disagreements that the verdict weighs, in its order; with `every`, then the rest."""
+    counted = units.to_label + units.withheld
     if not every:
         return counted
     rest = sorted(set(rows).difference(counted), key=lambda row: shuffle_key(row, "sample"))

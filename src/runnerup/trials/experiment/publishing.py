@@ -8,7 +8,7 @@ from typing import Any
 
 from runnerup.records.annotations import CODE_CHECK, DIAGNOSIS, JUDGE, annotation_result
 from runnerup.records.grades import DIAGNOSES, diagnose
-from runnerup.records.labels.expected import in_words
+from runnerup.records.labels.expected import as_text
 from runnerup.records.traces.phoenix import Phoenix
 from runnerup.selection import UsageError
 from runnerup.support.frontend import Advance
@@ -133,7 +133,7 @@ def _evaluations(score: Score, judge: str | None) -> Iterator[dict[str, Any]]:
 
     yield {"name": REPLY_CHECK, "label": score.ending or "ok", "score": float(not score.ending)}
     if score.right is not None:
-        why = f"Expected {in_words(score.expected)}; called {score.first_tool}."
+        why = f"Expected {as_text(score.expected)}; called {score.first_tool}."
         yield {"name": CODE_CHECK, **verdict(score.right, why)}
     if judge and score.judged_right is not None:
         why = score.grade.explanation if score.grade else ""

@@ -50,8 +50,8 @@ def run_missing(
     culprit = "the force arm" if any(task.arm == "force" for task in left) else "forcing"
     frontend.warn(
         f"Calling {workers.agent} {count_of(len(left), 'time')}. Its tools will really run, "
-        f"and {culprit} calls them even on a wrong pick. RUNNERUP_NEVER_FORCE names tools "
-        f"that must not be forced. Runs are saved in {saved.path}.",
+        f"and {culprit} calls them even on a wrong pick. A tool that writes is forced only "
+        f"if RUNNERUP_ALLOW_FORCE names it. Runs are saved in {saved.path}.",
     )
     failures: set[str] = set()
     with frontend.progress("Running", len(tasks)) as advance:

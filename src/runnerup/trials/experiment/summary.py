@@ -37,7 +37,15 @@ _AMOUNTS: Mapping[str, _Measure] = {
     "mean_cost": lambda score: total([score.chat.cost, score.decision.cost]),
 }
 _AT_THRESHOLD = ("gate", "verify")
-_SETTINGS = ("model", "threshold", "never_force", "force_no_tool", "gate_steps", "gate_required")
+_SETTINGS = (
+    "model",
+    "threshold",
+    "never_force",
+    "allow_force",
+    "force_no_tool",
+    "gate_steps",
+    "gate_required",
+)
 
 
 @dataclass(slots=True, kw_only=True)

@@ -13,6 +13,7 @@ from opentelemetry.trace import Span
 from runnerup.instrumentor import RunnerupInstrumentor
 from runnerup.runtime import engine
 from runnerup.runtime.engine import Engine
+from runnerup.runtime.loop_guard import LoopGuard
 from runnerup.selection import DecisionError, UsageError
 from runnerup.settings import FALLBACK, Settings, parse_keywords, read_settings
 from runnerup.telemetry.emitter import Emitter
@@ -73,6 +74,11 @@ class Arms:
         if engine.active is None:  # The agent called `uninstrument()`.
             self._instrument(mode="off")
         engine.active = self._engines[arm]
+
+    def start_run(self, arm: str) -> None:
+        """A repeat of a message is a conversation of its own, and no loop."""
+        self.enter(arm)
+        self._engines[arm].loop_guard = LoopGuard(self._engines[arm].limits.clock)
 
     def _take_agents_keywords(self, **keywords: Any) -> None:
         parse_keywords(_settings_in(keywords))

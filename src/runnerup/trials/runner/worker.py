@@ -134,10 +134,12 @@ def main() -> None:
     }
     if settings.gate_required:  # Otherwise left out, so that 0.1.0's files keep their names.
         conditions["gate_required"] = True
+    if settings.allow_force:
+        conditions["allow_force"] = list(settings.allow_force)
     listeners.append(lambda record: channel.send("selection", selection=_selection_of(record)))
     channel.send("ready", conditions=conditions)
     while task := channel.tasks.get():
-        arms.enter(task["arm"])
+        arms.start_run(task["arm"])
         channel.send("ended", **_run(agent, task["message"], task["timeout"]))
         recorder.drain()
         channel.send("recorded")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from runnerup.formats.fields import get, items
 from runnerup.records.traces.conventions.calls import ChatCall, EarlierDecision
 from runnerup.records.traces.rows import Row
@@ -22,11 +24,27 @@ def read_call(span: Span) -> ChatCall | None:
     forcible = row.blocked_by != Blocker.UNSUPPORTED
     has_whole_tools = "tools" not in items(decoded(span.attributes.get(names.CONTENT_CUT)))
     if row.content and row.content.step.tools and has_whole_tools:
-        return ChatCall(row.content.step, row.content.reply, row.chat_model, forcible, earlier)
+        return ChatCall(
+            _with_hints(row.content.step, span),
+            row.content.reply,
+            row.chat_model,
+            forcible,
+            earlier,
+        )
     options = items(get(decoded(span.attributes.get(names.INPUT_VALUE)), "options")) or row.offered
     tools = tuple(Tool(str(option)) for option in options if option != NO_TOOL)
     step = Step((), tools, tool_required=NO_TOOL not in options)
     return ChatCall(step, None, row.chat_model, forcible, earlier)
+
+
+def _with_hints(step: Step, span: Span) -> Step:
+    """A log does not keep what the framework said of each tool, but it keeps the conclusion."""
+    is_cut = "writes" in items(decoded(span.attributes.get(names.CONTENT_CUT)))
+    if is_cut or names.POINT not in span.attributes:
+        return step
+    writes = items(decoded(span.attributes.get(names.WRITES)))
+    tools = (replace(tool, read_only=tool.name not in writes) for tool in step.tools)
+    return replace(step, tools=tuple(tools))
 
 
 def _names_only(called: tuple[str, ...]) -> Message:

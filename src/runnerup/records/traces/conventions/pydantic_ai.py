@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from runnerup.formats.fields import get, items
-from runnerup.formats.reply import in_words
+from runnerup.formats.reply import with_answers_as_text
 from runnerup.records.traces.conventions.calls import ChatCall, Skip
 from runnerup.records.traces.spans import Span, decoded
 from runnerup.runtime.reply_tools import without_reply_tools
@@ -26,5 +26,5 @@ def without_output_tools(call: ChatCall, span: Span) -> ChatCall | Skip:
     if not (names := {get(tool, "name") for tool in output_tools}):
         return call
     step = without_reply_tools(call.step, names)
-    reply = call.reply and in_words(call.reply, names)
+    reply = call.reply and with_answers_as_text(call.reply, names)
     return replace(call, step=step, reply=reply) if step.tools else Skip.FIXED_CHOICE

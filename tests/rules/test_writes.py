@@ -1,0 +1,58 @@
+import pytest
+
+from runnerup.formats.tools import read_tools
+from runnerup.rules.writes import writes
+from runnerup.selection import Tool
+
+
+@pytest.mark.parametrize(
+    ("name", "description"),
+    [
+        ("get_order", ""),
+        ("listUpdates", "Recent updates"),
+        ("mcp__files__read_file", ""),
+        ("pods_list", "Lists the pods in a namespace"),
+        ("weather", "Use this tool to get the forecast. Prefer it to a search."),
+        ("web", "Performs a web search"),
+        ("transfer_to_billing", "Handoff to the Billing agent to handle the request. Invoices"),
+    ],
+)
+def test_a_tool_that_says_that_it_reads_does(name, description):
+    assert not writes(Tool(name, description))
+
+
+@pytest.mark.parametrize(
+    ("name", "description"),
+    [
+        ("git_reset", "Unstages all staged changes"),
+        ("frobnicate", ""),
+        ("注文を取り消す", "注文を取り消します"),
+        ("get_or_create_user", ""),
+        ("search_and_replace", "Search a file"),
+        ("add_to_list", ""),
+        ("shuffle_list", ""),
+        ("mark_as_read", ""),
+        ("check_in", "Check a passenger in"),
+        ("query", "Execute any SQL statement"),
+        ("find_duplicates", "Finds duplicate contacts and merges them"),
+        ("get_ticket", "Creates a ticket for the queue"),
+        ("transfer_to_agent", "Transfer the caller to a live agent"),
+    ],
+)
+def test_any_other_writes(name, description):
+    assert writes(Tool(name, description))
+
+
+@pytest.mark.parametrize(
+    ("name", "hints", "expected"),
+    [
+        ("get_lease", {"readOnlyHint": False}, True),
+        ("get_lease", {"destructiveHint": True}, True),
+        ("get_lease", {"title": "Lease"}, False),
+        ("blame", {"readOnlyHint": True}, False),
+    ],
+)
+def test_an_mcp_servers_hint_outranks_the_name(name, hints, expected):
+    (tool,) = read_tools([{"name": name, "inputSchema": {}, "annotations": hints}]).tools
+
+    assert writes(tool) is expected
