@@ -7,13 +7,16 @@ PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4
 # uv compiles nothing, so without the cache every subprocess of a test compiles its frameworks anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint integrations frameworks versions wheel
+.PHONY: demo test conformance lint integrations frameworks versions wheel
 
 demo: $(VENV)/.demo
 	@PATH="$(BIN):$$PATH" examples/toy_shop/demo.sh
 
 test: $(VENV)/.test
 	$(PYTEST) --dist worksteal
+
+conformance: $(VENV)/.test
+	$(PYTEST) --dist worksteal --combinations rest tests/conformance tests/faults
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -161,7 +161,7 @@ def test_the_suite_passes(name):
     done = subprocess.run(
         [
             *(held.program("pytest"), "-q", "-n", "auto", "--maxprocesses", "4"),
-            *("--dist", "loadgroup"),
+            *("--dist", "loadgroup", "--combinations", "all"),
             *("-p", "no:cacheprovider", "-o", f"absent_modules={absent}"),
             *("tests/conformance", *setup.tests),
         ],
