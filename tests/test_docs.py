@@ -38,9 +38,10 @@ def test_the_settings_table_gives_every_variable_and_its_default(monkeypatch):
 def test_the_attribute_table_gives_every_attribute():
     constants = {value for name, value in vars(names).items() if name.isupper()}
 
-    assert set(table("spans.md", "Attributes")) == constants - {
+    assert {*table("spans.md", "Attributes"), *table("spans.md", "Reviews")} == constants - {
         names.SCOPE,
         names.SPAN,
+        names.REVIEW_SPAN,
         names.DECISION_KIND,
     }
 

@@ -5,7 +5,7 @@ The names exported here are the whole Python API. Every submodule is private.
 
 from runnerup.api import decide, flush, instrument, override, uninstrument
 from runnerup.instrumentor import RunnerupInstrumentor
-from runnerup.selection import Decision, DecisionError, DecisionModel, Message, Step, Tool
+from runnerup.selection import Decision, DecisionError, DecisionModel, Message, Review, Step, Tool
 from runnerup.version import __version__
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "DecisionError",
     "DecisionModel",
     "Message",
+    "Review",
     "RunnerupInstrumentor",
     "Step",
     "Tool",

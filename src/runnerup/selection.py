@@ -111,6 +111,27 @@ class DecisionModel(Protocol):
     def decide(self, step: Step) -> Decision: ...
 
 
+@dataclass(frozen=True, slots=True)
+class Review:
+    """A reviewer's probability, from 0 to 1, that a call is wrong, and one sentence on why."""
+
+    doubt: float
+    reason: str = ""
+    _: KW_ONLY
+    model_name: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class ReviewOutcome(StrEnum):
+    TIMEOUT = "timeout"
+    ERROR = "error"
+    OBSERVED = "observed"
+    PASSED = "passed"
+    HELD = "held"
+    INSISTED = "insisted"
+
+
 class Outcome(StrEnum):
     TIMEOUT = "timeout"
     REFUSAL = "refusal"

@@ -87,6 +87,8 @@ def check_up() -> Checkup:
 def _shown(settings: Settings) -> dict[str, Any]:
     values = {field.name: getattr(settings, field.name) for field in fields(settings)}
     values["model"] = str(settings.model)
+    values["reviewer"] = settings.reviewer and str(settings.reviewer)
+    values["reviewer_url"] = settings.reviewer_url and without_secrets(settings.reviewer_url)
     values |= {name: ",".join(v) or None for name, v in values.items() if isinstance(v, tuple)}
     values["api_key"] = settings.api_key and "(hidden)"
     values["base_url"] = settings.base_url and without_secrets(settings.base_url)

@@ -17,6 +17,7 @@ from runnerup.support.diagnostics import warn
 
 Mode = Literal["off", "observe", "verify", "gate", "force"]
 PREFIX = "RUNNERUP_"
+REVIEWER_KEYS = ("REVIEWER_API_KEY", f"{PREFIX}REVIEWER_API_KEY")
 FEWEST_INPUT_TOKENS = 1024
 FALLBACK = ". Using its default"
 """In a warning, this follows the mistake. A command that stops instead cuts the text here."""
@@ -50,6 +51,12 @@ class Settings:
     encoder: Literal["english", "multilingual"] = "english"
     encoder_dir: str | None = None
     encoder_threads: int = 1
+    reviewer: ModelSpec | None = None
+    reviewer_url: str | None = None
+    review: Literal["observe", "hold"] = "observe"
+    review_threshold: float = 0.7
+    review_timeout: float = 30.0
+    review_tools: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if isinstance(self.timeout, _DefaultTimeout):
@@ -58,6 +65,10 @@ class Settings:
     @property
     def gating(self) -> bool:
         return self.mode not in ("off", "observe")
+
+    @property
+    def holding(self) -> bool:
+        return self.reviewer is not None and self.review == "hold" and self.mode != "off"
 
     @property
     def threshold_in_force(self) -> float:
@@ -127,6 +138,12 @@ def _model(value: object) -> ModelSpec:
     return ModelSpec(kind, _path(name) if name and KINDS[kind].name_is_path else name)
 
 
+def _reviewer(value: object) -> ModelSpec:
+    model = _model(value)
+    _require(model.is_chat or model.kind == "python")
+    return model
+
+
 def _url(value: object) -> str:
     url = _text(value).rstrip("/")
     parts = urlsplit(url)
@@ -153,13 +170,15 @@ def _path(value: Any) -> str:
 _SPELLINGS = [kind.spelling for kind in KINDS.values()]
 _SHARE = (_number(0, 1), "a number from 0 to 1")
 _PATTERNS = (_globs, "comma-separated globs of tool names")
+_ADDRESS = (_url, "an http or https address, such as http://localhost:11434/v1")
+_SECONDS = (_number(math.ulp(0), _MAX_TIMEOUT), f"seconds above 0, at most {_MAX_TIMEOUT}")
 CHECKS: Mapping[str, tuple[Callable[[Any], object], str]] = {
     "mode": (_word(*get_args(Mode)), f"one of {', '.join(get_args(Mode))}"),
     "threshold": _SHARE,
     "model": (_model, f"{', '.join(_SPELLINGS[:-1])} or {_SPELLINGS[-1]}"),
-    "base_url": (_url, "an http or https address, such as http://localhost:11434/v1"),
+    "base_url": _ADDRESS,
     "api_key": (_key, "printable ASCII text"),
-    "timeout": (_number(math.ulp(0), _MAX_TIMEOUT), f"seconds above 0, at most {_MAX_TIMEOUT}"),
+    "timeout": _SECONDS,
     "max_options": _count(2),
     "max_input_tokens": _count(FEWEST_INPUT_TOKENS),
     "never_force": _PATTERNS,
@@ -174,6 +193,12 @@ CHECKS: Mapping[str, tuple[Callable[[Any], object], str]] = {
     "encoder": (_word("english", "multilingual"), "english or multilingual"),
     "encoder_dir": (_path, "a folder's path"),
     "encoder_threads": _count(1),
+    "reviewer": (_reviewer, "chat:NAME, anthropic:NAME, litellm:NAME or python:module:function"),
+    "reviewer_url": _ADDRESS,
+    "review": (_word("observe", "hold"), "observe or hold"),
+    "review_threshold": _SHARE,
+    "review_timeout": _SECONDS,
+    "review_tools": _PATTERNS,
 }
 
 
@@ -188,7 +213,7 @@ def _parse(name: str, value: object, label: str) -> object:
 def _shown(name: str, value: object) -> str:
     if name == "api_key":
         return "(hidden)"
-    if name == "base_url":
+    if name.endswith("_url"):
         return repr(without_secrets(str(value)))
     return repr(value)
 
@@ -239,6 +264,8 @@ def read_settings(**keywords: object) -> tuple[Settings, list[str]]:
     invalid = {}
     for label in sorted(label for label in os.environ if label.startswith(PREFIX)):
         name = names.get(label)
+        if label in REVIEWER_KEYS:
+            continue
         if name is None:
             hint = _did_you_mean(label.removeprefix(PREFIX), variable)
             problems.append(f"{label} is not a setting; {hint}")
@@ -254,9 +281,14 @@ def read_settings(**keywords: object) -> tuple[Settings, list[str]]:
         # The default address is public, and this user meant their text to go somewhere else.
         settings = replace(settings, model=LOCAL)
         invalid["base_url"] += " and the embedded model"
-    ending = ", and only observing." if settings.gating else "."
+    if "reviewer_url" in invalid and settings.reviewer and settings.reviewer.is_hosted:
+        settings = replace(settings, reviewer=None)
+        invalid["reviewer_url"] += " and no reviewer"
+    ending = ", and only observing." if settings.gating or settings.holding else "."
     if invalid and settings.gating:
         settings = replace(settings, mode="observe")
+    if invalid:
+        settings = replace(settings, review="observe")
     return settings, [problem + ending for problem in invalid.values()] + problems
 
 

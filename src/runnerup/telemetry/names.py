@@ -4,6 +4,7 @@ from openinference.semconv.trace import OpenInferenceSpanKindValues, SpanAttribu
 
 SCOPE = "runnerup"
 SPAN = "tool_selection"
+REVIEW_SPAN = "tool_review"
 DECISION_KIND = OpenInferenceSpanKindValues.DECISION.value
 
 SPAN_KIND = SpanAttributes.OPENINFERENCE_SPAN_KIND
@@ -54,3 +55,14 @@ CHAT_MODEL = "tool_selection.chat_model"
 LOADING_SECONDS = "tool_selection.loading_seconds"
 CONTENT_CUT = "tool_selection.content_cut"
 SETUP = "tool_selection.setup"
+
+REVIEW_TOOL = "tool_review.tool"
+REVIEW_CALL_ID = "tool_review.call_id"
+REVIEW_DOUBT = "tool_review.doubt"
+REVIEW_REASON = "tool_review.reason"
+REVIEW_OUTCOME = "tool_review.outcome"
+REVIEW_THRESHOLD = "tool_review.threshold"
+REVIEW_ARM = "tool_review.arm"
+REVIEW_CONVERSATION = "tool_review.conversation"
+REVIEW_FRAMEWORK = "tool_review.framework"
+REVIEW_CONTENT_CUT = "tool_review.content_cut"
