@@ -125,7 +125,7 @@ def test_a_run_is_sampled_whole_or_not_at_all(chat, traced):
 
 def test_a_follow_up_stays_in_its_conversation_and_opens_a_turn(chat, traced):
     driver = OpenAIResponses(chat.url)
-    traced.start()
+    traced.start(capture_content=True)
 
     first = driver.send(model="m", input=MESSAGE, tools=FLAT_TOOLS)
     driver.send(model="m", input="Yes", tools=FLAT_TOOLS, previous_response_id=first.id)
@@ -188,7 +188,7 @@ def test_a_history_that_loses_the_users_words(name, chat, traced):
 
 def test_call_ids_that_repeat_do_not_join_two_users(chat, traced):
     driver = OpenAIChat(chat.url)
-    traced.start()
+    traced.start(capture_content=True)
     histories = [[{"role": "user", "content": said}] for said in USERS]
 
     for history in histories:

@@ -6,6 +6,7 @@ from openinference.instrumentation import TraceConfig, suppress_tracing, using_a
 from opentelemetry.sdk.trace import sampling
 
 from runnerup.selection import Tool
+from runnerup.support.hashing import short_hash
 from runnerup.telemetry.setup_hash import setup_hash
 from tests.conformance.drivers.langchain import LangChainOpenAI
 from tests.support.programs import logged_spans
@@ -147,7 +148,30 @@ def test_openinferences_context_managers(driver, chat, traced):
         ("beta",),
     ]
     first, second = traced.values("conversation")
-    assert first == second
+    assert first == second == short_hash("s1")
+
+
+@pytest.mark.parametrize(
+    ("capture", "hidden", "is_bare"),
+    [("false", "", False), ("log", "", False), ("true", "INPUT_TEXT", False), ("true", "", True)],
+)
+def test_a_span_without_text_confirms_no_guess_at_the_opening(
+    capture, hidden, is_bare, driver, traced, tmp_path, monkeypatch
+):
+    monkeypatch.setenv(f"OPENINFERENCE_HIDE_{hidden}", "true")
+    traced.start(capture_content=capture, log=tmp_path / "log")
+
+    for user in ("ann", "ann", "bob"):
+        with using_attributes(user_id=user):
+            driver.run(message="493817")
+
+    ann, ann_again, bob = traced.values("conversation")
+    assert ann == ann_again
+    assert (ann == short_hash("493817"), ann == bob) == (is_bare, is_bare)
+    logged = {
+        s["attributes"]["tool_selection.conversation"] for s in logged_spans(tmp_path / "log")
+    }
+    assert logged == {short_hash("493817")}
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,12 @@ class Plan:
         return Outcome.BLOCKED if self.arm is Arm.GATED and self.blocked_by else Outcome.OBSERVED
 
 
+class OpeningHash(str):
+    """A conversation's id that was made from its text, and so must not be exported as it is."""
+
+    __slots__ = ()
+
+
 def conversation_of(step: Step, session: object = None) -> str:
     """Name the conversation by its session or thread id, else by how it opened.
 
@@ -67,11 +73,11 @@ def conversation_of(step: Step, session: object = None) -> str:
         if message.role != "system":
             opening.append(message.content[:_OPENING_CHARACTERS])
         if message.role == "user":
-            return short_hash("\n".join(opening))
+            return OpeningHash(short_hash("\n".join(opening)))
     # No user has spoken, or the words have been trimmed away. Results are alike in many runs.
     instructions = (m.content[:_OPENING_CHARACTERS] for m in step.messages if m.role == "system")
     ids = (m.tool_calls[0].id if m.tool_calls else m.tool_call_id for m in step.messages)
-    return short_hash(next(instructions, "") + next(filter(None, ids), ""))
+    return OpeningHash(short_hash(next(instructions, "") + next(filter(None, ids), "")))
 
 
 def _in_share(conversation: str, purpose: str, share: float) -> bool:

@@ -34,7 +34,7 @@ def span_attributes(record: Record, context: Context) -> dict[str, Any]:
         names.OUTCOME: record.outcome.value,
         names.BLOCKED_BY: plan.blocked_by and plan.blocked_by.value,
         names.ARM: plan.arm and plan.arm.value,
-        names.CONVERSATION: plan.conversation,
+        names.CONVERSATION: str(plan.conversation),
         names.MODE: plan.settings.mode,
         names.THRESHOLD: plan.settings.threshold_in_force,
         names.STEP: plan.step.index,

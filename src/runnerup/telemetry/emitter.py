@@ -17,6 +17,7 @@ from runnerup.telemetry import log_file, names
 from runnerup.telemetry.attributes import span_attributes
 from runnerup.telemetry.batch_budget import BatchBudget, encoded_size
 from runnerup.telemetry.content import content_attributes
+from runnerup.telemetry.conversation_id import exported_conversation
 from runnerup.telemetry.late_start import can_start_late
 from runnerup.telemetry.masks import Masks, read_masks
 from runnerup.telemetry.metrics import Metrics
@@ -52,7 +53,7 @@ class Emitter:
     ) -> None:
         self._tracer_provider = tracer_provider
         self._meter_provider = meter_provider
-        self._tracer = trace.get_tracer(names.SCOPE, __version__, tracer_provider)
+        self._tracer_of: tuple[TracerProvider, trace.Tracer] | None = None
         self.masks = masks or read_masks()
 
     @cached_property
@@ -62,14 +63,28 @@ class Emitter:
 
     @property
     def tracer_provider(self) -> TracerProvider:
-        return self._tracer_provider or trace.get_tracer_provider()
+        if self._tracer_provider:
+            return self._tracer_provider
+        provider = trace.get_tracer_provider()
+        is_unset = isinstance(provider, trace.ProxyTracerProvider)
+        return (is_unset and FallbackProviders.tracer_provider) or provider
+
+    @property
+    def _tracer(self) -> trace.Tracer:
+        """Of the provider in force, since the application may set its own at any time."""
+        provider, known = self.tracer_provider, self._tracer_of
+        if known is None or known[0] is not provider:
+            known = self._tracer_of = (provider, provider.get_tracer(names.SCOPE, __version__))
+        return known[1]
 
     @property
     def meter_provider(self) -> MeterProvider:
         return self._meter_provider or FallbackProviders.meter_provider or get_meter_provider()
 
     def can_start_late(self, parent: trace.SpanContext) -> bool:
-        return can_start_late(self._tracer, parent)
+        with _TRACING:
+            return can_start_late(self._tracer, parent)
+        return False
 
     def start_span(self, context: Context, start_ns: int) -> Span | None:
         """`None` if the host's tracing is broken."""
@@ -104,6 +119,7 @@ class Emitter:
         with Guard("writing the log"):
             self._log(record, attributes, span, context)
         if span.is_recording():
+            attributes[names.CONVERSATION] = exported_conversation(record.plan, self.masks, context)
             span.set_attributes(self._within_budget(record, attributes))
             if record.error:
                 span.set_status(StatusCode.ERROR, str(record.error))

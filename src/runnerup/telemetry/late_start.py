@@ -15,8 +15,6 @@ _IGNORE_STARTS = (BatchSpanProcessor, SimpleSpanProcessor)
 
 
 def can_start_late(tracer: Any, parent: trace.SpanContext) -> bool:
-    if type(tracer) is trace.ProxyTracer:
-        tracer = tracer._tracer
     if type(tracer) is not Tracer:
         return False
     for processor in getattr(tracer.span_processor, "_span_processors", [None]):
