@@ -1,6 +1,7 @@
 import base64
 import gzip
 import json
+from contextlib import nullcontext
 from datetime import UTC, datetime
 
 import pytest
@@ -9,8 +10,9 @@ from hypothesis import strategies as st
 
 from runnerup.records.traces import json_file
 from runnerup.records.traces.runs import runs_of
-from runnerup.records.traces.sources import read_sources
+from runnerup.records.traces.sources import read_again, read_sources
 from runnerup.selection import UsageError
+from runnerup.support.frontend import no_progress
 from tests.support.decisions import line, row, span
 
 SPANS = [span(message="Café?"), span("cancel", "(none)", 1.0), span(confidence=0.0)]
@@ -143,6 +145,44 @@ def test_a_time_range_and_a_setup_select(read):
 def test_a_source_without_decisions_says_why(read, data, cause):
     with pytest.raises(UsageError, match=cause):
         read(data)
+
+
+def review(doubt=0.9, **more):
+    """With the content of a decision's span, and nothing else of it."""
+    made = span(message="Cancel it", **more)
+    kept = ("input.value", "output.value")
+    own = {"tool": "cancel", "call_id": "call-1", "doubt": str(doubt), "outcome": "held"}
+    own["conversation"] = "c-1"
+    return made | {
+        "name": "tool_review",
+        "parentSpanId": "ab" * 8,
+        "attributes": [pair for pair in made["attributes"] if pair["key"] in kept]
+        + [{"key": f"tool_review.{k}", "value": {"stringValue": v}} for k, v in own.items()],
+    }
+
+
+def test_reviews_are_read_beside_decisions_and_are_a_source_by_themselves(read):
+    log = line(review(at=5), review(doubt=7))
+
+    (found,) = read(log + log, with_reviews=True).reviews
+
+    assert (found.tool, found.call_id, found.doubt) == ("cancel", "call-1", 0.9)
+    assert (found.outcome, found.conversation, found.started) == ("held", "c-1", 5)
+    assert (found.parent_id, found.message) == ("ab" * 8, "Cancel it")
+    assert len(read(CLEAN + log, with_reviews=True).rows) == 3
+    with pytest.raises(UsageError, match="no decisions"):
+        read(log)
+
+
+def test_a_reviews_content_is_read_again_when_it_is_wanted(tmp_path):
+    sources = [str(tmp_path / "log")]
+    (tmp_path / "log").write_text(CLEAN + line(review()))
+    reading = read_sources(sources, with_reviews=True)
+
+    (whole,) = read_again(sources, reading, reading.reviews, lambda *_: nullcontext(no_progress))
+
+    assert reading.reviews[0].content is None
+    assert whole.content.step.user_text == "Cancel it"
 
 
 def test_runs_are_found_by_conversation_and_step_when_each_span_has_its_own_trace():

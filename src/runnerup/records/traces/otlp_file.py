@@ -11,6 +11,7 @@ import msgspec
 
 from runnerup.records.files.text import guess_encoding
 from runnerup.records.traces.json_file import read_documents
+from runnerup.records.traces.reviews import ReviewRow, read_row
 from runnerup.records.traces.rows import Row
 from runnerup.records.traces.spans import (
     CONTENT_EVENT,
@@ -23,7 +24,7 @@ from runnerup.records.traces.spans import (
 from runnerup.support.frontend import Advance
 from runnerup.telemetry import names
 
-_MARK = names.SPAN.encode()
+_DECISION, _REVIEW = names.SPAN.encode(), names.REVIEW_SPAN.encode()
 _BATCH_START = re.compile(rb'(?=\{\s*"resourceSpans")')
 _SPAN_ID = re.compile(rb'"spanId"\s*:\s*"([\w+/=]*)"')
 _decode_at = json.JSONDecoder().raw_decode
@@ -65,6 +66,7 @@ class _Named(_Message):
 class _Span(_Named):
     trace_id: str = ""
     span_id: str = ""
+    parent_span_id: str | None = None
     start_time_unix_nano: Any = 0
     end_time_unix_nano: Any = 0
 
@@ -79,7 +81,6 @@ class _Resource(_Message):
 
 # A report reads a million lines, so what it does not need is decoded only for `spans_in`.
 class _WholeSpan(_Span):
-    parent_span_id: str | None = None
     dropped_attributes_count: Any = 0
     status: dict[str, Any] | None = None
     events: list[_Named] | None = None
@@ -113,15 +114,15 @@ def read_log(
     advance: Advance,
     on_long_line: Callable[[], object],
     span_ids: Container[str] | None = None,
-) -> Iterator[Row | None]:
-    """Each decision in the file, and `None` for each line or span that cannot be read.
+) -> Iterator[Row | ReviewRow | None]:
+    """Each decision and review in the file, and `None` for each line or span that cannot be read.
 
     With `span_ids`, a line that holds none of them is not parsed.
     """
     for document in read_documents(path, advance, on_long_line):
         if document and span_ids is not None and not _holds_any(document, span_ids):
             continue
-        if document and _MARK in document:
+        if document and (_DECISION in document or _REVIEW in document):
             for batch in _batches(document, _BRIEF):
                 yield from _rows(batch, content) if batch else [None]
         elif document is None or _is_cut_off(document):
@@ -167,29 +168,29 @@ def _salvage(document: bytes, batch_type: Any) -> Iterator[Any]:
                 yield None
 
 
-def _rows(batch: _Batch[_Resource], content: bool) -> Iterator[Row | None]:
+def _rows(batch: _Batch[_Resource], content: bool) -> Iterator[Row | ReviewRow | None]:
     for resource in batch.resource_spans or ():
         for scope in resource.scope_spans or ():
             for span in scope.spans or ():
-                if span.name != names.SPAN:
-                    continue
                 try:
-                    attributes = _flat_attributes(span)
-                    # Another library's span may have the same name.
-                    if names.OUTCOME in attributes or names.CHOICE in attributes:
-                        yield _row(span, attributes, content)
+                    if span.name in (names.SPAN, names.REVIEW_SPAN) and (
+                        row := _row(span, content)
+                    ):
+                        yield row
                 except MALFORMED:
                     yield None
 
 
-def _row(span: _Span, attributes: dict[str, Any], content: bool) -> Row:
+def _row(span: _Span, content: bool) -> Row | ReviewRow | None:
     start = int(span.start_time_unix_nano)
     if not span.span_id or not 0 <= start < 2**64:
         raise ValueError
-    return Row.from_attributes(
-        attributes,
+    return read_row(
+        span.name,
+        _flat_attributes(span),
         span_id=read_id(span.span_id),
         trace_id=read_id(span.trace_id),
+        parent_id=read_id(span.parent_span_id),
         started=start / 1e9,
         seconds=max(int(span.end_time_unix_nano) - start, 0) / 1e9,
         content=content,

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 from runnerup.records.traces.containers.plain import read_span
+from runnerup.records.traces.reviews import ReviewRow, read_row
 from runnerup.records.traces.rows import Row
 from runnerup.records.traces.spans import MALFORMED, Span
 from runnerup.runtime.scope import own_work
@@ -77,29 +78,31 @@ class Phoenix:
         content: bool = False,
         advance: Advance = no_progress,
         span_ids: Sequence[str] = (),
-    ) -> Iterator[Row | None]:
-        """Each decision in the project, and `None` for each that cannot be read."""
+    ) -> Iterator[Row | ReviewRow | None]:
+        """Each decision and review in the project, and `None` for each that cannot be read."""
         only = {"span_id": span_ids} if span_ids else {}
-        for span in self._spans(project, since, until, name=names.SPAN, **only):
-            attributes = span.get("attributes") or {}
-            if span["name"] != names.SPAN or names.OUTCOME not in attributes:
-                continue
-            advance(1)
+        for span in self._spans(
+            project, since, until, name=[names.SPAN, names.REVIEW_SPAN], **only
+        ):
             try:
                 start, end = (datetime.fromisoformat(span[f"{at}_time"]) for at in ("start", "end"))
-                yield Row.from_attributes(
-                    attributes,
+                if row := read_row(
+                    span["name"],
+                    span.get("attributes") or {},
                     span_id=span["context"]["span_id"],
                     trace_id=span["context"]["trace_id"],
+                    parent_id=span.get("parent_id") or "",
                     started=start.timestamp(),
                     seconds=(end - start).total_seconds(),
                     content=content,
-                )
+                ):
+                    advance(1)
+                    yield row
             except (ValueError, TypeError):
                 yield None
 
-    def rows_with_content(self, project: str, span_ids: Sequence[str]) -> Iterator[Row]:
-        """These decisions, and perhaps others."""
+    def rows_with_content(self, project: str, span_ids: Sequence[str]) -> Iterator[Row | ReviewRow]:
+        """These decisions and reviews, and perhaps others."""
         missing = set(span_ids)
         for start in range(0, len(span_ids), _IDS_A_REQUEST):
             # A server that cannot filter by id answers the first request with every span.

@@ -13,10 +13,12 @@ from datetime import datetime
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
+from typing import TypeVar, cast
 
 from runnerup.records.files.disk import start_of
 from runnerup.records.traces.json_file import MAX_LINE_MIB
 from runnerup.records.traces.otlp_file import read_log
+from runnerup.records.traces.reviews import ReviewRow
 from runnerup.records.traces.rows import Row
 from runnerup.selection import UsageError
 from runnerup.support.frontend import Advance, Progress, no_progress
@@ -27,12 +29,15 @@ _TEXT_BUDGET = 25_000_000
 _STRING_OVERHEAD = 50
 _CHAT_SPAN = re.compile(r'"(llm\.|gen_ai\.|mlflow\.spanType|langfuse\.observation|GENERATION")')
 _START_SEARCHED = 4 << 20
+_AnyRow = TypeVar("_AnyRow", bound=Row | ReviewRow)
 
 
 @dataclass(slots=True)
 class Reading:
     rows: list[Row] = field(default_factory=list)
     """Oldest first, each span once."""
+    reviews: list[ReviewRow] = field(default_factory=list)
+    """Likewise."""
     unreadable: Counter[str] = field(default_factory=Counter)
     """Lines and spans that were skipped, by source."""
     too_long: Counter[str] = field(default_factory=Counter)
@@ -68,13 +73,17 @@ def read_sources(
     since: datetime | None = None,
     until: datetime | None = None,
     setup: str | None = None,
+    with_reviews: bool = False,
     advance: Advance = no_progress,
 ) -> Reading:
-    """Read files and `phoenix:PROJECT`s. With `content`, rows hold all that was captured."""
+    """Read files and `phoenix:PROJECT`s. With `content`, rows hold all that was captured.
+
+    `with_reviews` reads the reviews too, and then there need be no decision.
+    """
     reading = Reading()
     earliest = since.timestamp() if since else float("-inf")
     latest = until.timestamp() if until else float("inf")
-    by_id: dict[str, Row] = {}
+    by_id: dict[str, Row | ReviewRow] = {}
     left_out: Counter[str] = Counter()
     text_kept = 0
     with garbage_collection_paused():
@@ -91,7 +100,10 @@ def read_sources(
                 if row is None:
                     reading.unreadable[source] += 1
                     continue
-                if not (earliest <= row.started < latest and row.setup.startswith(setup or "")):
+                if isinstance(row, ReviewRow):
+                    if not (with_reviews and earliest <= row.started < latest):
+                        continue
+                elif not (earliest <= row.started < latest and row.setup.startswith(setup or "")):
                     left_out[row.setup] += 1
                     continue
                 if project is not None:
@@ -102,15 +114,17 @@ def read_sources(
                 if row.message and not content:
                     text_kept += _ration_text(row, text_kept)
                 by_id[row.span_id] = row
-    if not by_id:
+    rows_in_order = sorted(by_id.values(), key=attrgetter("started"))
+    reading.rows = [row for row in rows_in_order if isinstance(row, Row)]
+    reading.reviews = [row for row in rows_in_order if isinstance(row, ReviewRow)]
+    if not (reading.rows or (reading.reviews and not setup)):
         raise UsageError(_why_empty(sources, reading, left_out, setup))
-    reading.rows = sorted(by_id.values(), key=attrgetter("started"))
     return reading
 
 
 def read_again(
-    sources: Sequence[str], reading: Reading, rows: Iterable[Row], progress: Progress
-) -> Iterator[Row]:
+    sources: Sequence[str], reading: Reading, rows: Iterable[_AnyRow], progress: Progress
+) -> Iterator[_AnyRow]:
     """These rows with their content, one at a time: a huge log's would not fit in memory.
 
     Rows with no captured message are left out, as are those from a pipe, which is empty by now.
@@ -125,14 +139,14 @@ def read_again(
             for row in _with_content(source, reading, missing, advance):
                 if row and row.content and row.span_id in missing:
                     missing.remove(row.span_id)
-                    yield row
+                    yield cast(_AnyRow, row)
                 if not missing:
                     return
 
 
 def _with_content(
     source: str, reading: Reading, span_ids: set[str], advance: Advance
-) -> Iterable[Row | None]:
+) -> Iterable[Row | ReviewRow | None]:
     if source.startswith(PHOENIX):
         from runnerup.records.traces.phoenix import Phoenix
 
@@ -144,9 +158,10 @@ def _with_content(
     )
 
 
-def _ration_text(row: Row, kept: int) -> int:
+def _ration_text(row: Row | ReviewRow, kept: int) -> int:
     """In a huge log, keep the messages of disagreements only, and in the end of none."""
-    if kept > (2 * _TEXT_BUDGET if row.agreed is False else _TEXT_BUDGET):
+    is_disagreement = isinstance(row, Row) and row.agreed is False
+    if kept > (2 * _TEXT_BUDGET if is_disagreement else _TEXT_BUDGET):
         row.message = ""
         return 0
     return len(row.message) + _STRING_OVERHEAD
