@@ -22,7 +22,7 @@ RUNS = {"good": "buy", "good detour": "search", "bad arguments": "buy", "bad pic
 @pytest.fixture
 def judge(cli, monkeypatch):
     """Passes requests that start with "good". `.grade` is the command that uses it."""
-    monkeypatch.setattr("runnerup.teaching.asking.chat._PAUSES", (0, 0))
+    monkeypatch.setattr("runnerup.support.retrying._PAUSES", (0, 0))
     monkeypatch.delenv("JUDGE_API_KEY", raising=False)
     write_log(Path("log"), [span("buy", tool, message=text) for text, tool in RUNS.items()])
     Path("labels").write_text("message,expected\n" + "".join(f"{text},buy\n" for text in RUNS))

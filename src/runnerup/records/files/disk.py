@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, cast
 
+from runnerup.formats.fields import encodable
 from runnerup.selection import UsageError
 from runnerup.support.frontend import Advance, no_progress
 
@@ -65,40 +66,63 @@ def start_of(path: str, size: int) -> str:
         return ""
 
 
+def is_gzipped(path: Path) -> bool:
+    """By its content, or by its name if it has no content yet."""
+    if not (path.is_file() and path.stat().st_size):
+        return path.suffix == ".gz"
+    with path.open("rb") as file:
+        return file.read(2) == _GZIP
+
+
+@contextmanager
+def naming_failures(path: str | Path) -> Iterator[None]:
+    """The error of a full disk names no file."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
 def open_private(path: str | Path, mode: str) -> IO[bytes]:
-    """Open for writing. A new file is for its owner only, because it may hold users' text."""
+    """Open for writing. The file becomes its owner's only, because it may hold users' text."""
+    if Path(path).is_file():
+        with suppress(OSError):  # Some file systems have no modes.
+            Path(path).chmod(0o600)
     return open(path, mode, opener=lambda name, flags: os.open(name, flags, 0o600))
 
 
-def write_atomically(path: str | Path, data: str | bytes, *, private: bool = False) -> None:
-    """Replace the file whole or not at all, making its folder if need be."""
-    encoded = data.encode(errors="replace") if isinstance(data, str) else data
+@contextmanager
+def replacing(path: str | Path, *, private: bool) -> Iterator[IO[bytes]]:
+    """A file that replaces `path` whole or not at all. Its folder is made if need be."""
     target = Path(path)
-    if target.exists() and not target.is_file():  # A device or a pipe must not be replaced.
-        target.write_bytes(encoded)
-        return
-    target = target.resolve()
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
-    try:
+    with naming_failures(path):
+        if target.exists() and not target.is_file():  # A device or a pipe must not be replaced.
+            with target.open("wb") as device:
+                yield device
+            return
+        target = target.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        with open_private(draft, "xb") if private else draft.open("xb") as file:
-            if target.exists() and not private:
-                with suppress(OSError):  # Some file systems have no modes.
-                    shutil.copymode(target, draft)
-            file.write(encoded)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        if draft.exists():
-            draft.unlink()
+        draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+        try:
+            with open_private(draft, "xb") if private else draft.open("xb") as file:
+                if target.exists() and not private:
+                    with suppress(OSError):
+                        shutil.copymode(target, draft)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: str | Path, data: str | bytes, *, private: bool = False) -> None:
+    with replacing(path, private=private) as file:
+        file.write(encodable(data).encode() if isinstance(data, str) else data)
 
 
 def write_page(path: str, html: str, *, quotes_users: bool) -> None:
-    """A page that exists keeps the mode that its owner gave it."""
-    write_atomically(path, html, private=quotes_users and not Path(path).exists())
+    write_atomically(path, html, private=quotes_users)
 
 
 def refuse_overwriting(outputs: list[str | None], inputs: list[str]) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import random
 import sys
 import time
 from contextlib import redirect_stdout
@@ -12,16 +11,14 @@ from runnerup.http.connections import HttpError
 from runnerup.models.chat import clients
 from runnerup.models.chat.clients.anthropic import ANTHROPIC
 from runnerup.models.chat.clients.common import Prompt, Reply
+from runnerup.records.files.journal import resume_key
 from runnerup.runtime.scope import own_work
 from runnerup.selection import UsageError
 from runnerup.settings import parse_keywords
 from runnerup.settings.model_kinds import KINDS, ModelSpec
+from runnerup.support.retrying import LONGEST_PAUSE, with_retries
 
 _TIMEOUT = 600
-_PAUSES = (0.5, 2.0, 8.0)
-_LONGEST_PAUSE = 60
-_WAITS_ON_REQUEST = 8
-"""A rate limit that says how long to wait may turn one request away several times."""
 _PROBLEMS = {
     "connection": "cannot be reached",
     "timeout": f"took over {_TIMEOUT} s; lower --concurrency",
@@ -46,6 +43,12 @@ def chat_model_named(spelling: str) -> ModelSpec:
     return named if name and named.kind in KINDS and named.is_chat else ModelSpec("chat", spelling)
 
 
+def _is_temporary(error: BaseException) -> bool:
+    if not isinstance(error, HttpError) or error.is_unpaid:
+        return False
+    return error.cause in ("408", "429", "connection") or error.cause[0] == "5"
+
+
 class OfflineChat:
     """Retries, and explains failures by the flags of its `role`. Safe to share between threads."""
 
@@ -58,6 +61,8 @@ class OfflineChat:
             raise UsageError(f"--{role}-url must be an address such as {example}") from None
         self.model = chat_model_named(spelling)
         self.route = clients.route(self.model, root)
+        self.server = resume_key(self.route, root)
+        """Local servers often share a model's name, so a stored answer is kept with this."""
         self._role = role
         self._key_variable = f"{role.upper()}_API_KEY"
         key = read_variable(self._key_variable, "api_key") or key
@@ -73,25 +78,15 @@ class OfflineChat:
 
     def ask(self, prompt: Prompt) -> Reply:
         """Raises `NoAnswer`, or a plain `UsageError` where no other question could do better."""
-        pauses, waits = list(_PAUSES), _WAITS_ON_REQUEST
-        while True:
-            try:
-                with own_work():
-                    return self._client.complete(prompt, time.monotonic() + _TIMEOUT)
-            except HttpError as error:
-                is_transient = not error.is_unpaid and (
-                    error.cause in ("408", "429", "connection") or error.cause[0] == "5"
-                )
-                if is_transient and error.retry_after and waits:
-                    if error.retry_after > _LONGEST_PAUSE:
-                        wait = f"asks for a wait of {error.retry_after:.0f} s; run this again then"
-                        raise UsageError(f"{self._name} {wait}") from None
-                    pause, waits = error.retry_after, waits - 1
-                elif is_transient and pauses:
-                    pause = pauses.pop(0)
-                else:
-                    raise self._failure(error) from None
-            time.sleep(pause * random.uniform(1, 1.25))  # Else all threads come back together.
+
+        def attempt() -> Reply:
+            with own_work():
+                return self._client.complete(prompt, time.monotonic() + _TIMEOUT)
+
+        try:
+            return with_retries(attempt, _is_temporary)
+        except HttpError as error:
+            raise self._failure(error) from None
 
     @property
     def _name(self) -> str:
@@ -105,6 +100,9 @@ class OfflineChat:
             return TooLong(f"{message}; its context is too small")
         if error.is_unpaid:
             return UsageError(f"{message}; the account has run out of credit")
+        if _is_temporary(error) and (error.retry_after or 0) > LONGEST_PAUSE:
+            wait = f"asks for a wait of {error.retry_after:.0f} s; run this again then"
+            return UsageError(f"{self._name} {wait}")
         remedy = {
             "401": f"check {self._key_variable}",
             "403": f"check {self._key_variable}",
