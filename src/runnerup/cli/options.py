@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import re
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from runnerup.cli.terminal import FRONTEND, progress, warn
 from runnerup.records.files.text import Decoder
@@ -167,9 +167,7 @@ def settings_of(arguments: argparse.Namespace) -> Settings:
     return settings
 
 
-def read_inputs(
-    arguments: argparse.Namespace, sources: list[str], *, content: bool = False
-) -> Inputs:
+def read_inputs(arguments: argparse.Namespace, sources: list[str], **reading: Any) -> Inputs:
     """Read these sources with the labels, time range and setup that `add_sources` asked for."""
     from runnerup.records import inputs
 
@@ -178,8 +176,8 @@ def read_inputs(
         arguments.labels,
         decoder_of(arguments),
         progress,
-        content=content,
         since=arguments.since,
         until=arguments.until,
         setup=arguments.setup,
+        **reading,
     )

@@ -13,14 +13,19 @@ from runnerup.records.grades import Grade
 from runnerup.records.labels.expected import Expected
 from runnerup.records.labels.matching import ModelLabel, match_labels
 from runnerup.records.labels.reading import read_labels
-from runnerup.records.traces.rows import Row
+from runnerup.records.traces.rows import SHORTLIST, Row
 from runnerup.records.traces.sources import Reading, read_sources, size_of
+from runnerup.selection import UsageError
 from runnerup.support.frontend import Progress
 
 
 @dataclass(frozen=True, slots=True)
 class Inputs:
     reading: Reading
+    rows: list[Row]
+    """The steps at which a tool or a route was chosen."""
+    shortlists: list[Row]
+    """Apart, since what a shortlist kept is no pick to label, grade or learn from."""
     expected: dict[str, Expected]
     """The right tools, by span id."""
     by_model: dict[str, ModelLabel]
@@ -28,10 +33,6 @@ class Inputs:
     grades: dict[str, Grade]
     """Those kept in Phoenix, by the span id of a run's first decision."""
     warnings: list[str]
-
-    @property
-    def rows(self) -> list[Row]:
-        return self.reading.rows
 
 
 def read_inputs(
@@ -49,7 +50,11 @@ def read_inputs(
     blank = [f"Nothing is filled in under `expected` in {p}." for p in files if not files[p]]
     with progress("Reading", size_of(sources)) as advance:
         reading = read_sources(sources, advance=advance, **selection)
-    matched = match_labels(chain.from_iterable(files.values()), reading.rows)
+    rows = [row for row in reading.rows if row.point != SHORTLIST]
+    shortlists = [row for row in reading.rows if row.point == SHORTLIST]
+    if not (rows or selection.get("with_reviews")):
+        raise UsageError(f"{', '.join(sources)} holds only shortlists, which `report` reads")
+    matched = match_labels(chain.from_iterable(files.values()), rows)
     grades: dict[str, Grade] = {}
     if projects := reading.projects:
         with progress("Reading annotations", sum(map(len, projects.values()))) as advance:
@@ -57,6 +62,6 @@ def read_inputs(
         unsettled = [
             label for label in labels if label.labeller or label.span_id not in matched.by_person
         ]
-        matched.fill_from(match_labels(unsettled, reading.rows))
+        matched.fill_from(match_labels(unsettled, rows))
     warnings = reading.warnings + blank + matched.warnings
-    return Inputs(reading, matched.expected, matched.by_model, grades, warnings)
+    return Inputs(reading, rows, shortlists, matched.expected, matched.by_model, grades, warnings)

@@ -11,21 +11,21 @@ from functools import lru_cache
 from sys import intern
 from typing import Any
 
-from runnerup.formats.fields import get, items
-from runnerup.formats.messages import read_messages, read_text
-from runnerup.formats.tools import read_tools
+from runnerup.formats.fields import items
+from runnerup.formats.messages import read_messages
+from runnerup.records.traces.captured import messages_in, options_in, reply_in, tools_in, user_text
 from runnerup.rules.plan import opens_conversation
 from runnerup.rules.writes import writes_among
 from runnerup.selection import NO_TOOL, Message, Outcome, Step, Tool
+from runnerup.settings.model_kinds import KINDS, LOCAL
 from runnerup.support.hashing import short_hash
 from runnerup.telemetry import names
 
+TOOL, ROUTER, SHORTLIST = "tool", "router", "shortlist"
 _OPTIONS_KEPT = 4
 _MESSAGE_CHARACTERS = 2000
-_MESSAGES_FIRST = '{"messages": '
 # Looking a member up is slow, a million times over.
 _FORCED, _REDONE = Outcome.FORCED.value, Outcome.REDONE.value
-_decode_at = json.JSONDecoder().raw_decode
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +34,8 @@ class Content:
 
     step: Step
     reply: Message | None
+    is_cut: bool = False
+    """Some of the messages or tools were left out."""
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -43,6 +45,8 @@ class Row:
     span_id: str
     trace_id: str = ""
     conversation: str = ""
+    point: str = TOOL
+    agent: str = ""
     step: int = 0
     started: float = 0.0
     """Seconds since the epoch."""
@@ -74,6 +78,8 @@ class Row:
     arm: str | None = None
     setup: str = ""
     model: str = ""
+    model_setting: str = ""
+    """The `RUNNERUP_MODEL` that decided, less any folder. Empty where the span does not say."""
     chat_model: str = ""
     tokens: int = 0
     message: str = ""
@@ -123,13 +129,15 @@ class Row:
         confidence = float(find(names.CONFIDENCE, "nan")) if choice else 0.0
         _check_shares(confidence, *probabilities)
         ranked = tuple(map(intern, options[: len(probabilities)]))
-        messages = _messages_in(find(names.INPUT_VALUE))
-        message = _user_text(messages)
-        offered = _shared_names(frozenset(options or _options_in(find(names.INPUT_VALUE))))
+        messages = messages_in(find(names.INPUT_VALUE))
+        message = user_text(messages)
+        offered = _shared_names(frozenset(options or options_in(find(names.INPUT_VALUE))))
         row = cls(
             span_id=span_id,
             trace_id=trace_id,
             conversation=str(find(names.CONVERSATION) or trace_id or span_id),
+            point=intern(find(names.POINT) or TOOL),
+            agent=intern(str(find(names.AGENT) or "")),
             step=int(find(names.STEP) or 0),
             started=started,
             seconds=_shared(round(max(seconds - float(find(names.LOADING_SECONDS) or 0), 0.0), 4)),
@@ -151,13 +159,14 @@ class Row:
             arm=intern(find(names.ARM) or "") or None,
             setup=intern(str(find(names.SETUP) or "")),
             model=intern(find(names.MODEL_NAME) or ""),
+            model_setting=_model_setting(find(names.SYSTEM), find(names.REQUEST_MODEL_NAME)),
             chat_model=intern(find(names.CHAT_MODEL) or ""),
             tokens=_shared(
                 int(find(names.INPUT_TOKENS) or 0) + int(find(names.OUTPUT_TOKENS) or 0)
             ),
             message=message[:_MESSAGE_CHARACTERS],
             message_key=message_key(message) if message else None,
-            content=_content(attributes, NO_TOOL not in options and bool(options))
+            content=_content(attributes, messages, NO_TOOL not in options and bool(options))
             if content
             else None,
         )
@@ -196,6 +205,15 @@ def _shared_names(tools: frozenset[str]) -> frozenset[str]:
     return frozenset(map(intern, tools))
 
 
+@lru_cache(maxsize=256)
+def _model_setting(system: str | None, name: str | None) -> str:
+    if not (system and name):
+        return ""
+    if system == KINDS[LOCAL.kind].system:
+        return name
+    return f"{system}:{name}" if system in KINDS else ""
+
+
 def _check_shares(*numbers: float) -> None:
     for number in numbers:
         if not 0 <= number <= 1:
@@ -212,31 +230,6 @@ def _list(value: object) -> Sequence[Any]:
         return value
     # Some backends store an array as its JSON text.
     return items(json.loads(value) if isinstance(value, str) else value)
-
-
-def _object(value: object) -> object:
-    try:
-        return json.loads(value) if isinstance(value, str) else value
-    except ValueError:  # Masked, or cut short by a limit on an attribute's length.
-        return None
-
-
-def _options_in(value: object) -> list[str]:
-    """A decision that failed has no options of its own, but a label may still name a tool."""
-    request = _object(value)
-    tools = [tool.name for tool in read_tools(get(request, "tools")).tools]
-    return tools or [name for name in items(get(request, "options")) if isinstance(name, str)]
-
-
-def _messages_in(value: object) -> Sequence[Any]:
-    if isinstance(value, str) and value.startswith(_MESSAGES_FIRST):
-        try:  # The tools are most of the text, and need not be parsed.
-            return items(_decode_at(value, len(_MESSAGES_FIRST))[0])
-        except ValueError:
-            return ()
-    if not value or (isinstance(value, str) and '"messages"' not in value):
-        return ()
-    return items(get(_object(value), "messages"))
 
 
 def _writes(attributes: Mapping[str, Any], offered: frozenset[str]) -> frozenset[str]:
@@ -263,18 +256,11 @@ def _is_true(value: object) -> bool:
     return value in (True, "true", "True")  # Some backends store every value as text.
 
 
-def _user_text(messages: Sequence[Any]) -> str:
-    for message in reversed(messages):
-        if isinstance(message, dict) and message.get("role") == "user":
-            return read_text(message.get("content"))
-    return ""
-
-
-def _content(attributes: Mapping[str, Any], tool_required: bool) -> Content | None:
-    request = _object(attributes.get(names.INPUT_VALUE))
-    messages = read_messages(items(get(request, "messages")))
+def _content(
+    attributes: Mapping[str, Any], messages: Sequence[Any], tool_required: bool
+) -> Content | None:
     if not messages:
         return None
-    reply = get(_object(attributes.get(names.OUTPUT_VALUE)), "reply")
-    step = Step(messages, read_tools(get(request, "tools")).tools, tool_required)
-    return Content(step, read_messages([reply])[0] if reply else None)
+    step = Step(read_messages(messages), tools_in(attributes[names.INPUT_VALUE]), tool_required)
+    is_cut = not {"messages", "tools"}.isdisjoint(_list(attributes.get(names.CONTENT_CUT)))
+    return Content(step, reply_in(attributes.get(names.OUTPUT_VALUE)), is_cut)

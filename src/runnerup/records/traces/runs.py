@@ -38,7 +38,7 @@ def runs_of(rows: Iterable[Row]) -> list[Run]:
 
 
 def _continues(last: Row, row: Row) -> bool:
-    return last.step < row.step and last.message_key == row.message_key
+    return last.step < row.step and (last.message_key, last.point) == (row.message_key, row.point)
 
 
 def _fit(last: Row, row: Row) -> tuple[bool, bool, bool]:

@@ -6,7 +6,7 @@ import gc
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -74,11 +74,13 @@ def read_sources(
     until: datetime | None = None,
     setup: str | None = None,
     with_reviews: bool = False,
+    examine: Callable[[Row | ReviewRow], object] | None = None,
     advance: Advance = no_progress,
 ) -> Reading:
     """Read files and `phoenix:PROJECT`s. With `content`, rows hold all that was captured.
 
     `with_reviews` reads the reviews too, and then there need be no decision.
+    `examine` sees each row with its content, which need not be kept for that.
     """
     reading = Reading()
     earliest = since.timestamp() if since else float("-inf")
@@ -86,16 +88,17 @@ def read_sources(
     by_id: dict[str, Row | ReviewRow] = {}
     left_out: Counter[str] = Counter()
     text_kept = 0
+    whole = content or examine is not None
     with garbage_collection_paused():
         for source in sources:
             project = source.removeprefix(PHOENIX) if source.startswith(PHOENIX) else None
             if project is None:
                 skipped = partial(reading.too_long.update, [source])
-                rows = read_log(source, content=content, advance=advance, on_long_line=skipped)
+                rows = read_log(source, content=whole, advance=advance, on_long_line=skipped)
             else:
                 from runnerup.records.traces.phoenix import Phoenix
 
-                rows = Phoenix().rows(project, since, until, content=content, advance=advance)
+                rows = Phoenix().rows(project, since, until, content=whole, advance=advance)
             for row in rows:
                 if row is None:
                     reading.unreadable[source] += 1
@@ -111,6 +114,9 @@ def read_sources(
                 known = by_id.get(row.span_id)
                 if known and known.message_key is not None:  # A log may have text, a backend none.
                     continue
+                if examine:
+                    examine(row)
+                    row.content = row.content if content else None
                 if row.message and not content:
                     text_kept += _ration_text(row, text_kept)
                 by_id[row.span_id] = row
