@@ -28,7 +28,7 @@ def test_each_arm_becomes_an_experiment_once(phoenix, experiment, tmp_path):
     first = experiment(*arguments)
     assert first.returncode == 0, first.stderr
     with JudgeServer(script.passes_any_call) as judge:
-        second = experiment(*arguments, "--judge", "judge", "--judge-url", judge.url)
+        second = experiment(*arguments, "--reuse", "--judge", "judge", "--judge-url", judge.url)
     assert second.returncode == 0, second.stderr
     assert json.loads(first.stdout)["phoenix"] == json.loads(second.stdout)["phoenix"]
 

@@ -4,42 +4,58 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runnerup.records.files.text import Decoder, guess_encoding
+from runnerup.records.files.tables import with_rows_added
+from runnerup.records.files.text import Decoder
 from runnerup.records.labels.reading import read_cases
+from runnerup.selection import UsageError
 from tests.support.decisions import span, write_log
+
+WESTERN = ["It\N{RIGHT SINGLE QUOTATION MARK}s £5", "Größe ändern für Müller", "€20", "café"]
 
 
 def table(message):
-    return f"message,expected\n{message},buy\nHello,(none)\n"
+    return f"message,expected\n{message},buy\n" + "Hello,(none)\n" * 300
 
 
-@pytest.mark.parametrize(
-    ("encoding", "message"),
-    [
-        ("cp1252", "It\N{RIGHT SINGLE QUOTATION MARK}s £5"),
-        ("cp1252", "It\N{RIGHT SINGLE QUOTATION MARK}s here"),
-        ("cp1252", "Größe ändern für Müller"),
-        ("cp1252", "€20"),
-        ("cp1251", "Где мой заказ?"),
-        ("cp932", "注文はどこですか"),
-    ],
-)
-def test_a_table_that_is_not_unicode_is_read_and_its_encoding_named(encoding, message, tmp_path):
+@pytest.mark.parametrize("message", WESTERN)
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_table_is_read_right_and_only_a_code_page_is_named(encoding, message, tmp_path):
     (tmp_path / "cases.csv").write_bytes(table(message).encode(encoding))
     warnings = []
 
     cases = read_cases(tmp_path / "cases.csv", Decoder(warn=warnings.append))
 
     assert cases[0].message == message
-    assert f"was read as {encoding}" in warnings[0]
+    assert ["was read as cp1252" in each for each in warnings] == [True] * (encoding == "cp1252")
 
 
-@given(st.text())
-def test_valid_utf_8_is_never_taken_for_anything_else(message):
-    assert guess_encoding(table(message).encode()) == "utf_8"
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")))
+def test_valid_utf_8_is_never_taken_for_anything_else(text):
+    assert Decoder()._encoding_of(f"{text}\n{table(text)}".encode()) == "utf_8"
 
 
-def test_the_encoding_flag_overrules_the_guess(cli):
+def test_json_is_never_read_as_a_code_page_unasked(tmp_path):
+    (path := tmp_path / "cases").write_bytes(
+        '{"message": "Größe", "expected": ""}'.encode("cp1252")
+    )
+
+    with pytest.raises(UsageError, match="is JSON, but not UTF-8"):
+        read_cases(path)
+    assert read_cases(path, Decoder("cp1252"))[0].message == "Größe"
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_added_rows_keep_characters_that_the_file_could_not_hold(encoding, tmp_path):
+    (path := tmp_path / "cases.csv").write_bytes(table("café").encode(encoding))
+    row = {"message": "注文", "expected": "buy"}
+
+    path.write_bytes(with_rows_added(str(path), [["message"]], [row], Decoder(encoding)))
+
+    first, *_, last = read_cases(path, Decoder(encoding))
+    assert (first.message, last.message) == ("café", "注文")
+
+
+def test_the_encoding_flag_names_another_code_page(cli):
     write_log(Path("log"), [span(message="Πώς πάει;")])
     Path("labels").write_bytes("message,expected\nΠώς πάει;,buy\n".encode("cp1253"))
     command = ("report", "log", "--labels", "labels")

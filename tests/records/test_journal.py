@@ -17,7 +17,7 @@ def numbers(journal):
     return list(journal.read(lambda line: line["n"]))
 
 
-@pytest.mark.parametrize("name", ["work.jsonl", "work.jsonl.gz"])
+@pytest.mark.parametrize("name", ["work.jsonl", "work.jsonl.gz", "work.jsonl.xz"])
 def test_a_journal_cut_off_at_any_byte_keeps_its_whole_lines_and_resumes(tmp_path, name):
     path = tmp_path / name
     with journal_at(path) as journal:
@@ -25,7 +25,7 @@ def test_a_journal_cut_off_at_any_byte_keeps_its_whole_lines_and_resumes(tmp_pat
         first = path.stat().st_size
         journal.append([{"n": "é"}])
     whole = path.read_bytes()
-    assert whole.startswith(b"\x1f\x8b") == name.endswith(".gz")
+    assert whole.startswith(b"{") == name.endswith(".jsonl")
     for size in range(first + 2, len(whole) + 1):
         path.write_bytes(whole[:size])
         with journal_at(path) as journal:

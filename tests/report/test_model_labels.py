@@ -257,7 +257,19 @@ def test_a_models_name_is_not_taken_for_a_persons(cli, labelled_log, name):
 
     assert advice["verdict"] == "need_more_labels"
     assert advice["labellers"][0]["name"] == name
-    assert "person" not in cli.err
+    assert ("taken for a model" in cli.err) == (":" not in name)
+
+
+def test_the_report_says_how_to_sign_as_a_person_whose_name_has_a_digit(cli, labelled_log):
+    sign("jsmith2")
+    found = cli.json("report", *labelled_log)
+    assert "jsmith2 was taken for a model" in str(found["warnings"])
+    assert found["recommendation"]["verdict"] == "need_more_labels"
+
+    Path("model.csv").write_text(Path("model.csv").read_text().replace("jsm", "person:jsm"))
+    found = cli.json("report", *labelled_log)
+    assert found["recommendation"]["labellers"] == []
+    assert "taken for" not in cli.err
 
 
 def test_a_row_that_a_person_signed_and_left_empty_is_no_label(cli, labelled_log):

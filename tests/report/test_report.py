@@ -96,7 +96,7 @@ def test_a_page_that_was_made_private_stays_private(cli):
 
 
 @pytest.mark.parametrize(("message", "is_private"), [("A kite", True), (None, False)])
-def test_a_new_page_is_private_if_it_holds_conversations(message, is_private, cli):
+def test_a_page_is_private_if_it_holds_conversations(message, is_private, cli):
     command = ("report", write_log(Path("log"), [span(message=message)]), "--html", "page")
     usual = Path("log").stat().st_mode & 0o777
 
@@ -105,7 +105,7 @@ def test_a_new_page_is_private_if_it_holds_conversations(message, is_private, cl
     assert Path("page").stat().st_mode & 0o777 == (0o600 if is_private else usual)
     Path("page").chmod(0o640)
     assert cli(*command) == 0
-    assert Path("page").stat().st_mode & 0o777 == 0o640
+    assert Path("page").stat().st_mode & 0o777 == (0o600 if is_private else 0o640)
 
 
 def test_labelled_disagreements_do_not_drag_the_samples_accuracy_down(cli, truth):

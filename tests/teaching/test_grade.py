@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from runnerup.http.client import Endpoint
-from runnerup.records.grades import read_grades
+from runnerup.records.annotations import filter_for_failures
+from runnerup.records.grades import Grade, Vote, read_grades
 from runnerup.runtime.scope import call_owner
 from runnerup.teaching.grading.judge import read_vote
 from tests.support.chat_models import QuestionServer
@@ -45,6 +46,26 @@ def test_two_graders_diagnose_each_run_and_the_report_lists_them(cli, judge):
         grade.diagnosis: {"count": 1, "span_ids": [span_id]} for span_id, grade in grades.items()
     }
     assert report["judge_failure_by_band"][0]["share"] == 0.5
+
+
+def test_a_judge_of_the_same_name_at_another_address_votes_afresh(cli, judge):
+    cli(*judge.grade)
+    cli(*judge.grade, "--judge-url", f"{judge.url}/v2")
+    assert len(judge.requests) == 2 * 3 * len(RUNS)
+
+
+@pytest.mark.parametrize(
+    ("code", "votes", "found"),
+    [
+        (False, [False], "annotations['diagnosis'].label == 'wrong_selection'"),
+        (False, [], "annotations['first_tool'].label == 'incorrect'"),
+        (None, [False], "annotations['tool_judge'].label == 'incorrect'"),
+        (True, [True], None),
+    ],
+)
+def test_the_suggested_phoenix_filter_finds_what_was_written(code, votes, found):
+    grade = Grade(span_id="1", code=code, votes=list(map(Vote, votes)))
+    assert filter_for_failures([grade]) == found
 
 
 def test_the_judge_reads_the_whole_run_once(cli, judge):

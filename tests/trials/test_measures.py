@@ -131,10 +131,14 @@ def test_cached_tokens_have_their_own_prices():
     assert cost(chat_cache_read_tokens=30_000) is None
 
 
-def test_results_that_never_stated_gate_required_resume_only_without_it(tmp_path):
+@pytest.mark.parametrize(("name", "value"), [("gate_required", True), ("allow_force", ["buy"])])
+def test_results_that_never_stated_a_setting_resume_only_without_it(tmp_path, name, value):
     first_version(tmp_path / "runs")
-    with pytest.raises(UsageError, match="gate_required was False and is now True"):
-        ResultsFile(tmp_path / "runs", {"gate_required": True})
+    with (
+        pytest.raises(UsageError, match=f"{name} was"),
+        ResultsFile(tmp_path / "runs", {name: value}),
+    ):
+        pass
 
 
 def test_any_listed_tool_is_right(tmp_path):

@@ -67,7 +67,9 @@ def test_a_message_with_half_an_emoji_is_not_run_again(cli):
     Path("cases").write_text(json.dumps({"message": "Hi \ud83d", "expected": ""}))
     Path("app.py").write_text("def answer(message): ...")
     for _ in range(2):
-        cli.json("experiment", "cases", "--agent=app:answer", "--repeats=1", "--concurrency=1")
+        cli.json(
+            "experiment", "cases", "--agent=app:answer", "--repeats=1", "--concurrency=1", "--reuse"
+        )
     assert "3 of 3 runs are already in" in cli.err
 
 
@@ -79,7 +81,7 @@ def test_an_interrupted_experiment_loses_nothing_and_repeats_nothing(experiment,
     with subprocess.Popen([sys.executable, "-m", "runnerup", *command]) as first:
         try:
             wait_until(lambda: Path("pids.txt").exists() and Path("pids.txt").read_text())
-            assert "another experiment is writing" in experiment(UNRULY, cases=cases, status=2)
+            assert "another runnerup command" in experiment(UNRULY, cases=cases, status=2)
         finally:
             first.send_signal(ending)
     wait_until(hung_processes_are_gone)
@@ -88,7 +90,7 @@ def test_an_interrupted_experiment_loses_nothing_and_repeats_nothing(experiment,
     results.write_text(f'{finished}{{"message": "wait", "co')
     Path("go").touch()
 
-    report = experiment(UNRULY, cases=cases)
+    report = experiment(UNRULY, "--reuse", cases=cases)
 
     assert "6 of 12 runs are already in" in experiment.stderr
     assert calls() == {"one": 3, "two": 3, "wait": 4, "three": 3}
@@ -98,9 +100,13 @@ def test_an_interrupted_experiment_loses_nothing_and_repeats_nothing(experiment,
     assert len([json.loads(line) for line in results.read_text().splitlines()]) == 1 + 12
 
 
-def test_a_second_run_adds_only_what_is_new_unless_it_restarts(experiment):
+def test_a_second_run_stops_until_it_is_told_to_reuse_or_restart(experiment):
     first = experiment(UNRULY, cases=HELLO)
-    relabelled = experiment(UNRULY, cases=[("hello", "buy"), ("new", "")])
+    more = [("hello", "buy"), ("new", "")]
+    assert "add --reuse" in experiment(UNRULY, cases=more, status=2)
+    assert calls() == {"hello": 3}
+
+    relabelled = experiment(UNRULY, "--reuse", cases=more)
     assert calls() == {"hello": 3, "new": 3}
     assert relabelled["arms"]["gate"]["first_tool_accuracy"] == 0
 
@@ -133,7 +139,7 @@ def test_runs_under_other_conditions_are_never_mixed(experiment, monkeypatch, ch
         ("app.py:anser", [], "did you mean answer?"),
         ("app:shout", [], "a function that takes one message"),
         ("broken:answer", [], "raised KeyError: 'API_KEY' at "),
-        ("app:answer", ["--results", "app.py", "--restart"], "is not an experiment's results"),
+        ("app:answer", ["--results", "app.py", "--restart"], "is not part of an experiment's"),
         ("app:answer", ["--html", "cases.csv"], "would be overwritten"),
         ("app:answer", ["--timeout", "nan"], "is not a number of seconds"),
     ],

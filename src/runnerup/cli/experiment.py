@@ -5,7 +5,7 @@
   gate      the pick is forced at RUNNERUP_THRESHOLD or above
   verify    a call that contradicts such a pick is redone (only with --arms)
 
-The agent's tools really run. Each run is saved as it ends: run the same command to resume.
+The agent's tools really run. Each run is saved as it ends: to resume, add --reuse.
 """
 
 import argparse
@@ -75,7 +75,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--results", metavar="FILE", help="where runs are saved (default: experiment-HASH.jsonl)"
     )
-    parser.add_argument(
+    earlier_runs = parser.add_mutually_exclusive_group()
+    earlier_runs.add_argument(
+        "--reuse", action="store_true", help="keep the saved runs, and make only the missing ones"
+    )
+    earlier_runs.add_argument(
         "--restart", action="store_true", help="set the saved runs aside, and run everything again"
     )
     options.add_encoding(parser)
@@ -112,7 +116,8 @@ def execute(arguments: argparse.Namespace) -> int:
     with workers:
         path = Path(arguments.results or default_path(workers.conditions))
         with ResultsFile(path, workers.conditions, restart=arguments.restart) as saved:
-            stages.run_missing(workers, schedule(cases, arguments.repeats, arms), saved, FRONTEND)
+            tasks = schedule(cases, arguments.repeats, arms)
+            stages.run_missing(workers, tasks, saved, FRONTEND, reuse=arguments.reuse)
     scores = score_runs(cases, arguments.repeats, saved.results, arms, content=judge is not None)
     warnings: list[str] = []
     incomplete = judge is not None and stages.judge_runs(

@@ -78,7 +78,8 @@ def teach_from(arguments: argparse.Namespace, sources: Sources) -> Lesson:
         agents = [replace(agent, instructions=instructions) for agent in agents]
     unlabelled = [row for row in rows if row.span_id not in labelled]
     logged = steps_to_label(unlabelled, arguments.limit or _USUAL_LIMIT)
-    lesson = teach(teacher, agents, logged, arguments.examples, cases_path(arguments))
+    with teacher.replies:
+        lesson = teach(teacher, agents, logged, arguments.examples, cases_path(arguments))
     warn(lesson.warnings)
     FRONTEND.tell(
         f"Saved {count_of(sum(lesson.kinds.values()), 'case')} in {lesson.cases}, "

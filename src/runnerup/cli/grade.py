@@ -6,18 +6,19 @@ Run the same command again to resume: no vote is paid for twice.
 """
 
 import argparse
+from contextlib import closing
 from typing import Any
 
 from runnerup.cli import options
 from runnerup.cli.terminal import FRONTEND, print_json, print_table, say, warn
-from runnerup.records.annotations import PhoenixGrades
+from runnerup.records.annotations import PhoenixGrades, filter_for_failures
 from runnerup.records.files.disk import refuse_overwriting
-from runnerup.records.grades import DIAGNOSES, GradeFile
+from runnerup.records.grades import DIAGNOSES, Grade, GradeFile
 from runnerup.records.traces.runs import runs_of
 from runnerup.records.traces.sources import PHOENIX
 from runnerup.selection import UsageError
 from runnerup.support.words import count_of
-from runnerup.teaching.grading.planning import Store, plan_grading, save_code_checks, tally
+from runnerup.teaching.grading.planning import plan_grading, save_code_checks, tally
 from runnerup.teaching.grading.voting import collect_votes
 
 EXAMPLE = "runnerup grade decisions.jsonl --labels labels.csv --judge gpt-4.1-mini"
@@ -49,30 +50,24 @@ def execute(arguments: argparse.Namespace) -> int:
         causes = ["give --labels FILE for the code check, or --judge MODEL.", *inputs.warnings]
         raise UsageError(f"nothing to grade with: {' '.join(causes)}")
     runs = runs_of(inputs.rows)
-    store: Store = GradeFile(path) if path else PhoenixGrades(inputs.grades)
-    earlier = inputs.grades | store.grades
-    plan = plan_grading(runs, inputs.expected, earlier, judge, arguments.limit, inputs.by_model)
-    warnings = list(inputs.warnings)
-    try:
+    warnings, failed = list(inputs.warnings), False
+    with GradeFile(path) if path else closing(PhoenixGrades(inputs.grades)) as store:
+        earlier = inputs.grades | store.grades
+        plan = plan_grading(runs, inputs.expected, earlier, judge, arguments.limit, inputs.by_model)
         save_code_checks(plan, store)
-        failed = (
-            collect_votes(plan, judge, store, arguments.concurrency, FRONTEND, warnings)
-            if judge
-            else False
-        )
-    finally:
-        store.close()
-    result = tally([store.grades[g.span_id] for g in plan.grades if g.span_id in store.grades])
-    result = {"runs": len(runs), **result, "output": path or "phoenix", "warnings": warnings}
+        if judge:
+            failed = collect_votes(plan, judge, store, arguments.concurrency, FRONTEND, warnings)
+    grades = [store.grades[g.span_id] for g in plan.grades if g.span_id in store.grades]
+    result = {"runs": len(runs), **tally(grades), "output": path or "phoenix", "warnings": warnings}
     warn(warnings)
     if arguments.json:
         print_json(result)
     else:
-        _show(result, path)
+        _show(result, grades, path)
     return int(failed)
 
 
-def _show(result: dict[str, Any], path: str | None) -> None:
+def _show(result: dict[str, Any], grades: list[Grade], path: str | None) -> None:
     say(f"Read {count_of(result['runs'], 'run')}. Grades are in {path or 'Phoenix'}.", "bold")
     graders = {"Code check": result["code"], "Judge": result["judge"]}
     print_table(
@@ -91,5 +86,5 @@ def _show(result: dict[str, Any], path: str | None) -> None:
         say(f"{count_of(result['unreadable_votes'], 'vote')} could not be read, and did not count.")
     if path:
         say(f"To list the runs, add --grades {path} --html report.html to `runnerup report`.")
-    else:
-        say("In Phoenix, try the filter annotations['diagnosis'].label == 'wrong_selection'")
+    elif phoenix_filter := filter_for_failures(grades):
+        say(f"In Phoenix, try the filter {phoenix_filter}")

@@ -70,7 +70,10 @@ def execute(arguments: argparse.Namespace) -> int:
     warn(warnings)  # While there is time to stop paying for labels.
     done = output.span_ids.union(inputs.expected)
     rows = [row for row in readable[: arguments.limit] if row.span_id not in done]
-    rulings = label(teacher, rows, output) if rows else []
+    rulings = []
+    if rows:
+        with teacher.replies:
+            rulings = label(teacher, rows, output)
     abstained = sum(not ruling.expected for ruling in rulings)
     result = {
         "output": arguments.output,

@@ -135,10 +135,11 @@ def add_teacher(parser: argparse.ArgumentParser, *, required: bool = False) -> N
 
 
 def teacher_of(arguments: argparse.Namespace) -> Teacher:
-    from runnerup.teaching.teacher.teacher import ReplyFile, Teacher, connect
+    from runnerup.teaching.asking.replies import ReplyFile
+    from runnerup.teaching.teacher.teacher import Teacher, connect
 
     chat = connect(arguments.teacher, arguments.teacher_url)
-    return Teacher(chat, ReplyFile(arguments.output), arguments.concurrency, FRONTEND)
+    return Teacher(chat, ReplyFile(arguments.output, chat), arguments.concurrency, FRONTEND)
 
 
 def positive(text: str) -> int:

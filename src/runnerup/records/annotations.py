@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16,8 +16,7 @@ from runnerup.support.frontend import Advance
 CODE_CHECK, JUDGE, DIAGNOSIS = "first_tool", "tool_judge", "diagnosis"
 _LABEL_NAMES = (EXPECTED, "expected_tool")
 _IDENTIFIER = "runnerup"
-_UNDECIDED = "undecided"
-_AN_LLM = "an LLM annotator in Phoenix"
+_INCORRECT, _UNDECIDED = "incorrect", "undecided"
 _BATCH = 100
 _SECONDS_BETWEEN_WRITES = 1.0
 
@@ -25,7 +24,7 @@ _SECONDS_BETWEEN_WRITES = 1.0
 def read_annotations(
     projects: Mapping[str, Sequence[str]], advance: Advance
 ) -> tuple[list[Label], dict[str, Grade]]:
-    """A person's and an LLM's latest label on each span, and the grades of `runnerup grade`."""
+    """Each kind of annotator's latest label on each span, and the grades of `runnerup grade`."""
     phoenix = Phoenix()
     labels, grades = {}, {}
     for project, span_ids in projects.items():
@@ -36,7 +35,8 @@ def read_annotations(
                 # A free-form annotation keeps what was typed as its explanation.
                 if tool := (result.get("label") or result.get("explanation") or "").strip():
                     place = f"the annotation on span {span_id}"
-                    by = _AN_LLM if annotation.get("annotator_kind") == "LLM" else ""
+                    kind = annotation.get("annotator_kind")
+                    by = "" if kind == "HUMAN" else f"Phoenix's {kind or 'unnamed'} annotator"
                     labels[span_id, by] = Label(
                         expected=tool, span_id=span_id, labeller=by, place=place
                     )
@@ -68,10 +68,20 @@ def annotations_of(grade: Grade) -> Iterator[dict[str, Any]]:
         yield annotation(DIAGNOSIS, "CODE", {"label": kind, "explanation": DIAGNOSES.get(kind)})
 
 
+def filter_for_failures(grades: Sequence[Grade]) -> str | None:
+    """A Phoenix filter that finds some of these runs, if any failed."""
+    written = {(a["name"], a["result"]["label"]) for g in grades for a in annotations_of(g)}
+    failures = [(DIAGNOSIS, kind) for kind in DIAGNOSES if kind != CORRECT]
+    for name, label in (*failures, (CODE_CHECK, _INCORRECT), (JUDGE, _INCORRECT)):
+        if (name, label) in written:
+            return f"annotations['{name}'].label == '{label}'"
+    return None
+
+
 def annotation_result(correct: bool | None, explanation: str) -> dict[str, Any]:
     if correct is None:
         return {"label": _UNDECIDED}
-    label = CORRECT if correct else "incorrect"
+    label = CORRECT if correct else _INCORRECT
     return {"label": label, "score": float(correct), "explanation": explanation}
 
 
@@ -84,12 +94,11 @@ class PhoenixGrades:
         self._unsent: dict[str, Grade] = {}
         self._sent_at = float("-inf")
 
-    def save(self, grades: Iterable[Grade]) -> None:
-        for grade in grades:
-            self.grades[grade.span_id] = self._unsent[grade.span_id] = grade
-            late = time.monotonic() - self._sent_at > _SECONDS_BETWEEN_WRITES
-            if late or len(self._unsent) >= _BATCH:
-                self.close()
+    def save(self, grade: Grade) -> None:
+        self.grades[grade.span_id] = self._unsent[grade.span_id] = grade
+        late = time.monotonic() - self._sent_at > _SECONDS_BETWEEN_WRITES
+        if late or len(self._unsent) >= _BATCH:
+            self.close()
 
     def close(self) -> None:
         self._phoenix.annotate(

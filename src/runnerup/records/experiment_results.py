@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 import json
-import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
-from itertools import count
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
-from runnerup.records.files import journal
-from runnerup.records.files.disk import open_private
+from runnerup.records.files.journal import Journal
 from runnerup.records.traces.rows import Row, message_key
 from runnerup.selection import UsageError
 from runnerup.support.hashing import short_hash
 
 VERSION = 1
 _MARK = "runnerup_experiment"
-_UNLESS_STATED = {"gate_required": False}
+_UNLESS_STATED = {"gate_required": False, "allow_force": []}
 
 Conditions = Mapping[str, Any]
 """What must stay the same for runs to belong to one experiment."""
@@ -95,76 +91,36 @@ def default_path(conditions: Conditions) -> Path:
     return Path(f"experiment-{short_hash(json.dumps(conditions, sort_keys=True))[:8]}.jsonl")
 
 
-class ResultsFile:
-    """A line of conditions, then a line per run. Only one process at a time can hold it."""
+class ResultsFile(Journal):
+    """A line of conditions, then a line per run."""
 
     def __init__(self, path: Path, conditions: Conditions, *, restart: bool = False) -> None:
-        self.path = path
+        super().__init__(path, "message", "part of an experiment's results")
+        self._conditions, self._restart = conditions, restart
         self.results: dict[Task, Result] = {}
-        self.set_aside: Path | None = None
-        if path.exists() and not path.is_file():
-            raise UsageError(f"{path} is not a file; name one for --results")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self._open()
-        try:
-            self._read(conditions, restart)
-        except BaseException:
-            self._file.close()
-            raise
+        self.earlier_runs: Path | None = None
+        """Where `restart` put them."""
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._file.close()
+    def load(self) -> None:
+        stored = next(self.read(_conditions_in), None)
+        if stored is not None and not self._restart:
+            self._refuse_other(stored)
+            runs = self.read(lambda line: None if _MARK in line else Result.from_json(line))
+            self.results = {run.task: run for run in reversed(list(runs)) if run}
+            return
+        if stored is not None:
+            self.earlier_runs = self.set_aside()
+        self.append([{_MARK: VERSION, "conditions": self._conditions}])
 
     def save(self, result: Result) -> None:
-        journal.append(self._file, [result.as_json()])
+        self.append([result.as_json()])
         self.results[result.task] = result
 
-    def _open(self) -> None:
-        self._file = open_private(self.path, "a+b")
-        if sys.platform != "win32":
-            import fcntl
-
-            with suppress(OSError):  # Some network file systems have no locks.
-                try:
-                    fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    self._file.close()
-                    raise UsageError(f"another experiment is writing to {self.path}") from None
-
-    def _read(self, conditions: Conditions, restart: bool) -> None:
-        self._file.seek(0)
-        if header := self._file.readline():
-            stored = self._conditions_in(header)
-            if not restart:
-                self._refuse_other(stored, conditions)
-                self._read_runs()
-                return
-            self._file.close()
-            names = (Path(f"{self.path}.{number}") for number in count(1))
-            self.set_aside = self.path.rename(next(name for name in names if not name.exists()))
-            self._open()
-        journal.append(self._file, [{_MARK: VERSION, "conditions": conditions}])
-
-    def _conditions_in(self, header: bytes) -> Conditions:
-        try:
-            stored = json.loads(header)
-            is_newer, conditions = stored[_MARK] > VERSION, dict(stored["conditions"])
-        except (ValueError, LookupError, TypeError):
-            raise UsageError(
-                f"{self.path} is not an experiment's results; name another file with --results"
-            ) from None
-        if is_newer:
-            raise UsageError(f"{self.path} was written by a newer runnerup; upgrade to read it")
-        return conditions
-
-    def _refuse_other(self, stored: Conditions, conditions: Conditions) -> None:
-        stored, conditions = {**_UNLESS_STATED, **stored}, {**_UNLESS_STATED, **conditions}
+    def _refuse_other(self, stored: Conditions) -> None:
+        stored = {**_UNLESS_STATED, **stored}
         changes = [
             f"{name} was {stored[name]} and is now {now}"
-            for name, now in conditions.items()
+            for name, now in {**_UNLESS_STATED, **self._conditions}.items()
             if stored.get(name, now) != now
         ]
         if changes:
@@ -173,15 +129,10 @@ class ResultsFile:
                 "name another file with --results, or set it aside with --restart"
             )
 
-    def _read_runs(self) -> None:
-        text = "\n" + self._file.read().decode(errors="replace")  # Keeps the header's line number.
-        what = "a run; delete that line to run it again"
-        runs = list(journal.read_lines(text, Result.from_json, "message", self.path, what))
-        self.results = {run.task: run for run in reversed(runs)}
-        self._file.seek(0)
-        lines = self._file.readlines()
-        if not lines[-1].endswith(b"\n"):
-            if sum(bool(line.strip()) for line in lines[1:]) > len(runs):  # The writer was killed.
-                self._file.truncate(self._file.tell() - len(lines[-1]))
-            else:
-                self._file.write(b"\n")
+
+def _conditions_in(header: Any) -> Conditions:
+    if _MARK not in header:
+        raise UsageError("these are not an experiment's results; name another file with --results")
+    if header[_MARK] > VERSION:
+        raise UsageError("these runs were written by a newer runnerup; upgrade to read them")
+    return dict(header["conditions"])

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from runnerup.records.files import journal
-from runnerup.records.files.disk import open_private, read_whole, write_atomically
+from runnerup.records.files.journal import Journal, lines_of
 from runnerup.records.labels.expected import Expected, from_json, to_json
 from runnerup.selection import UsageError
 
@@ -61,6 +59,8 @@ class Grade:
     called: str | None = None
     code: bool | None = None
     judge_model: str | None = None
+    judge_server: str | None = None
+    """`None` before 0.3.0, whose votes hold for any server."""
     fingerprint: str | None = None
     votes: list[Vote] = field(default_factory=list)
 
@@ -88,6 +88,7 @@ class Grade:
             "judge": self.judge,
             "diagnosis": self.diagnosis,
             "judge_model": self.judge_model,
+            "judge_server": self.judge_server,
             "fingerprint": self.fingerprint,
             "votes": [{"correct": v.correct, "explanation": v.explanation} for v in self.votes],
         }
@@ -103,34 +104,40 @@ class Grade:
             span_id=str(stored["span_id"]),
             expected=from_json(stored["expected"]),
             labeller=str(stored.get("labeller") or ""),
+            judge_server=stored.get("judge_server"),
             votes=[Vote(vote["correct"], str(vote["explanation"])) for vote in stored["votes"]],
             **{name: stored[name] for name in kept},
         )
 
 
 def read_grades(path: str | Path) -> dict[str, Grade]:
-    """Grades by span id. A later line replaces an earlier one, and a cut-off one is skipped."""
-    data = read_whole(path)
-    # Not guessed: a line cut inside a character would make the whole file seem to be no Unicode.
-    text = data.decode(json.detect_encoding(data), errors="replace")
-    grades = journal.read_lines(text, Grade.from_json, _MARK, path, "a runnerup grade")
-    return {grade.span_id: grade for grade in grades}
+    if not Path(path).exists():
+        raise UsageError(f"{path}: No such file or directory")
+    return GradeFile(path).stored()
 
 
-class GradeFile:
+class GradeFile(Journal):
     """Appends each vote as it arrives, and tidies up to one line per run when it closes."""
 
-    def __init__(self, path: str) -> None:
-        self._path = path
-        self.grades = read_grades(path) if Path(path).is_file() else {}
-        self.close()  # Before any vote is paid for, prove that the file can be written.
+    grades: dict[str, Grade]
 
-    def save(self, grades: Iterable[Grade]) -> None:
-        with open_private(self._path, "ab") as file:
-            for grade in grades:
-                self.grades[grade.span_id] = grade
-                journal.append(file, [grade.as_json()])
+    def __init__(self, path: str | Path) -> None:
+        super().__init__(path, _MARK, "a runnerup grade")
 
-    def close(self) -> None:
-        lines = journal.lines_of(grade.as_json() for grade in self.grades.values())
-        write_atomically(self._path, lines, private=True)
+    def stored(self) -> dict[str, Grade]:
+        """By span id. A later line replaces an earlier one."""
+        return {grade.span_id: grade for grade in self.read(Grade.from_json)}
+
+    def load(self) -> None:
+        self.grades = self.stored()
+        self.append([])  # Before any vote is paid for, prove that the file can be written.
+
+    def save(self, grade: Grade) -> None:
+        self.grades[grade.span_id] = grade
+        self.append([grade.as_json()])
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self.rewrite(lines_of([grade.as_json()]) for grade in self.grades.values())
+        finally:
+            super().__exit__()

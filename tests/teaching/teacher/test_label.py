@@ -52,6 +52,18 @@ def test_it_labels_what_the_verdict_needs_in_the_verdicts_order(cli, teacher, co
     assert "chat:wise" in cli.out
 
 
+def test_stored_replies_are_reused_only_for_the_server_that_gave_them(cli, teacher, command):
+    cli(*command)
+    Path("labels.csv").unlink()
+    assert cli.json(*command)["calls"] == 0
+    assert "Reusing 6 answers from labels.csv.replies" in cli.err
+
+    Path("labels.csv").unlink()
+    teacher.answer = lambda _: rules("search")
+    assert cli.json(*command, "--teacher-url", f"{teacher.url}/better")["calls"] == 6
+    assert {row["expected"] for row in rows_of("labels.csv")} == {"search"}
+
+
 def test_the_next_command_reports_on_the_same_decisions(cli, command):
     cli(*command, "--never-force", "cancel,orders", "--since", "2026-01-01", "--setup", "aaaa")
     words = shlex.split(cli.out.splitlines()[-1])
@@ -213,7 +225,7 @@ def test_resuming_only_adds_to_the_file(edited, encoding, flags, cli, command):
     assert cli.json(*command, *flags, "--limit", 3)["labelled"] == 2
     assert cli.json(*command, *flags)["labelled"] == 3
 
-    text = Path("labels.csv").read_bytes().decode(encoding).removeprefix("\ufeff")
+    text = Path("labels.csv").read_bytes().decode("utf-16" if encoding == "utf-16" else "utf-8-sig")
     assert text.startswith(edited.removesuffix("```\n"))
     labels = read_labels("labels.csv", Decoder(encoding))
     assert [label.expected for label in labels] == ["cancel"] + ["buy"] * 5

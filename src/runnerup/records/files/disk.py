@@ -19,7 +19,15 @@ from runnerup.formats.fields import encodable
 from runnerup.selection import UsageError
 from runnerup.support.frontend import Advance, no_progress
 
-_GZIP = b"\x1f\x8b"
+try:
+    import lzma
+except ImportError:  # Python can be built without it.
+    lzma = None  # type: ignore[assignment]
+
+DAMAGED: tuple[type[Exception], ...] = (EOFError, zlib.error, gzip.BadGzipFile)
+"""What reading a damaged compressed file raises."""
+DAMAGED += (lzma.LZMAError,) if lzma else ()
+_SUFFIX_BY_START = {b"\x1f\x8b": ".gz", b"\xfd7": ".xz"}
 _START_BYTES = 1 << 16
 _DATA = re.compile(r'\W*(resourceSpans|runnerup_grade|runnerup_experiment)"|.*\bexpected\b', re.I)
 # Below a title or in indented JSON, `expected` must be a whole column or key.
@@ -37,12 +45,16 @@ class _Counted(io.FileIO):
 
 @contextmanager
 def open_bytes(path: str | Path, advance: Advance = no_progress) -> Iterator[io.BufferedReader]:
-    """A file or pipe, unzipped if it is gzipped. `advance` hears of the bytes read from disk."""
+    """A file or pipe, unpacked if it is gzip or xz. `advance` hears of the bytes read from disk."""
     with _Counted(os.fspath(path)) as raw:
         raw.advance = advance
         stream: io.BufferedReader = io.BufferedReader(raw, 1 << 20)
-        if stream.peek(2).startswith(_GZIP):
+        suffix = _SUFFIX_BY_START.get(stream.peek(2)[:2])
+        if suffix == ".gz":
             stream = cast(io.BufferedReader, gzip.GzipFile(fileobj=stream))
+        elif suffix == ".xz":
+            _require_lzma(path)
+            stream = cast(io.BufferedReader, lzma.LZMAFile(stream))
         yield stream
 
 
@@ -50,8 +62,8 @@ def read_whole(path: str | Path) -> bytes:
     try:
         with open_bytes(path) as stream:
             return stream.read()
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise UsageError(f"{path} is a damaged gzip file") from None
+    except DAMAGED:
+        raise UsageError(f"{path} is a damaged gzip or xz file") from None
 
 
 def start_of(path: str, size: int) -> str:
@@ -62,16 +74,25 @@ def start_of(path: str, size: int) -> str:
         with open_bytes(path) as stream:
             start = stream.read(size)
             return start.decode(json.detect_encoding(start), errors="replace")
-    except (EOFError, zlib.error, OSError):
+    except (*DAMAGED, OSError):
         return ""
 
 
-def is_gzipped(path: Path) -> bool:
-    """By its content, or by its name if it has no content yet."""
-    if not (path.is_file() and path.stat().st_size):
-        return path.suffix == ".gz"
-    with path.open("rb") as file:
-        return file.read(2) == _GZIP
+def packed_for(path: Path, data: bytes) -> bytes:
+    """Compressed as `path` is, or as its name says if it is new. Such pieces can be joined."""
+    suffix: str | None = path.suffix
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            suffix = _SUFFIX_BY_START.get(file.read(2))
+    if suffix == ".xz":
+        _require_lzma(path)
+        return lzma.compress(data, preset=1)
+    return gzip.compress(data) if suffix == ".gz" else data
+
+
+def _require_lzma(path: str | Path) -> None:
+    if not lzma:
+        raise UsageError(f"{path} is xz, which this Python was built without")
 
 
 @contextmanager

@@ -3,22 +3,21 @@
 A line carries `resume_key` of everything that shaped it, and is reused only while that is the same.
 """
 
-import gzip
 import json
 import os
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
-from typing import IO, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from runnerup.formats.fields import to_json
 from runnerup.records.files.disk import (
-    is_gzipped,
+    DAMAGED,
     naming_failures,
     open_bytes,
     open_private,
+    packed_for,
     replacing,
 )
 from runnerup.selection import UsageError
@@ -26,6 +25,8 @@ from runnerup.support.frontend import Advance, no_progress
 from runnerup.support.hashing import short_hash
 
 Item = TypeVar("Item")
+
+_LINES_PACKED_TOGETHER = 200
 
 
 def resume_key(*shaping_the_result: object) -> str:
@@ -81,17 +82,15 @@ class Journal:
         if self._needs_mending:
             self.rewrite(line.removesuffix(b"\n") + b"\n" for line in self._lines())
         with naming_failures(self.path), open_private(self.path, "ab") as file:
-            file.write(gzip.compress(lines) if is_gzipped(self.path) else lines)
+            file.write(packed_for(self.path, lines))
             file.flush()
             os.fsync(file.fileno())
 
     def rewrite(self, lines: Iterable[bytes]) -> None:
+        unwritten = iter(lines)
         with replacing(self.path, private=True) as file:
-            if is_gzipped(self.path):
-                with gzip.GzipFile("", "wb", fileobj=file) as zipped:
-                    zipped.writelines(lines)
-            else:
-                file.writelines(lines)
+            while piece := b"".join(islice(unwritten, _LINES_PACKED_TOGETHER)):
+                file.write(packed_for(self.path, piece))
         self._needs_mending = False
 
     def set_aside(self) -> Path:
@@ -111,8 +110,8 @@ class Journal:
                         yield line
             except EOFError:
                 self._needs_mending = True
-            except (zlib.error, gzip.BadGzipFile):
-                raise UsageError(f"{self.path} is a damaged gzip file") from None
+            except DAMAGED:
+                raise UsageError(f"{self.path} is a damaged gzip or xz file") from None
 
     def _is_cut_off(self, line: bytes) -> bool:
         """A line that holds a whole object was edited, and to leave it out would lose it."""
@@ -145,35 +144,3 @@ def locked(path: Path) -> Iterator[None]:
         with suppress(OSError):
             Path(lock.lock_file).unlink()
         lock.release()
-
-
-def append(file: IO[bytes], values: Iterable[object]) -> None:
-    """Returns once the lines are on disk."""
-    file.write(lines_of(values))
-    file.flush()
-    os.fsync(file.fileno())
-
-
-def read_lines(
-    text: str, parse: Callable[[Any], Item], first_key: str, path: object, what: str
-) -> Iterator[Item]:
-    """Skips a last line of ours that a crash cut off. Any other bad line is not `what`."""
-    lines, opening = text.split("\n"), f'{{"{first_key}"'
-    for number, line in enumerate(map(str.strip, lines), 1):
-        try:
-            if line:
-                yield parse(json.loads(line))
-        except UsageError as error:
-            raise UsageError(f"{path}: {error}") from None
-        except (ValueError, LookupError, TypeError):
-            if number < len(lines) or not _is_cut_off(line, opening):
-                raise UsageError(f"{path} line {number} is not {what}") from None
-
-
-def _is_cut_off(line: str, opening: str) -> bool:
-    """A line that holds a whole object was edited, and to skip it would lose it."""
-    try:
-        json.JSONDecoder().raw_decode(line)
-    except ValueError:
-        return opening.startswith(line[: len(opening)])
-    return False

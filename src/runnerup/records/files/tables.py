@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import io
 import json
@@ -14,16 +13,14 @@ from typing import Any
 
 from runnerup.formats.fields import to_json
 from runnerup.records.files.disk import read_whole
-from runnerup.records.files.text import Decoder, guess_encoding
+from runnerup.records.files.text import JSON_START, Decoder
 from runnerup.selection import UsageError
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50
-_UNMARKED_UNICODE = ("utf-8", "utf-16-le", "utf-16-be")
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20']|[\t\r]")
 _NUMBER_LIKE_ID = re.compile(r"(?=.{16})\d+(e\d+)?")
 _FENCED = re.compile(r"\s*```\w*(.*)```\s*", re.DOTALL)  # As copied from a chat.
-_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*["}]')
 _decode_at = json.JSONDecoder().raw_decode
 
 
@@ -54,7 +51,7 @@ def read_table(
     _, text, _ = _split_off_wrapping((decoder or Decoder()).read(path))
     if not text.strip():
         raise UsageError(f"{path} is empty")
-    if _JSON_START.match(text):
+    if JSON_START.match(text):
         entries = list(_json_entries(path, text))
         found = _has(needs, {column for entry in entries for column in entry.cells})
     else:
@@ -69,23 +66,24 @@ def read_table(
 def with_rows_added(
     path: str, needs: Sequence[Sequence[str]], rows: Sequence[Mapping[str, Any]], decoder: Decoder
 ) -> bytes:
-    """A file that `read_table` accepts, with all its text and its encoding, and then `rows`.
+    """A file that `read_table` accepts, with all its text, and then `rows`.
 
-    In a CSV they take the header's columns and delimiter.
+    In a CSV they take the header's columns and delimiter. The result is Unicode, since a code page
+    may lack their characters.
     """
-    encoding = decoder.encoding or guess_encoding(read_whole(path)) or "utf-8"
-    before, text, after = _split_off_wrapping(Decoder(encoding).read(path))
+    before, text, after = _split_off_wrapping(Decoder(decoder.encoding).read(path))
+    encoding = "utf-8"
     newline = found[0] if (found := re.search(r"\r\n?|\n", text)) else "\n"
     if not text.endswith(("\r", "\n")):
         text += newline
-    if _JSON_START.match(text):
+    if JSON_START.match(text):
         text += "".join(to_json(row) + newline for row in rows)
     elif header := _find_header(text, needs):
         cells = ([row.get(name, "") for name in header.columns] for row in rows)
         text += _csv_lines((map(_as_text, row) for row in cells), header.delimiter, newline)
-        # Excel needs a byte-order mark, which these codecs would not write back.
-        before = "\ufeff" * (codecs.lookup(encoding).name in _UNMARKED_UNICODE) + before
-    return (before + text + after).encode(encoding, errors="replace")
+        # Excel needs a byte-order mark, and splits at tabs only in UTF-16.
+        encoding = "utf-16" if read_whole(path).startswith(b"\xff\xfe") else "utf-8-sig"
+    return (before + text + after).encode(encoding, errors="backslashreplace")
 
 
 def _as_text(cell: object) -> str:
@@ -177,7 +175,9 @@ def _unguarded(cell: str) -> str:
 
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[str]]) -> bytes:
     """A table with the byte-order mark that Excel needs to read it as UTF-8."""
-    return (",".join(header) + "\r\n" + _csv_lines(rows)).encode("utf-8-sig", errors="replace")
+    return (",".join(header) + "\r\n" + _csv_lines(rows)).encode(
+        "utf-8-sig", errors="backslashreplace"
+    )
 
 
 def _csv_lines(rows: Iterable[Iterable[str]], delimiter: str = ",", newline: str = "\r\n") -> str:

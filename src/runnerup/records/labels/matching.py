@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from runnerup.records.labels.expected import Expected, as_text, names_in
-from runnerup.records.labels.reading import KEYS, Label
+from runnerup.records.labels.reading import KEYS, Label, unclear_labellers
 from runnerup.records.traces.rows import Row, message_key
 from runnerup.rules.plan import conversation_of
 from runnerup.selection import NO_TOOL, Message, Step, UsageError
@@ -37,6 +37,7 @@ class Matched:
     by_person: dict[str, Expected] = field(default_factory=dict)
     by_model: dict[str, ModelLabel] = field(default_factory=dict)
     unmatched: list[Label] = field(default_factory=list)
+    about_labellers: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, expected: Mapping[str, Expected], by_model: Mapping[str, ModelLabel]) -> Matched:
@@ -72,13 +73,13 @@ class Matched:
     @property
     def warnings(self) -> list[str]:
         if not self.unmatched:
-            return []
+            return self.about_labellers
         first = self.unmatched[0]
         warning = f"No decision matches {count_of(len(self.unmatched), 'label')}"
         warning += f", such as {first.place}."
         if not (first.span_id or first.trace_id):
             warning += " Matching by message may need RUNNERUP_CAPTURE_CONTENT=log."
-        return [warning]
+        return [*self.about_labellers, warning]
 
 
 def tools_named(label: Label, tools: Collection[str]) -> Expected:
@@ -110,7 +111,7 @@ def match_labels(labels: Iterable[Label], rows: Sequence[Row]) -> Matched:
     A person's label outranks any model's.
     """
     labels = sorted(labels, key=lambda label: (not label.span_id, not label.trace_id))
-    matched = Matched()
+    matched = Matched(about_labellers=list(unclear_labellers(labels)))
     if not labels:
         return matched
     index = _Index(labels, rows)

@@ -1,7 +1,7 @@
 """Reading label and case files."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,11 +9,13 @@ from runnerup.records.files.tables import read_table
 from runnerup.records.files.text import Decoder
 from runnerup.records.labels.expected import as_typed
 from runnerup.selection import UsageError
+from runnerup.settings.model_kinds import KINDS
 from runnerup.support.words import clip
 
 EXPECTED, LABELLER = "expected", "labeller"
 KEYS = ("span_id", "trace_id", "message")
-# `runnerup label` writes KIND:NAME, and a model's bare name nearly always has a version.
+_PERSON = "person:"
+# What label files have always meant: `runnerup label` writes KIND:NAME, and models have versions.
 _MODEL_NAME = re.compile(r"[:\d]")
 
 
@@ -26,6 +28,8 @@ class Label:
     message: str = ""
     labeller: str = ""
     """The model that wrote it, such as `chat:gpt-4.1`, or empty for a person."""
+    signed: str = ""
+    """The `labeller` cell, as it was typed."""
     place: str = "a label"
 
 
@@ -51,24 +55,38 @@ def read_cases(path: str | Path, decoder: Decoder | None = None) -> list[Label]:
 
 def _read(path: str | Path, keys: Sequence[str], decoder: Decoder | None) -> list[Label]:
     entries = read_table(path, [[EXPECTED], keys], decoder)
-    names = {entry.text(LABELLER) for entry in entries}
-    people = sorted(name for name in names if name and not _MODEL_NAME.search(name))
-    if people and decoder:  # A model taken for a person would skip the spot check.
-        decoder.warn(
-            f"In {path}, the labeller {clip(' or '.join(people), 80)} was taken for a person. "
-            "Write a model as chat:NAME."
-        )
     return [
         Label(
             expected=as_typed(entry.cells.get(EXPECTED)),
             span_id=_identifier(entry.text("span_id")),
             trace_id=_identifier(entry.text("trace_id")),
             message=entry.text("message"),
-            labeller=name if _MODEL_NAME.search(name := entry.text(LABELLER)) else "",
+            labeller=name if _is_model(name := entry.text(LABELLER)) else "",
+            signed=name,
             place=entry.place,
         )
         for entry in entries
     ]
+
+
+def _is_model(name: str) -> bool:
+    return bool(_MODEL_NAME.search(name)) and not name.casefold().startswith(_PERSON)
+
+
+def unclear_labellers(labels: Iterable[Label]) -> Iterator[str]:
+    """Warnings for the names that do not say whether they are a person's or a model's."""
+    clear = (_PERSON, *(f"{kind}:" for kind in KINDS))
+    names = {label.signed for label in labels if not label.signed.casefold().startswith(clear)}
+    if models := sorted(filter(_is_model, names)):
+        yield (
+            f"The labeller {clip(' or '.join(models), 80)} was taken for a model, whose labels "
+            f"need a spot check. Write a person as {_PERSON}NAME, or empty the cell."
+        )
+    if people := sorted(names.difference(models, [""])):
+        yield (
+            f"The labeller {clip(' or '.join(people), 80)} was taken for a person. "
+            f"Write a model as chat:NAME, and a person as {_PERSON}NAME."
+        )
 
 
 def _identifier(text: str) -> str:

@@ -24,6 +24,7 @@ class ReplyFile(Journal):
 
     def load(self) -> None:
         self.texts = dict(self.read(_read_line))
+        self.append([])  # Before anything is paid for, prove that the file can be written.
 
     def key_of(self, prompt: Prompt) -> str:
         options = [prompt.options] if prompt.options else []

@@ -9,10 +9,10 @@ from runnerup.formats.fields import get, to_json
 from runnerup.formats.trimming import newest_within
 from runnerup.models.chat.clients.common import Prompt
 from runnerup.models.chat.replies import value_at, without_thinking
+from runnerup.records.files.journal import resume_key
 from runnerup.records.grades import Vote
 from runnerup.records.traces.runs import Run
 from runnerup.selection import Message
-from runnerup.support.hashing import short_hash
 from runnerup.support.words import clip
 from runnerup.teaching.asking.chat import OfflineChat
 
@@ -97,7 +97,7 @@ class Judge:
 
     def fingerprint(self, transcript: str) -> str:
         """Votes hold for as long as this stays the same."""
-        return short_hash(to_json([self.model, INSTRUCTIONS, transcript]))
+        return resume_key(self.model, INSTRUCTIONS, transcript)
 
     def vote(self, transcript: str) -> Vote:
         return read_vote(self.chat.ask(Prompt(INSTRUCTIONS, transcript)).text)

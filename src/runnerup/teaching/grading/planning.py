@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -24,9 +24,7 @@ CAPTURE_HINT = (
 class Store(Protocol):
     grades: dict[str, Grade]
 
-    def save(self, grades: Iterable[Grade]) -> None: ...
-
-    def close(self) -> None: ...
+    def save(self, grade: Grade) -> None: ...
 
 
 @dataclass(slots=True)
@@ -66,18 +64,23 @@ def plan_grading(
             plan.without_content += transcript is None
             if transcript:
                 judged += 1
-                fingerprint = judge.fingerprint(transcript)
-                votes = list(grade.votes) if grade.fingerprint == fingerprint else []
-                grade = replace(
-                    grade, judge_model=judge.model, fingerprint=fingerprint, votes=votes
-                )
-                if len(votes) < VOTES:
+                grade = _with_votes_that_hold(grade, judge, transcript)
+                if len(grade.votes) < VOTES:
                     plan.to_judge.append((grade, transcript))
         if transcript or grade.votes or grade.code is not None:
             plan.grades.append(grade)
     if judge and not judged:
         raise UsageError(f"the judge needs each run's text, which is missing; {CAPTURE_HINT}")
     return plan
+
+
+def _with_votes_that_hold(grade: Grade, judge: Judge, transcript: str) -> Grade:
+    fingerprint, server = judge.fingerprint(transcript), judge.chat.server
+    if grade.fingerprint == fingerprint and grade.judge_server in (server, None):
+        return replace(grade, votes=list(grade.votes))
+    return replace(
+        grade, judge_model=judge.model, judge_server=server, fingerprint=fingerprint, votes=[]
+    )
 
 
 def _relabelled(
@@ -96,12 +99,10 @@ def save_code_checks(plan: Plan, store: Store) -> None:
     for grade in plan.grades:
         stored = store.grades.get(grade.span_id)
         if stored and not grade.votes:
-            judged = {
-                name: getattr(stored, name) for name in ("judge_model", "fingerprint", "votes")
-            }
-            grade = replace(grade, **judged)
+            judged = ("judge_model", "judge_server", "fingerprint", "votes")
+            grade = replace(grade, **{name: getattr(stored, name) for name in judged})
         if grade != stored and (grade.votes or grade.code is not None):
-            store.save([grade])
+            store.save(grade)
 
 
 def tally(grades: list[Grade]) -> dict[str, Any]:

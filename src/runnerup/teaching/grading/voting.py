@@ -20,7 +20,7 @@ def collect_votes(
 
     def keep(run: tuple[Grade, str], vote: Vote) -> None:
         run[0].votes.append(vote)
-        store.save([run[0]])
+        store.save(run[0])
 
     if plan.votes:
         calls = count_of(plan.votes, "call")

@@ -9,13 +9,14 @@ from pathlib import Path
 
 from runnerup.formats.messages import write_message
 from runnerup.formats.tools import write_tool
-from runnerup.records.files import journal
 from runnerup.records.files.disk import write_atomically
+from runnerup.records.files.journal import lines_of
 from runnerup.records.labels.expected import Expected, to_json
 from runnerup.records.labels.reading import EXPECTED
 from runnerup.selection import Step, UsageError
 from runnerup.support.hashing import short_hash
-from runnerup.teaching.teacher.teacher import ReplyFile, Teacher
+from runnerup.teaching.asking.replies import ReplyFile
+from runnerup.teaching.teacher.teacher import Teacher
 
 LOGGED = "logged"
 
@@ -39,7 +40,8 @@ def without_repeats(cases: Iterable[Case]) -> list[Case]:
 
 def refuse_edited(path: str, replies: ReplyFile) -> None:
     """Only a file that is as we left it may be replaced."""
-    if Path(path).exists() and _receipt(Path(path).read_bytes()) not in replies.texts:
+    keys = {key for key, _server in replies.texts}
+    if Path(path).exists() and _receipt(Path(path).read_bytes()) not in keys:
         raise UsageError(
             f"{path} has been edited, so it is kept; give it as SOURCE without --teacher, "
             "or name another file with --cases"
@@ -47,7 +49,7 @@ def refuse_edited(path: str, replies: ReplyFile) -> None:
 
 
 def write_cases(path: str, cases: Sequence[Case], teacher: Teacher) -> None:
-    lines = journal.lines_of(
+    lines = lines_of(
         {
             EXPECTED: to_json(case.expected),
             "kind": case.kind,

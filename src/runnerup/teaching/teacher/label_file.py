@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from runnerup.records.files import journal
 from runnerup.records.files.disk import write_atomically
+from runnerup.records.files.journal import lines_of
 from runnerup.records.files.tables import csv_bytes, read_table, with_rows_added
 from runnerup.records.files.text import Decoder
 from runnerup.records.labels.expected import as_typed, to_cell, to_json
@@ -68,7 +68,7 @@ class LabelFile:
         if exists:
             content = with_rows_added(self._path, _NEEDS, new, self._decoder)
         elif self._is_json:
-            content = journal.lines_of(new)
+            content = lines_of(new)
         else:
             content = csv_bytes(_HEADER, (list(map(as_typed, cells.values())) for cells in new))
         write_atomically(self._path, content, private=True)

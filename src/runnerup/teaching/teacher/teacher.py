@@ -1,32 +1,26 @@
-"""The teacher, and the file of its replies, which lets a command resume without paying twice."""
+"""The chat model that writes cases and labels. Ask it inside `with teacher.replies`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Generic, TypeVar
 
-from runnerup.formats.fields import to_json
 from runnerup.http.addresses import read_variable
 from runnerup.models.chat.clients.common import Prompt, Reply
 from runnerup.models.chat.replies import without_thinking
 from runnerup.models.hosted.api import root_of
-from runnerup.records.files import journal
-from runnerup.records.files.disk import open_private, write_atomically
 from runnerup.selection import UsageError
 from runnerup.settings import read_settings
 from runnerup.settings.model_kinds import KINDS
 from runnerup.support.frontend import Frontend
-from runnerup.support.hashing import short_hash
 from runnerup.support.words import count_of
 from runnerup.teaching.asking.batch import Batch
 from runnerup.teaching.asking.chat import NoAnswer, OfflineChat, chat_model_named
+from runnerup.teaching.asking.replies import ReplyFile
 
 Answer = TypeVar("Answer")
 
-VERSION = 1
-_MARK = "runnerup_reply"
 _UNUSABLE_AT_THE_START = 20
 
 
@@ -60,36 +54,6 @@ class Request(Generic[Answer]):
     """Gives `None` where nothing in the reply is usable."""
 
 
-class ReplyFile:
-    """Texts by key, each on disk as soon as it arrives."""
-
-    def __init__(self, output: str) -> None:
-        self.path = f"{output}.replies"
-        stored = Path(self.path).read_text("utf-8", "replace") if Path(self.path).is_file() else ""
-        lines = journal.read_lines(stored, _read_line, _MARK, self.path, "a teacher's reply")
-        self.texts = dict(lines)
-
-    def prepare(self) -> None:
-        """Drop a cut-off line, and prove that the file can be written before anything is paid."""
-        lines = journal.lines_of(_line(key, text) for key, text in self.texts.items())
-        write_atomically(self.path, lines, private=True)
-
-    def save(self, key: str, text: str) -> None:
-        self.texts[key] = text
-        with open_private(self.path, "ab") as file:
-            journal.append(file, [_line(key, text)])
-
-
-def _line(key: str, text: str) -> dict[str, object]:
-    return {_MARK: VERSION, "key": key, "text": text}
-
-
-def _read_line(stored: dict[str, int | str]) -> tuple[str, str]:
-    if int(stored[_MARK]) > VERSION:
-        raise UsageError("these replies were stored by a newer runnerup; upgrade to read them")
-    return str(stored["key"]), str(stored["text"])
-
-
 @dataclass(slots=True)
 class Teacher:
     chat: OfflineChat
@@ -113,7 +77,7 @@ class Teacher:
 
         To get nothing usable is an error, unless the teacher `has_helped` in an earlier run.
         """
-        keys = [self._key(request.prompt) for request in requests]
+        keys = [self.replies.key_of(request.prompt) for request in requests]
         by_key = dict(zip(keys, requests, strict=True))
         found = {key: self.stored(request) for key, request in by_key.items()}
         missing = [key for key, answer in found.items() if answer is None]
@@ -130,9 +94,7 @@ class Teacher:
                 if len(unusable) >= _UNUSABLE_AT_THE_START and is_useless():
                     raise self._nothing_usable(unusable)
 
-        self.replies.prepare()
-        if missing:
-            self._announce(what, len(missing), len(found) - len(missing))
+        self._announce(what, len(missing), len(found) - len(missing))
         with self.frontend.progress("Asking the teacher", len(missing)) as advance:
             batch = Batch(lambda key: self.chat.ask(by_key[key].prompt), keep, advance)
             batch.run([(key, 1) for key in missing], self.concurrency)
@@ -142,19 +104,18 @@ class Teacher:
         self._note(batch.failures, unusable)
         return [found[key] for key in keys]
 
-    def _key(self, prompt: Prompt) -> str:
-        return short_hash(to_json([self.name, prompt.instructions, prompt.content]))
-
     def stored(self, request: Request[Answer]) -> Answer | None:
-        text = self.replies.texts.get(self._key(request.prompt))
+        text = self.replies.get(self.replies.key_of(request.prompt))
         return request.read(without_thinking(text)) if text else None
 
     def _announce(self, what: str, calls: int, stored: int) -> None:
-        earlier = f" Another {stored:,} are answered in {self.replies.path}." if stored else ""
-        self.frontend.tell(
-            f"Sending {what} to {self.name} at {self.chat.route}, "
-            f"in {count_of(calls, 'call')}.{earlier}"
-        )
+        if stored:
+            reused = count_of(stored, "answer")
+            self.frontend.tell(f"Reusing {reused} from {self.replies.path}.")
+        if calls:
+            self.frontend.tell(
+                f"Sending {what} to {self.name} at {self.chat.route}, in {count_of(calls, 'call')}."
+            )
 
     def _nothing_usable(self, replies: Sequence[Reply]) -> UsageError:
         if all(reply.is_refusal for reply in replies):

@@ -8,6 +8,7 @@ from runnerup.records.grades import GradeFile
 from runnerup.records.labels.reading import read_cases
 from runnerup.records.traces.phoenix import Phoenix
 from runnerup.records.traces.sources import PHOENIX
+from runnerup.selection import UsageError
 from runnerup.support.frontend import Frontend
 from runnerup.support.words import count_of
 from runnerup.teaching.grading.judge import Judge
@@ -37,14 +38,19 @@ def read_cases_from(
 
 
 def run_missing(
-    workers: WorkerPool, tasks: list[Task], saved: ResultsFile, frontend: Frontend
+    workers: WorkerPool, tasks: list[Task], saved: ResultsFile, frontend: Frontend, *, reuse: bool
 ) -> None:
     left = [task for task in tasks if task not in saved.results]
-    if saved.set_aside:
-        frontend.tell(f"The earlier runs are now in {saved.set_aside}.")
+    if saved.earlier_runs:
+        frontend.tell(f"The earlier runs are now in {saved.earlier_runs}.")
     if done := len(tasks) - len(left):
         found = f"{done:,} of {count_of(len(tasks), 'run')} are already in {saved.path}"
-        frontend.tell(f"{found}, and are not run again. To start afresh, add --restart.")
+        if not reuse:  # A prompt in a file or a database may have changed, unseen.
+            raise UsageError(
+                f"{found}. If the agent and its prompts are unchanged, add --reuse to keep them; "
+                "or add --restart to run everything again"
+            )
+        frontend.tell(f"{found}, and are not run again.")
     if not left:
         return
     culprit = "the force arm" if any(task.arm == "force" for task in left) else "forcing"
@@ -79,11 +85,8 @@ def judge_runs(
     runs = [score.rows for score in scores if score.rows and not score.failed]
     if not runs:
         return False
-    store = GradeFile(f"{results}.grades")
-    try:
+    with GradeFile(f"{results}.grades") as store:
         plan = plan_grading(runs, {}, store.grades, judge)
         incomplete = collect_votes(plan, judge, store, concurrency, frontend, warnings)
-    finally:
-        store.close()
     add_grades(scores, plan.grades)
     return incomplete
