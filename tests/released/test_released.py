@@ -13,14 +13,27 @@ import pytest
 import runnerup
 from runnerup.cli import main
 from runnerup.records.experiment_results import ResultsFile
+from runnerup.selection import UsageError
+from tests.support.judge import JudgeServer, says
 from tests.support.programs import logged_spans
 
 RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
+CONDITIONS = {
+    "agent": "examples.toy_shop.langchain_agent:answer",
+    "agent_code": "87c0b6a604437dc9",
+    "model_variables": "e4a6a0577479b2b4",
+    "model": "local",
+    "model_identity": "local 25ea3f63bf0e758f",
+    "threshold": 0.7,
+    "never_force": [],
+    "force_no_tool": False,
+    "gate_steps": "first",
+}
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name, autouse=True)
 def release(request, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "files"))
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path, dirs_exist_ok=True))
 
 
 def report(capsys, *arguments):
@@ -75,8 +88,20 @@ def test_the_fitted_model(encoder_files):
 
 
 def test_the_experiments_results():
-    with ResultsFile(Path("experiment.jsonl"), conditions={}) as saved:
+    with ResultsFile(Path("experiment.jsonl"), CONDITIONS) as saved:
         called = {task.arm: run.rows()[0].called for task, run in saved.results.items()}
 
     forced = ("buy_product",)
     assert called == {"baseline": ("check_orders",), "force": forced, "gate": forced}
+    changed = ResultsFile(Path("experiment.jsonl"), CONDITIONS | {"threshold": 0.9})
+    with pytest.raises(UsageError, match=r"threshold was 0\.7"), changed:
+        pass
+
+
+def test_grading_resumes_without_a_vote(cli):
+    with JudgeServer(lambda _: says(True)) as judge:
+        found = cli.json(
+            "grade", "decisions.jsonl", "--judge", "stand-in", "--judge-url", judge.url
+        )
+
+    assert (found["judge"]["correct"], judge.requests) == (6, [])

@@ -70,12 +70,10 @@ def start_of(path: str, size: int) -> str:
     """Empty for a file that cannot be read, and for a pipe, whose start this would eat."""
     if not Path(path).is_file():
         return ""
-    try:
-        with open_bytes(path) as stream:
-            start = stream.read(size)
-            return start.decode(json.detect_encoding(start), errors="replace")
-    except (*DAMAGED, OSError):
-        return ""
+    with suppress(*DAMAGED, OSError), open_bytes(path) as stream:
+        start = stream.read(size)
+        return start.decode(json.detect_encoding(start), errors="replace")
+    return ""
 
 
 def packed_for(path: Path, data: bytes) -> bytes:
