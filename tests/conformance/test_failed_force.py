@@ -1,5 +1,7 @@
 """However a forced request fails, the application gets the reply to its own."""
 
+from contextlib import suppress
+
 import pytest
 
 from tests.support import failures
@@ -41,3 +43,16 @@ def test_a_provider_that_is_down_gets_one_extra_request_at_most(driver, chat, tr
             driver.run()
 
     assert chat.choices == (["buy"] * 3 if status == 429 else ["buy", FREE, FREE, FREE])
+
+
+@pytest.mark.parametrize("style", ["stream", "async_stream"])
+def test_forced_streams_that_keep_breaking_off_pause_the_forcing(driver, style, chat, traced):
+    failures.spoil_forced(chat, failures.cut_before_the_end)
+    traced.start(mode="gate")
+
+    for number in range(4):
+        with suppress(Exception):
+            driver.run(style, message=f"Buy mug {number}")
+
+    assert 1 <= chat.choices.count("buy") <= 3  # Some clients make it look like a rejection.
+    assert traced.values("outcome")[-1] == "blocked"

@@ -76,3 +76,4 @@ def test_cancelled_during_the_second_attempt(driver, style, chat, traced):
     asyncio.run(cancel())
 
     assert "called" not in traced.only()
+    assert traced.only()["first_called"] == ("search",)

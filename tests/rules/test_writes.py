@@ -15,6 +15,8 @@ from runnerup.selection import Tool
         ("weather", "Use this tool to get the forecast. Prefer it to a search."),
         ("web", "Performs a web search"),
         ("transfer_to_billing", "Handoff to the Billing agent to handle the request. Invoices"),
+        ("handoff_to_billing", "Handoff to the billing agent."),
+        ("transfer_to_billing", "Handoff to billing."),
     ],
 )
 def test_a_tool_that_says_that_it_reads_does(name, description):
@@ -56,3 +58,7 @@ def test_an_mcp_servers_hint_outranks_the_name(name, hints, expected):
     (tool,) = read_tools([{"name": name, "inputSchema": {}, "annotations": hints}]).tools
 
     assert writes(tool) is expected
+
+
+def test_autogens_handoff_to_the_user_is_a_transfer_to_a_person():
+    assert writes(Tool("transfer_to_user", "Handoff to user."))

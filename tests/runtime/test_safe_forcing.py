@@ -152,3 +152,18 @@ def test_a_forced_stream_that_callbacks_have_shown_is_not_sent_again(chat, trace
         LangChainOpenAI(chat.url, streaming=True).run()
 
     assert chat.choices == ["buy"]
+
+
+@pytest.mark.parametrize("reason", ["length", "content_filter", "a_new_reason"])
+def test_a_forced_reply_that_ends_abnormally_gives_way_to_the_original(reason, chat, traced):
+    def cut_short(wire, request):
+        response = wire.reply(request, "buy")
+        response.body["choices"][0]["finish_reason"] = reason
+        return response
+
+    failures.spoil_forced(chat, cut_short)
+    traced.start(mode="gate")
+
+    assert OpenAIChat(chat.url).run() == (["search"], "")
+
+    assert (chat.choices, traced.only()["outcome"]) == (["buy", FREE], "rejected")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Container, Hashable, Mapping, Sequence
 from dataclasses import replace
 
@@ -17,7 +18,10 @@ _AFTER_A_CALL = (
     *("malformed_function_call", "unexpected_tool_call", "malformed_tool_use"),
     "guardrail_intervened",  # Its text is the guardrail's, and may stand in for a call.
 )
-_DECLINED = ("refusal", "content_filter", "content_filtered", "safety", "prohibited_content")
+_DECLINED = (
+    *("refusal", "content_filter", "content_filtered", "guardrail_intervened"),
+    *("safety", "prohibited_content", "blocklist", "spii", "recitation"),
+)
 _FAILURES = ("error", "failed")
 
 
@@ -35,6 +39,16 @@ def renamed(message: Message, names: Mapping[str, str]) -> Message:
         return message
     calls = (replace(call, name=names.get(call.name, call.name)) for call in message.tool_calls)
     return replace(message, tool_calls=tuple(calls))
+
+
+def _is_cut_off(call: ToolCall) -> bool:
+    """Some servers give a reply that ran into its token limit an ordinary stop reason."""
+    try:
+        if call.arguments.lstrip().startswith("{"):
+            json.loads(call.arguments, strict=False)
+    except ValueError:
+        return True
+    return False
 
 
 class Reply:
@@ -56,7 +70,8 @@ class Reply:
         """By which a later request may continue from it."""
         self.hides_a_call = False
         """There are signs of a call that the reply does not list."""
-        self.has_refusal = False
+        self.is_declined = False
+        """The chat model or a filter would not answer, for safety's sake."""
         self.finished = False
         """Set by an adapter whose stream may never be exhausted, on its last chunk."""
         self.complete = False
@@ -104,6 +119,11 @@ class Reply:
         if reason and self._stop_reason not in _FAILURES:
             self._stop_reason = str(getattr(reason, "name", reason)).lower()
             self.hides_a_call |= self._stop_reason in _AFTER_A_CALL
+            self.set_native_stop_reason(self._stop_reason)
+
+    def set_native_stop_reason(self, reason: object) -> None:
+        """Take the provider's own word, which a gateway may have reported as a plain "stop"."""
+        self.is_declined |= str(reason).lower() in _DECLINED
 
     def add_built_in(self, call: ToolCall | None) -> None:
         """Take a call that the provider runs itself. A stream may show the same one twice."""
@@ -118,6 +138,11 @@ class Reply:
     ) -> None:
         """Take a piece of a call. Pieces with one index join up; with none, each is a call."""
         self._calls.add(index, name or "", arguments or "", call_id or "")
+
+    @property
+    def is_whole(self) -> bool:
+        """A whole message has come, with the reason why it ended."""
+        return bool(self._whole and self._stop_reason in (*_OWN_ENDS, *_ENDS_IN_A_CALL))
 
     @property
     def has_content(self) -> bool:
@@ -136,18 +161,17 @@ class Reply:
     @property
     def is_cut_short(self) -> bool:
         """By a token limit or a filter, or by a stream that ended with no reason given."""
+        if self.must_complete and not (self.complete or self.finished):
+            return True
         if not self._stop_reason:
             return not (self._whole or self.complete or self.finished)
         return self._stop_reason not in (*_OWN_ENDS, *_ENDS_IN_A_CALL)
 
     @property
-    def is_declined(self) -> bool:
-        """The chat model or a filter would not answer, for safety's sake."""
-        return self.has_refusal or self._stop_reason in _DECLINED
-
-    @property
     def ended_normally(self) -> bool:
-        return not (self.is_cut_short or self.is_declined)
+        """Only such a reply is replaced, and only such a forced one counts as a success."""
+        calls = self._whole.tool_calls if self._whole else self._calls.joined()
+        return not (self.is_cut_short or self.is_declined or any(map(_is_cut_off, calls)))
 
     def message(self) -> Message | None:
         """What was read, or `None` where that does not show what the chat model chose."""

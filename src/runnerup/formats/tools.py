@@ -109,10 +109,11 @@ def _read_function(function: object) -> Tool | None:
 
 def read_only_by(hints: object) -> bool | None:
     """What an MCP server's annotations say of a tool, if anything."""
-    read_only = get(hints, "readOnlyHint", "read_only_hint")
+    read_only = get(hints, "readOnlyHint", "read_only_hint", "read_only")
     if isinstance(read_only, bool):
         return read_only
-    return False if get(hints, "destructiveHint", "destructive_hint") is True else None
+    is_destructive = get(hints, "destructiveHint", "destructive_hint", "destructive")
+    return False if is_destructive is True else None
 
 
 def read_choice_among(offer: Offer, choice: object) -> tuple[Offer, Choice]:

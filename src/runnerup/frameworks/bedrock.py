@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
-from runnerup.formats.fields import get
+from runnerup.formats.fields import get, items
 from runnerup.formats.providers import bedrock
 from runnerup.formats.tools import Choice, read_tool_choice, read_tools
-from runnerup.frameworks.common import forcing
+from runnerup.frameworks.common import forcing, harmless
 from runnerup.frameworks.common.parents import llm_spans_parent
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, PatchPoint, Shape
 from runnerup.runtime.delivery.proxies import ClosingProxy, StreamObject
@@ -19,6 +19,7 @@ from runnerup.runtime.delivery.results import END, Delivery
 from runnerup.selection import Step
 
 _OPERATIONS = ("Converse", "ConverseStream")
+_HARMLESS = harmless.Harmless(harmless.BEDROCK)
 
 
 def _offers_tools(call: Call) -> object:
@@ -30,13 +31,12 @@ def _read_request(call: Call) -> ChatRequest | None:
     body = call.argument(1, "api_params")
     config = body["toolConfig"]
     choice = read_tool_choice(config.get("toolChoice"))
-    if choice is Choice.FIXED:
-        return None
     offer = read_tools(config["tools"])
     request = ChatRequest(
         Step(bedrock.read_conversation(body), offer.tools, choice is Choice.SOME_TOOL),
         str(body.get("modelId") or ""),
         call.instance.meta.endpoint_url,
+        is_fixed=choice is Choice.FIXED,
         parent=llm_spans_parent(),
         temperature=get(body.get("inferenceConfig"), "temperature"),
     )
@@ -46,11 +46,15 @@ def _read_request(call: Call) -> ChatRequest | None:
         return call.with_argument(1, "api_params", {**body, "toolConfig": forced})
 
     native = body.get("additionalModelRequestFields")  # In the model's own format.
-    is_overridden = get(native, "tools", "tool_choice")
-    if offer.complete and not (is_overridden or bedrock.cites_documents(body.get("messages"))):
+    if offer.complete:
         thinking = {"thinking": get(native, "thinking", "reasoning_config", "reasoningConfig")}
+        said = (*items(body.get("system")), *items(body.get("messages")))
         request.forcing = forcing.forcing_of(
-            forcing.BEDROCK, request.chat_model, thinking, with_choice
+            forcing.BEDROCK,
+            request.chat_model,
+            thinking,
+            with_choice,
+            _HARMLESS.check(dict(body), said),
         )
     return request
 

@@ -10,11 +10,11 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from runnerup.formats.fields import get
+from runnerup.formats.fields import get, items
 from runnerup.formats.providers import gemini, gemini_interactions
 from runnerup.formats.reply import Reply
 from runnerup.formats.tools import Choice, read_choice_among, read_tools
-from runnerup.frameworks.common import bodies, forcing
+from runnerup.frameworks.common import bodies, forcing, harmless
 from runnerup.frameworks.common.parents import llm_spans_parent
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, PatchPoint, ServerHistory, Shape
 from runnerup.runtime.delivery.proxies import whole_or_stream
@@ -23,7 +23,7 @@ from runnerup.runtime.delivery.streams import Chunks
 from runnerup.selection import Step
 
 _ACTIONS = (":generateContent", ":streamGenerateContent?alt=sse")
-_READ_BY_US = ("contents", "tools", "toolConfig", "tool_config", "cachedContent", "cached_content")
+_HARMLESS = harmless.Harmless(harmless.GEMINI)
 _RAW_RESPONSE_HEADER = "x-google-genai-response-mode"
 
 
@@ -39,12 +39,13 @@ def _read_request(call: Call) -> ChatRequest | None:
     offer, choice = read_choice_among(
         read_tools(body["tools"]), calling and {"functionCallingConfig": calling}
     )
-    if choice is Choice.FIXED or body.get("continuationToken"):  # That goes on with a reply.
+    if body.get("continuationToken"):  # That goes on with a reply.
         return None
     request = ChatRequest(
         Step(gemini.read_conversation(body), offer.tools, choice is Choice.SOME_TOOL),
         call.argument(1, "path").rpartition(":")[0].rpartition("/")[2],
         str(get(own_options, "base_url")),
+        is_fixed=choice is Choice.FIXED,
         parent=llm_spans_parent(),
         # google-genai 3 has deprecated this field, and warns when it is read as an attribute.
         temperature=get(getattr(generation, "__dict__", generation), "temperature"),
@@ -56,19 +57,26 @@ def _read_request(call: Call) -> ChatRequest | None:
         forced = {**kept, "functionCallingConfig": {**calling, **mode}}
         return call.with_argument(2, "request_dict", {**body, "toolConfig": forced})
 
-    extras = (get(o, "extra_body") for o in (own_options, call.argument(3, "http_options")))
-    is_overridden = any(get(extra, *_READ_BY_US) for extra in extras)
     # One entry of `tools` may hold a built-in tool beside its functions.
-    if offer.complete and not is_overridden and all(len(tool) == 1 for tool in body["tools"]):
+    if offer.complete and all(len(tool) == 1 for tool in body["tools"]):
         limits = {
-            "cached_content": body.get("cachedContent"),
             "response_format": get(generation, "responseMimeType") not in (None, "text/plain"),
             "response_schema": get(
                 generation, "responseSchema", "responseJsonSchema", "responseFormat"
             ),
         }
+        options = call.argument(3, "http_options")
+        fields = {
+            **body,
+            "extra_body": bodies.merged(get(own_options, "extra_body"), get(options, "extra_body")),
+            "headers": get(options, "headers"),
+        }
         request.forcing = forcing.forcing_of(
-            forcing.GEMINI, request.chat_model, limits, with_choice
+            forcing.GEMINI,
+            request.chat_model,
+            limits,
+            with_choice,
+            _HARMLESS.check(fields, body.get("contents")),
         )
     return request
 
@@ -103,7 +111,7 @@ def _read_interaction(call: Call) -> ChatRequest | None:
         read_tools(body["tools"]), get(generation, "tool_choice")
     )
     is_unreadable = any(isinstance(body.get(name), Iterator) for name in ("input", "tools"))
-    if choice is Choice.FIXED or is_unreadable or body.get("continuation_token"):
+    if is_unreadable or body.get("continuation_token"):
         return None
     request = ChatRequest(
         Step(gemini_interactions.read_conversation(body), offer.tools, choice is Choice.SOME_TOOL),
@@ -112,6 +120,7 @@ def _read_interaction(call: Call) -> ChatRequest | None:
         server_history=ServerHistory(
             str(body.get("previous_interaction_id") or ""), is_kept=body.get("store") is not False
         ),
+        is_fixed=choice is Choice.FIXED,
         parent=llm_spans_parent(),
         # google-genai 3 has deprecated this field, and warns when it is read as an attribute.
         temperature=get(getattr(generation, "__dict__", generation), "temperature"),
@@ -125,8 +134,12 @@ def _read_interaction(call: Call) -> ChatRequest | None:
         return call.with_keywords(request=_updated(call.kwargs["request"], body=forced))
 
     is_raw = _RAW_RESPONSE_HEADER in (call.kwargs.get("extra_headers") or ())
-    if offer.complete and not (is_raw or body.get("agent") or get(extra, "generation_config")):
-        request.forcing = forcing.forcing_of(forcing.GEMINI, request.chat_model, body, with_choice)
+    if offer.complete and not (is_raw or get(extra, "generation_config")):
+        fields = {**body, "extra_headers": call.kwargs.get("extra_headers")}
+        steps = items(body.get("input")) or [body.get("input")]
+        request.forcing = forcing.forcing_of(
+            forcing.GEMINI, request.chat_model, body, with_choice, _HARMLESS.check(fields, steps)
+        )
     return request
 
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from runnerup.formats.fields import get, items
-from runnerup.formats.providers.anthropic import forbids_forcing
 from runnerup.formats.tools import Choice, read_choice_among, read_tools
-from runnerup.frameworks.common import bodies, forcing
+from runnerup.frameworks.common import bodies, forcing, harmless, langchain_hints
 from runnerup.frameworks.common.langchain_messages import (
     FinishReasonFixer,
     read_chunk,
@@ -29,7 +28,7 @@ from runnerup.runtime.delivery.results import Delivery
 from runnerup.runtime.delivery.streams import Chunks
 from runnerup.selection import Step
 
-_dialect_of = forcing.by_ancestry(
+_KNOWN = forcing.KnownClasses(
     {
         # It translates the nested form itself when it uses the Responses API.
         "langchain_openai.BaseChatOpenAI": forcing.OPENAI_CHAT,
@@ -37,6 +36,14 @@ _dialect_of = forcing.by_ancestry(
         "langchain_google_genai.ChatGoogleGenerativeAI": forcing.GEMINI,
         "langchain_aws.ChatBedrockConverse": forcing.BEDROCK,
     }
+)
+_HARMLESS = harmless.Harmless(
+    f"""{harmless.ANY_PROVIDER} {harmless.CONNECTION}
+    callbacks tags run_name run_id run_manager config ls_* strict streaming stream_usage
+    model_name base_model_id tiktoken_model_name default_query default_metadata transport
+    http_socket_options disabled_params use_responses_api use_interactions_api output_version
+    include_thoughts convert_system_message_to_human polling_interval guardrails
+    supports_tool_choice_values guard_last_turn_only"""
 )
 _NAMES = ("model", "model_name", "model_id", "deployment_name")
 _RESPONSES_API = ("use_responses_api", "previous_response_id", "conversation", "reasoning")
@@ -89,8 +96,9 @@ def _read_one_of_several(call: Call) -> ChatRequest | None:
 def _request(call: Call, messages: Any, callbacks: Any, metadata: Any) -> ChatRequest | None:
     fields = vars(call.instance)
     parameters = {**fields, **(fields.get("model_kwargs") or {}), **call.kwargs}
-    offer, choice = read_choice_among(read_tools(_tools(call)), _choice(parameters))
-    if choice is Choice.FIXED or _is_structured(call) or bodies.asks_for_no_reply(parameters):
+    offer = langchain_hints.with_hints(read_tools(_tools(call)), _tools(call))
+    offer, choice = read_choice_among(offer, _choice(parameters))
+    if _is_structured(call) or bodies.asks_for_no_reply(parameters):
         return None
     # A wrapper's `model` may be another model, whose text would hold its headers and prompts.
     chat_model = next((str(n) for n in map(parameters.get, _NAMES) if isinstance(n, str)), "")
@@ -99,6 +107,7 @@ def _request(call: Call, messages: Any, callbacks: Any, metadata: Any) -> ChatRe
         chat_model or type(call.instance).__name__,
         endpoint=str(get(fields, *_ENDPOINTS)),
         forcing=_forcing(call, messages, chat_model, parameters) if offer.complete else None,
+        is_fixed=choice is Choice.FIXED,
         parent=_parent(callbacks),
         thread_id=get(metadata, "session_id", "conversation_id", "thread_id"),
         alternatives=parameters.get("n"),
@@ -113,7 +122,7 @@ def _server_history(call: Call, parameters: Mapping[str, Any]) -> ServerHistory 
     """With `use_previous_response_id`, the messages are still all there."""
     if not any(map(parameters.get, _RESPONSES_API)) or parameters.get("use_previous_response_id"):
         return None
-    is_openai = _dialect_of(type(call.instance)) is forcing.OPENAI_CHAT
+    is_openai = _KNOWN.dialect_of(call.instance) is forcing.OPENAI_CHAT
     return bodies.stored_responses(parameters) if is_openai else None
 
 
@@ -135,12 +144,10 @@ def _choice(parameters: Mapping[str, Any]) -> Any:
 def _forcing(
     call: Call, messages: Any, chat_model: str, parameters: Mapping[str, Any]
 ) -> Forcing | None:
-    dialect = _dialect_of(type(call.instance))
-    if dialect is None or not forcing.can_force(dialect, chat_model, parameters):
+    dialect = _KNOWN.dialect_of(call.instance)
+    if dialect is None or not forcing.takes_a_force(dialect, chat_model, parameters):
         return None
-    if dialect is forcing.ANTHROPIC and forbids_forcing(messages):
-        return None
-    if parameters.get("toolConfig") or _gemini_config(parameters) or _extra_choice(parameters):
+    if parameters.get("toolConfig") or _gemini_config(parameters):
         return None  # A native configuration outranks `tool_choice`, or clashes with it.
     if "tool" not in parameters.get("supports_tool_choice_values", ["tool"]):
         return None
@@ -151,7 +158,15 @@ def _forcing(
         current = parameters.get("tool_choice")
         return call.with_keywords(tool_choice=dialect.tool_choice(name, current))
 
-    return Forcing(apply, allows_none=dialect.none is not None)
+    said = tuple(messages)
+
+    def unknown_parts() -> Iterator[str]:
+        settings = harmless.settings_of(call.instance, _KNOWN.ancestor_of(call.instance))
+        yield from _HARMLESS.unknown_fields(settings | call.kwargs)
+        for message in said:
+            yield from _HARMLESS.unknown_blocks(message.content)
+
+    return Forcing(apply, unknown_parts, allows_none=dialect.none is not None)
 
 
 def _is_free_form(call: Call, name: str | None) -> bool:
@@ -199,4 +214,5 @@ ADAPTER = Adapter(
         _point("_generate_with_cache", Shape.FUNCTION, _tools, _read_one_of_several, read_result),
         _point("_agenerate_with_cache", Shape.COROUTINE, _tools, _read_one_of_several, read_result),
     ),
+    hooks=langchain_hints.HOOKS,
 )

@@ -8,9 +8,11 @@ from functools import partial
 from runnerup.formats.fields import get, items
 from runnerup.formats.providers.chat_completions import FinishReasonFixer
 from runnerup.formats.reply import Reply
-from runnerup.frameworks.common import bodies, litellm_limits
+from runnerup.frameworks.common import bodies, harmless, litellm_limits
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, PatchPoint, Shape
 from runnerup.runtime.delivery.proxies import whole_or_stream
+
+_HARMLESS = harmless.Harmless(litellm_limits.HARMLESS)
 
 
 def _offers_tools(call: Call) -> object:
@@ -25,8 +27,7 @@ def _read_request(api: bodies.Api, positional: tuple[str, ...], call: Call) -> C
     body = bodies.merged(dict(zip(positional, call.args, strict=False)), call.kwargs, extra)
     model = str(body.get("model"))
     only_observe = (
-        "tool_choice" in extra
-        or not litellm_limits.can_force(model, body)
+        not litellm_limits.can_force(model, body)
         # For some providers litellm gets structured output through a forced tool of its own.
         or get(body, "response_format", "text_format")
         or get(body.get("text"), "format")
@@ -61,7 +62,7 @@ def _points(name: str, api: bodies.Api, *positional: str) -> tuple[PatchPoint, .
             function,
             shape,
             _offers_tools,
-            partial(_read_request, api, positional),
+            partial(_read_request, replace(api, harmless=_HARMLESS), positional),
             partial(_read_reply, api),
             whole_or_stream,
             sends_request=True,

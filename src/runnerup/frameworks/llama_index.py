@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -12,13 +12,13 @@ from runnerup.formats.messages import read_built_in, read_call, read_role
 from runnerup.formats.providers.chat_completions import FinishReasonFixer
 from runnerup.formats.reply import Reply, renamed
 from runnerup.formats.tools import Choice, Offer, distinct, read_choice_among
-from runnerup.frameworks.common import forcing
+from runnerup.frameworks.common import forcing, harmless
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
 from runnerup.runtime.delivery.results import Delivery
 from runnerup.runtime.delivery.streams import Chunks
 from runnerup.selection import Message, Step, Tool, ToolCall
 
-_dialect_of = forcing.by_ancestry(
+_KNOWN = forcing.KnownClasses(
     {
         "llama_index.llms.openai.OpenAI": forcing.OPENAI_CHAT,
         "llama_index.llms.openai.OpenAIResponses": forcing.OPENAI_RESPONSES,
@@ -26,20 +26,29 @@ _dialect_of = forcing.by_ancestry(
         "llama_index.llms.google_genai.GoogleGenAI": forcing.GEMINI,
     }
 )
+_HARMLESS = harmless.Harmless(
+    f"""{harmless.ANY_PROVIDER} {harmless.CONNECTION}
+    user_msg chat_history verbose allow_parallel_tool_calls tool_required error_on_* strict
+    context_window is_function_calling_model reasoning_options call_metadata audio_config
+    thinking_dict cache_idx file_mode use_file_api"""
+)
+_WORKFLOW = "llama_index.core.agent.workflow.multi_agent_workflow"
 # Building a JSON Schema takes pydantic far longer than all else that we do in a call.
 _schemas: WeakKeyDictionary[type, Mapping[str, Any]] = WeakKeyDictionary()
 
 
-def _tool(metadata: Any) -> Tool:
+def _tool(tool: Any) -> Tool:
+    metadata = tool.metadata
     schema_class = metadata.fn_schema
     if schema_class is not None and schema_class not in _schemas:
         _schemas[schema_class] = metadata.get_parameters_dict()
     schema = _schemas[schema_class] if schema_class else {}
-    return Tool(metadata.name or "", metadata.description or "", schema)
+    is_handoff = metadata.name == "handoff" and get(get(tool, "real_fn"), "__module__") == _WORKFLOW
+    return Tool(metadata.name or "", metadata.description or "", schema, is_handoff or None)
 
 
 def _tools(tools: object) -> tuple[Tool, ...]:
-    return distinct(_tool(tool.metadata) for tool in items(tools) if tool.metadata.name)
+    return distinct(_tool(tool) for tool in items(tools) if tool.metadata.name)
 
 
 def _message(message: Any) -> Message:
@@ -77,7 +86,7 @@ def _read_chat(call: Call) -> ChatRequest | None:
     parameters = {**vars(llm), **(vars(llm).get("additional_kwargs") or {}), **call.kwargs}
     tools = _tools(call.argument(0, "tools"))
     offer, choice = read_choice_among(Offer(tools, complete=True), parameters.get("tool_choice"))
-    if choice is Choice.FIXED or _is_structured(call):
+    if _is_structured(call):
         return None
     sent_as = _sanitised_names(call)
     own_names = {sent: own for own, sent in sent_as.items()}
@@ -94,6 +103,7 @@ def _read_chat(call: Call) -> ChatRequest | None:
         _model_name(llm),
         str(get(parameters, "api_base", "base_url", "azure_endpoint")),
         _forcing(call, parameters, sent_as) if offer.complete else None,
+        is_fixed=choice is Choice.FIXED,
         own_names=own_names,
         alternatives=parameters.get("n"),
     )
@@ -115,23 +125,31 @@ def _forcing(
     call: Call, parameters: Mapping[str, Any], sent_as: Mapping[str, str]
 ) -> Forcing | None:
     llm = call.instance
-    dialect = _dialect_of(type(llm))
-    if dialect is None or not forcing.can_force(dialect, _model_name(llm), parameters):
+    dialect = _KNOWN.dialect_of(llm)
+    if dialect is None or not forcing.takes_a_force(dialect, _model_name(llm), parameters):
         return None
     if vars(llm).get("tools") or get(vars(llm).get("additional_kwargs"), "tool_choice"):
         return None  # Built-in tools, or a choice on the model, which outranks the call's.
-    if dialect is forcing.OPENAI_RESPONSES and get(llm, "_previous_response_id"):
-        return None  # The server holds history.
     current = parameters.get("tool_choice")
     if dialect is forcing.ANTHROPIC and not current:  # Our dict replaces the one with this flag.
         current = {"disable_parallel_tool_use": not call.argument(4, "allow_parallel_tool_calls")}
     # Providers append the user's message to the history in place, so a resend needs it as it was.
     history = call.argument(2, "chat_history")
     names = sent_as if dialect in (forcing.OPENAI_CHAT, forcing.OPENAI_RESPONSES) else {}
+    said = (*items(history), call.argument(1, "user_msg"))
+    held = {"previous_response_id": get(llm, "_previous_response_id")}
+
+    def unknown_parts() -> Iterator[str]:
+        settings = harmless.settings_of(llm, _KNOWN.ancestor_of(llm))
+        yield from _HARMLESS.unknown_fields(settings | held | call.kwargs)
+        blocks = (block for message in said for block in items(get(message, "blocks")))
+        yield from _HARMLESS.unknown_blocks([{"type": block.block_type} for block in blocks])
+
     return Forcing(
         lambda name: call.with_keywords(
             tool_choice=dialect.tool_choice(names.get(name or "", name), current)
         ),
+        unknown_parts,
         allows_none=True,
         resend=call.with_argument(2, "chat_history", list(history)) if history else None,
     )

@@ -7,12 +7,15 @@ from typing import Any
 from runnerup.formats.fields import get
 from runnerup.formats.providers import chat_completions, ollama
 from runnerup.formats.tools import read_tools
+from runnerup.frameworks.common import harmless
 from runnerup.frameworks.common.parents import llm_spans_parent
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
 from runnerup.runtime.delivery.proxies import is_stream
 from runnerup.runtime.delivery.results import Delivery
 from runnerup.runtime.delivery.streams import Chunks
 from runnerup.selection import Step
+
+_HARMLESS = harmless.Harmless(harmless.OLLAMA)
 
 
 def _offers_tools(call: Call) -> object:
@@ -26,11 +29,13 @@ def _read_request(call: Call) -> ChatRequest | None:
     offer, options = read_tools(body["tools"]), body.get("options")
     # Ollama has no `tool_choice`, so it can only be asked again. With a seed it would say the same.
     may_differ = offer.complete and get(options, "seed") in (None, -1)
+    unknown_parts = _HARMLESS.check(body, body["messages"])
+    ask_again = Forcing(lambda _: call, unknown_parts, allows_none=False, allows_tool=False)
     return ChatRequest(
         Step(chat_completions.read_conversation(body), offer.tools),
         body["model"],
         str(call.instance._client.base_url),
-        Forcing(lambda _: call, allows_none=False, allows_tool=False) if may_differ else None,
+        ask_again if may_differ else None,
         parent=llm_spans_parent(),
         temperature=get(options, "temperature"),
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import weakref
 from dataclasses import replace
 from typing import Any
@@ -10,8 +11,8 @@ from runnerup.formats.fields import get, is_a, items
 from runnerup.formats.messages import qualified
 from runnerup.formats.providers import responses
 from runnerup.formats.reply import Reply
-from runnerup.formats.tools import Choice, Offer, distinct, read_choice_among
-from runnerup.frameworks.common import bodies, forcing, litellm_limits
+from runnerup.formats.tools import Choice, Offer, distinct, read_choice_among, read_only_by
+from runnerup.frameworks.common import bodies, forcing, harmless, litellm_limits
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
 from runnerup.runtime.delivery.results import Delivery
 from runnerup.runtime.delivery.streams import Chunks
@@ -25,6 +26,10 @@ _MODELS = {
 _SERVER_STATE = ("previous_response_id", "conversation_id", "prompt")
 _KEYWORDS = ("auto", "required", "none")
 _FILTERED = "Response withheld by the provider's content filter"
+_NESTED_HISTORY = "For context, here is the conversation so far"
+_HARMLESS = harmless.Harmless(
+    f"{litellm_limits.HARMLESS} include_usage response_include retry preserve_raw_usage"
+)
 
 
 def _offers_tools(call: Call) -> object:
@@ -35,9 +40,14 @@ def _read_tools(call: Call) -> Offer:
     """Function tools and handoffs, and whether these are all, each to be forced by its name."""
     given = items(call.argument(3, "tools"))
     functions = [tool for tool in given if hasattr(tool, "params_json_schema")]
-    tools = [Tool(_name(f), f.description or "", f.params_json_schema) for f in functions]
+    tools = [_tool(function) for function in functions]
     tools += [
-        Tool(handoff.tool_name, handoff.tool_description or "", handoff.input_json_schema)
+        Tool(
+            handoff.tool_name,
+            handoff.tool_description or "",
+            handoff.input_json_schema,
+            read_only=True,
+        )
         for handoff in items(call.argument(5, "handoffs"))
     ]
     is_plain = len(functions) == len(given) and not any(
@@ -47,8 +57,22 @@ def _read_tools(call: Call) -> Offer:
     return Offer(distinct(tools), is_plain)
 
 
-def _name(function: Any) -> str:
-    return qualified(function.name, get(function, "_tool_namespace"))
+def _tool(function: Any) -> Tool:
+    return Tool(
+        qualified(function.name, get(function, "_tool_namespace")),
+        function.description or "",
+        function.params_json_schema,
+        read_only_by(get(function, "_mcp_annotations")),
+    )
+
+
+def _unfolded(given: Any) -> Any:
+    """With `nest_handoff_history`, a handoff folds the conversation into the first message."""
+    first = get(next(iter(items(given)), None), "content")
+    if not (isinstance(first, str) and first.startswith(_NESTED_HISTORY)):
+        return given
+    unfold = get(sys.modules.get("agents.handoffs.history"), "_flatten_nested_history_messages")
+    return unfold(given) if unfold else given
 
 
 def _read_request(call: Call) -> ChatRequest | None:
@@ -60,10 +84,10 @@ def _read_request(call: Call) -> ChatRequest | None:
         **vars(settings),
         **extra,
         "instructions": call.argument(0, "system_instructions"),
-        "input": call.argument(1, "input"),
+        "input": _unfolded(call.argument(1, "input")),
     }
     (tools, is_plain), choice = read_choice_among(_read_tools(call), body["tool_choice"])
-    if choice is Choice.FIXED or bodies.asks_for_no_reply(body):
+    if bodies.asks_for_no_reply(body):
         return None
     held = {name: call.argument(7 + offset, name) for offset, name in enumerate(_SERVER_STATE)}
     model, run = call.instance, get_current_trace()
@@ -71,19 +95,24 @@ def _read_request(call: Call) -> ChatRequest | None:
         Step(responses.read_conversation(body), tools, tool_required=choice is Choice.SOME_TOOL),
         str(model.model),
         endpoint=str(get(get(model, "_client") or model, "base_url")),
+        is_fixed=choice is Choice.FIXED,
         thread_id=held["conversation_id"] or get(run, "group_id"),
         run_id=run and weakref.ref(run),  # With tracing off, all runs have the same trace id.
         can_redo=not is_a(model, "OpenAIResponsesWSModel"),  # It goes around the SDK's `request`.
     )
     if is_a(model, "OpenAIResponsesModel"):
         request.server_history = bodies.stored_responses(body | held)
-    sees_all = is_plain and not any(held.values()) and not responses.hides_history(body)
     clashes = "tool_choice" in extra or _clashes_with_litellm(call, body)
-    if sees_all and not clashes and forcing.can_force(forcing.BY_NAME, request.chat_model, body):
+    if (
+        is_plain
+        and not clashes
+        and forcing.takes_a_force(forcing.BY_NAME, request.chat_model, body)
+    ):
         request.forcing = Forcing(
             lambda name: call.with_argument(
                 2, "model_settings", replace(settings, tool_choice=name or "none")
             ),
+            _HARMLESS.check(vars(settings) | held, call.argument(1, "input")),
             allows_none=litellm_limits.allows_none(request.chat_model, body),
         )
     return request

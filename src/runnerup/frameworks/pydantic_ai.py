@@ -11,8 +11,8 @@ from typing import Any
 from runnerup.formats.fields import arguments_of, get, items
 from runnerup.formats.messages import instructions_of
 from runnerup.formats.reply import Reply
-from runnerup.formats.tools import Choice, Offer, distinct, read_choice_among
-from runnerup.frameworks.common import bodies, forcing
+from runnerup.formats.tools import Choice, Offer, distinct, read_choice_among, read_only_by
+from runnerup.frameworks.common import bodies, forcing, harmless
 from runnerup.frameworks.common.parents import llm_spans_parent
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
 from runnerup.runtime.delivery.results import Delivery, Entered
@@ -34,7 +34,7 @@ _MODELS = (
     "test.TestModel",
 )
 # Only their limits are used: Pydantic AI spells the choice. Other models are only observed.
-_dialect_of = forcing.by_ancestry(
+_KNOWN = forcing.KnownClasses(
     {
         "pydantic_ai.OpenAIChatModel": forcing.OPENAI_CHAT,
         "pydantic_ai.OpenAIResponsesModel": forcing.OPENAI_RESPONSES,
@@ -44,7 +44,7 @@ _dialect_of = forcing.by_ancestry(
         "pydantic_ai.BedrockConverseModel": forcing.BEDROCK,
     }
 )
-_PROVIDERS = ("openai_", "openrouter_", "anthropic_", "google_", "bedrock_")
+_PROVIDERS = ("openai_", "openrouter_", "anthropic_", "google_interactions_", "google_", "bedrock_")
 _RESULTS = ("tool-return", "retry-prompt", "retry-feedback")
 # A profile's flag, then its names in older versions.
 _TAKES_A_FORCE = (
@@ -53,6 +53,14 @@ _TAKES_A_FORCE = (
     "anthropic_supports_forced_tool_choice",
 )
 _FILES = ("binary", "document-url", "uploaded-file")
+_HARMLESS = harmless.Harmless(
+    f"""{harmless.ANY_PROVIDER} {harmless.CONNECTION}
+    cache cache_* framing_announcement thinking_summary thinking_display effort task_budget
+    reasoning_* send_reasoning_ids text_verbosity include_* continuous_usage_stats transport
+    citations eager_input_streaming cloud_service_tier video_resolution inference_profile
+    performance_configuration additional_model_response_fields_paths""",
+    blocks="system-prompt instruction* user-prompt tool-call tool-return retry-*",
+)
 
 
 def _parameters(call: Call) -> Any:
@@ -76,9 +84,9 @@ def _read_request(call: Call) -> ChatRequest | None:
     given = extra.get("tool_choice", settings.get("tool_choice"))
     parameters = _parameters(call)
     functions = get(parameters, "declared_function_tools", "function_tools")
-    tools = distinct(Tool(f.name, f.description or "", f.parameters_json_schema) for f in functions)
+    tools = distinct(map(_tool, functions))
     offer, choice = read_choice_among(Offer(tools, "tool_choice" not in extra), _spelled(given))
-    if choice is Choice.FIXED or given == [] or _is_a_poll(model, history):
+    if given == [] or _is_a_poll(model, history):
         return None
     instructions = [part.content for part in items(get(parameters, "instruction_parts"))]
     messages = (
@@ -90,9 +98,17 @@ def _read_request(call: Call) -> ChatRequest | None:
         model.model_name,
         endpoint=str(model.base_url),
         forcing=_forcing(call, settings) if offer.complete else None,
+        is_fixed=choice is Choice.FIXED,
         parent=llm_spans_parent(),
         thread_id=get(history[0], "conversation_id") if history else None,
     )
+
+
+def _tool(function: Any) -> Tool:
+    """Older versions keep an MCP server's annotations in `metadata`."""
+    hints = get(function, "annotations") or get(get(function, "metadata"), "annotations")
+    schema = function.parameters_json_schema
+    return Tool(function.name, function.description or "", schema, read_only_by(hints))
 
 
 def _spelled(choice: object) -> object:
@@ -105,14 +121,14 @@ def _spelled(choice: object) -> object:
 def _is_a_poll(model: Any, history: Sequence[Any]) -> bool:
     """A background response is fetched by repeating the call, which sends the model nothing."""
     is_pending = bool(history) and get(history[-1], "state") == "suspended"
-    return is_pending and _dialect_of(type(model)) is forcing.OPENAI_RESPONSES
+    return is_pending and _KNOWN.dialect_of(model) is forcing.OPENAI_RESPONSES
 
 
 def _forcing(call: Call, settings: Mapping[str, Any]) -> Forcing | None:
     from pydantic_ai.settings import ModelSettings
 
     model, parameters = call.instance, _parameters(call)
-    dialect = _dialect_of(type(model))
+    dialect = _KNOWN.dialect_of(model)
     if dialect is None or "tool_choice" not in ModelSettings.__annotations__:  # An old version.
         return None
     if get(parameters, "native_tools", "builtin_tools") or any(
@@ -122,15 +138,27 @@ def _forcing(call: Call, settings: Mapping[str, Any]) -> Forcing | None:
     plain = _plain_settings(settings)
     if parameters.output_mode == "native":
         plain["response_schema"] = True
-    if _provider_forbids(call, dialect, plain):
+    if dialect is forcing.BEDROCK and not get(model.profile, "bedrock_supports_tool_choice"):
         return None
-    if not (_profile_allows(model, plain) and forcing.can_force(dialect, model.model_name, plain)):
+    if not (
+        _profile_allows(model, plain) and forcing.takes_a_force(dialect, model.model_name, plain)
+    ):
         return None
     given = call.argument(1, "model_settings") or {}
+    history = tuple(items(call.argument(0, "messages")))
+
+    def unknown_parts() -> Iterator[str]:
+        yield from _HARMLESS.unknown_fields({_unprefixed(n): v for n, v in settings.items()})
+        parts = [part for message in history for part in message.parts]
+        if settings.get("citations") and any(map(_has_a_document, parts)):
+            yield "citations"
+        yield from _HARMLESS.unknown_blocks([{"type": part.part_kind} for part in parts])
+
     return Forcing(
         lambda name: call.with_argument(
             1, "model_settings", {**given, "tool_choice": [name] if name else "none"}
         ),
+        unknown_parts,
         # Beside output tools, "none" would take the other tools out of the request.
         allows_none=dialect.none is not None and not parameters.output_tools,
     )
@@ -138,31 +166,17 @@ def _forcing(call: Call, settings: Mapping[str, Any]) -> Forcing | None:
 
 def _plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Without the providers' prefixes. A provider's own setting beats the general one."""
-    own = {n.partition("_")[2]: value for n, value in settings.items() if n.startswith(_PROVIDERS)}
+    own = {_unprefixed(n): value for n, value in settings.items() if n.startswith(_PROVIDERS)}
     return bodies.merged(settings, own, own.get("additional_model_requests_fields"))
 
 
-def _provider_forbids(call: Call, dialect: forcing.Dialect, settings: Mapping[str, Any]) -> bool:
-    if dialect is forcing.OPENAI_RESPONSES:
-        return bool(settings.get("native_tools"))  # Built-in tools cannot be ranked.
-    if dialect is forcing.GEMINI:
-        return bool(get(settings, "interactions_native_tools", "interactions_response_format"))
-    if dialect is forcing.BEDROCK and not get(
-        call.instance.profile, "bedrock_supports_tool_choice"
-    ):
-        return True
-    # Claude would write its citations into a forced call's arguments, so Pydantic AI raises.
-    cites = dialect in (forcing.ANTHROPIC, forcing.BEDROCK) and settings.get("citations")
-    return bool(cites) and _has_documents(items(call.argument(0, "messages")))
+def _has_a_document(part: Any) -> bool:
+    contents = items(get(part, "files", "content"))
+    return any(get(item, "kind") in _FILES and not get(item, "is_image") for item in contents)
 
 
-def _has_documents(history: Sequence[Any]) -> bool:
-    return any(
-        get(item, "kind") in _FILES and not get(item, "is_image")
-        for message in history
-        for part in message.parts
-        for item in items(get(part, "files", "content"))
-    )
+def _unprefixed(name: str) -> str:
+    return name.removeprefix(next(filter(name.startswith, _PROVIDERS), ""))
 
 
 def _profile_allows(model: Any, settings: Mapping[str, Any]) -> bool:
@@ -235,8 +249,10 @@ def _read_result(call: Call, response: Any, reply: Reply) -> None:
             if part.part_kind == "builtin-tool-call":
                 arguments = arguments_of(part.args)
                 reply.add_built_in(ToolCall(part.tool_name, arguments, part.tool_call_id))
-        if not any(part.part_kind == "tool-call" for part in response.parts):
-            reply.set_stop_reason(get(response, "finish_reason"))
+        reason = get(response, "finish_reason")
+        # The call may be to an output tool, which is then no call that the reply hides.
+        has_call = any(part.part_kind == "tool-call" for part in response.parts)
+        reply.set_stop_reason("stop" if has_call and reason in (None, "tool_call") else reason)
         reply.set_usage(response.usage)
 
 

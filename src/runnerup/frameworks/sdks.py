@@ -56,7 +56,8 @@ def _warn_if_bypassed(call: Call) -> None:
 
 def _read_request(call: Call) -> ChatRequest | None:
     options = _options(call)
-    body = bodies.merged(options.json_data, options.extra_json)
+    headers = {"default_headers": call.instance._custom_headers, "extra_headers": options.headers}
+    body = bodies.merged(options.json_data, options.extra_json, headers)
     endpoint = str(call.instance.base_url)
     return bodies.read_body(_APIS[options.url], body, endpoint, partial(_with_choice, call))
 

@@ -41,11 +41,12 @@ _CHECKING_IN = re.compile(r"\bcheck(s|ing)? (\w+ ){0,2}(in|out|off)\b")
 # The frameworks' own wording. The name is no guide: `transfer_to_agent` may mean a person.
 _HANDOFF = re.compile(
     r"Handoff to the .+ agent to handle the request"  # OpenAI Agents SDK
+    r"|Handoff to the \S+ agent\.$"  # Microsoft Agent Framework
     r"|Ask agent '.+' for help"  # langgraph-supervisor and langgraph-swarm
     r"|Useful for handing off to another agent"  # LlamaIndex
     r"|Transfer the (question|query) to another agent"  # ADK
     r"|Transfer control to another agent in the swarm"  # Strands
-    r"|Handoff to \w+\.$"  # AutoGen
+    r"|Handoff to (?!(?i:user|human))\w+\.$"  # AutoGen, where "user" is a person
 )
 _DESCRIPTION_CHARACTERS = 600
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Hashable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
@@ -45,6 +45,8 @@ class Forcing:
 
     apply: Callable[[str | None], Call]
     """Returns a copy of the call that names this tool, or no tool."""
+    unknown_parts: Callable[[], Iterable[str]]
+    """Names the fields and blocks that are not known to be harmless. Any thread may call it."""
     allows_none: bool
     allows_tool: bool = True
     """False for a model that refuses a named tool. It may still be asked again."""
@@ -75,6 +77,8 @@ class ChatRequest:
     """With `chat_model`, the key under which refusals are remembered. Never recorded."""
     forcing: Forcing | None = None
     """`None` where the call can only be observed."""
+    is_fixed: bool = False
+    """The caller has named the tool, or ruled all out, so there is nothing to decide."""
     parent: Span | None = None
     """The LLM span's parent, where that is not the current span."""
     thread_id: object = None
@@ -120,7 +124,7 @@ class PatchPoint:
     offers_tools: Callable[[Call], object]
     """A quick test. Where it is false, the call runs untouched and a layer below may take it."""
     read_request: Callable[[Call], ChatRequest | None]
-    """`None` where the caller has fixed the tool. No layer below takes the call then."""
+    """`None` where the call is no turn of an agent. No layer below takes the call then."""
     read_reply: Callable[[Call, Any, Reply], None]
     """Reads the result, or each chunk, into the reply."""
     delivery: Callable[[Any], Delivery] = Delivery
@@ -146,6 +150,15 @@ class PatchPoint:
 
 
 @dataclass(frozen=True, slots=True)
+class ResultHook:
+    """A method that makes no chat call, but whose arguments and result an adapter has to see."""
+
+    module: str
+    target: str
+    see: Callable[[Call, Any], None]
+
+
+@dataclass(frozen=True, slots=True)
 class Adapter:
     """All that runnerup knows of one framework or SDK."""
 
@@ -154,3 +167,4 @@ class Adapter:
     points: tuple[PatchPoint, ...]
     expects_a_call: tuple[tuple[str, str], ...] = ()
     """Methods, as module and target, that raise on a text reply: "no tool" is not forced there."""
+    hooks: tuple[ResultHook, ...] = ()

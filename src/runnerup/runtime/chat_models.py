@@ -40,14 +40,14 @@ class ChatModel:
         self._repeating = _Streak()
 
     @property
-    def takes_a_force(self) -> bool:
-        return self._allows(self._forcing)
+    def may_be_forced(self) -> bool:
+        return self._is_unpaused(self._forcing)
 
     @property
     def is_worth_asking_again(self) -> bool:
-        return self._allows(self._repeating)
+        return self._is_unpaused(self._repeating)
 
-    def _allows(self, streak: _Streak) -> bool:
+    def _is_unpaused(self, streak: _Streak) -> bool:
         now = self._clock()
         return now >= self._down_until and now >= streak.paused_until
 
@@ -75,12 +75,17 @@ class ChatModel:
         )
 
     def failed(self) -> None:
-        self._stumbled("failed or gave an empty reply on a forced tool choice, but not without it")
+        self._count_failure(
+            "failed or gave no whole reply on a forced tool choice, but not without it"
+        )
+
+    def broke_off(self) -> None:
+        self._count_failure("began a forced reply that did not end normally")
 
     def ignored(self) -> None:
-        self._stumbled("ignored a forced tool choice; its server may not support tool_choice")
+        self._count_failure("ignored a forced tool choice; its server may not support tool_choice")
 
-    def _stumbled(self, what: str) -> None:
+    def _count_failure(self, what: str) -> None:
         self._forcing.fail(_FAILURES_BEFORE_PAUSE, self._clock())
         ending = f"After {_FAILURES_BEFORE_PAUSE} in a row it is not forced for an hour."
         warn(f"{self._name} {what}", f"{self._name} {what}. {ending}", once=True)

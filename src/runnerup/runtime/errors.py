@@ -5,7 +5,6 @@ import traceback
 from collections.abc import Iterator
 
 from runnerup.formats.fields import get, is_a
-from runnerup.runtime.delivery.results import BrokenReply
 
 _CAUSES_SEARCHED = 5
 _ABOUT_THE_ACCOUNT = (401, 402, 403, 429)
@@ -16,6 +15,10 @@ _CLIENTS = (
 )
 # Clients and applications both call these, so the frame above says whose error it is.
 _NEUTRAL = sys.stdlib_module_names | {"pydantic", "pydantic_core", "anyio", "trio", "gevent"}
+
+
+class BrokenReply(Exception):
+    """A reply with status 200 that holds an error, nothing at all, or no JSON."""
 
 
 def is_refusal(error: BaseException) -> bool:

@@ -13,7 +13,7 @@ from runnerup.rules.writes import writes_among
 from runnerup.runtime import scope
 from runnerup.runtime.adapter import Call, ChatRequest, Method, PatchPoint, Shape
 from runnerup.runtime.chat_models import ChatModel
-from runnerup.runtime.delivery.results import END, Delivery, Observer, Sink
+from runnerup.runtime.delivery.results import END, Delivery, Follower, Observer, Sink
 from runnerup.runtime.loop_guard import GuardedRun
 from runnerup.runtime.recording.open_record import OpenRecord
 from runnerup.selection import Decision, Message, Outcome, ToolCall, option_name
@@ -38,6 +38,7 @@ class Attempt:
         self.delivery: Delivery | None = None
         self.reply = Reply()
         """What `look_ahead` has read."""
+        self.follower: Follower | None = None
         self._point = point
         self._call = call
         self._is_forced = is_forced
@@ -83,6 +84,14 @@ class Attempt:
     def is_empty(self) -> bool:
         return self._has_ended and not self.reply.has_content
 
+    @property
+    def is_unusable(self) -> bool:
+        """All of the reply has been read, and it is empty or did not end normally."""
+        is_all_read = self._has_started and not (self.delivery and self.delivery.is_stream)
+        return (is_all_read or self._has_ended) and not (
+            self.reply.has_content and self.reply.ended_normally
+        )
+
     async def discard(self) -> None:
         delivery, self.delivery, self.error = self.delivery, None, None
         with suppress(Exception):  # Nobody needs a stream that fails to close.
@@ -99,7 +108,7 @@ class Attempt:
             raise error or AssertionError("a discarded attempt")
         self.error = None  # A stream raises it again by itself, and its frames hold the stream.
         fixer = self._point.finish_reason_fixer if self._is_forced else None
-        return self.delivery.hand_over(Observer(sink, fixer and fixer()))
+        return self.delivery.hand_over(Observer(sink, fixer and fixer(), self.follower))
 
 
 @dataclass(slots=True)

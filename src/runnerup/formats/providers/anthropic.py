@@ -18,22 +18,6 @@ def read_conversation(body: Mapping[str, Any]) -> tuple[Message, ...]:
     return (*instructions_of(body.get("system")), *said)
 
 
-def forbids_forcing(messages: object) -> bool:
-    blocks = (block for message in items(messages) for block in items(get(message, "content")))
-    return any(_changes_tools(block) or _is_to_be_cited(block) for block in blocks)
-
-
-def _changes_tools(block: object) -> bool:
-    """Then the request's `tools` are not what is on offer."""
-    kind = get(block, "type")
-    return kind in ("tool_addition", "tool_removal") or bool(get(block, "tool_changes"))
-
-
-def _is_to_be_cited(block: object) -> bool:
-    """Then Claude may put citation markup into a forced call's arguments."""
-    return get(block, "type") == "document" and bool(get(get(block, "citations"), "enabled"))
-
-
 def read_reply(item: object, reply: Reply) -> None:
     match get(item, "type"):
         case "content_block_delta":

@@ -27,12 +27,6 @@ def read_conversation(body: Mapping[str, Any]) -> tuple[Message, ...]:
     return (*instructions_of(_text_of(body.get("system"))), *said)
 
 
-def cites_documents(messages: object) -> bool:
-    """Then Claude may put citation markup into a forced call's arguments."""
-    documents = (d for message in items(messages) for d in _blocks(message, "document"))
-    return any(get(get(document, "citations"), "enabled") for document in documents)
-
-
 def _blocks(message: object, kind: str) -> list[Any]:
     return [found for block in items(get(message, "content")) if (found := get(block, kind))]
 

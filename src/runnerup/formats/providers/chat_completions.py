@@ -31,9 +31,11 @@ def read_reply(item: object, reply: Reply) -> None:
             calls = tuple(map(read_call, items(get(message, "tool_calls"))))
             parts.append(Message("assistant", read_text(get(message, "content")), calls))
             reply.hides_a_call |= _has_searched(message)
-            reply.has_refusal |= bool(get(message, "refusal"))
+            reply.is_declined |= bool(get(message, "refusal"))
         if reason := get(choice, "finish_reason"):
             reply.set_stop_reason(reason)
+            native = get(choice, "provider_specific_fields") or choice  # litellm's, OpenRouter's
+            reply.set_native_stop_reason(get(native, "native_finish_reason"))
             reply.complete = True
     if parts:
         reply.replace(parts[0] if reply.has_alternatives else joined(parts))
@@ -48,7 +50,7 @@ def _read_delta(delta: object, position: int, reply: Reply) -> None:
     if text := get(delta, "content"):
         reply.add_text(read_text(text))
     elif get(delta, "refusal"):
-        reply.has_refusal = True
+        reply.is_declined = True
     for piece in items(get(delta, "tool_calls")):
         function, index = get(piece, "function", "custom"), get(piece, "index")
         name, arguments = get(function, "name"), get(function, "arguments", "input")

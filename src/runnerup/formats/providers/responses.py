@@ -19,7 +19,6 @@ from runnerup.formats.messages import (
 from runnerup.formats.reply import Reply
 from runnerup.selection import Message
 
-_OPAQUE_ITEMS = ("item_reference", "compaction", "additional_tools")
 _LAST_EVENTS = ("response.completed", "response.incomplete")
 _CALLS = ("function_call", "custom_tool_call")
 
@@ -30,16 +29,6 @@ def read_conversation(body: Mapping[str, Any]) -> tuple[Message, ...]:
     if said and said[0].role == "tool":
         said.insert(0, Message("assistant"))  # The server holds the call that this answers.
     return (*instructions_of(body.get("instructions")), *said)
-
-
-def hides_history(body: Mapping[str, Any]) -> bool:
-    """Whether some items only stand for what the server holds, or change the tools on offer."""
-    return any(
-        get(item, "type") in _OPAQUE_ITEMS
-        or (get(item, "type") == "configuration_update" and get(item, "tools"))
-        or not get(item, "type", "role")  # An id is a reference.
-        for item in items(body.get("input"))
-    )
 
 
 def _read_items(given: Iterable[object]) -> list[Message]:
@@ -99,10 +88,12 @@ def _read_response(response: object, reply: Reply) -> None:
     output = get(response, "output")
     if output is not None or reply.held:
         # Some servers leave out of the last event the items that they have already sent.
-        parts = [_read_output(item, reply) for item in items(output) or reply.held]
+        output = items(output) or reply.held
+        parts = [_read_output(item, reply) for item in output]
         reply.replace(joined([part for part in parts if part]))
-        blocks = (block for item in items(output) for block in items(get(item, "content")))
-        reply.has_refusal = any(get(block, "type") == "refusal" for block in blocks)
+        blocks = (block for item in output for block in items(get(item, "content")))
+        reply.is_declined |= any(get(block, "type") == "refusal" for block in blocks)
         reply.id = get(response, "id", "response_id") or ""
-        reply.set_stop_reason(get(response, "status"))
+        cause = get(get(response, "incomplete_details"), "reason")
+        reply.set_stop_reason(cause or get(response, "status"))
         reply.set_usage(get(response, "usage"))

@@ -10,7 +10,7 @@ from runnerup.formats.fields import get, items
 from runnerup.formats.providers import anthropic, chat_completions, responses
 from runnerup.formats.reply import Reply
 from runnerup.formats.tools import Choice, read_choice_among, read_tools
-from runnerup.frameworks.common import forcing
+from runnerup.frameworks.common import forcing, harmless
 from runnerup.frameworks.common.parents import llm_spans_parent
 from runnerup.runtime.adapter import Call, ChatRequest, ServerHistory
 from runnerup.selection import Message, Step
@@ -24,13 +24,27 @@ class Api:
     dialect: forcing.Dialect
     read_conversation: Callable[[Mapping[str, Any]], tuple[Message, ...]]
     read_reply: Callable[[object, Reply], None]
+    harmless: harmless.Harmless
 
 
 CHAT_COMPLETIONS = Api(
-    forcing.OPENAI_CHAT, chat_completions.read_conversation, chat_completions.read_reply
+    forcing.OPENAI_CHAT,
+    chat_completions.read_conversation,
+    chat_completions.read_reply,
+    harmless.Harmless(harmless.CHAT_COMPLETIONS),
 )
-RESPONSES = Api(forcing.OPENAI_RESPONSES, responses.read_conversation, responses.read_reply)
-MESSAGES = Api(forcing.ANTHROPIC, anthropic.read_conversation, anthropic.read_reply)
+RESPONSES = Api(
+    forcing.OPENAI_RESPONSES,
+    responses.read_conversation,
+    responses.read_reply,
+    harmless.Harmless(harmless.RESPONSES),
+)
+MESSAGES = Api(
+    forcing.ANTHROPIC,
+    anthropic.read_conversation,
+    anthropic.read_reply,
+    harmless.Harmless(harmless.MESSAGES),
+)
 
 
 def merged(*layers: object) -> dict[str, Any]:
@@ -75,40 +89,33 @@ def read_body(
     """`with_choice` copies the call with another `tool_choice`; without it, we only observe."""
     current = body.get("tool_choice")
     offer, choice = read_choice_among(read_tools(body.get("tools")), current)
-    if choice is Choice.FIXED or asks_for_no_reply(body):
+    if asks_for_no_reply(body):
         return None
     if any(isinstance(body.get(name), Iterator) for name in _LISTS):
         return None  # Reading an iterator would leave nothing for the provider.
-    conversation = body.get("conversation")
+    conversation, is_responses = body.get("conversation"), api.dialect is forcing.OPENAI_RESPONSES
     request = ChatRequest(
         Step(api.read_conversation(body), offer.tools, tool_required=choice is Choice.SOME_TOOL),
         str(body.get("model") or ""),
         endpoint,
+        is_fixed=choice is Choice.FIXED,
         parent=llm_spans_parent(),
         thread_id=get(conversation, "id") or conversation,
         temperature=body.get("temperature"),
         alternatives=body.get("n"),
-        server_history=stored_responses(body) if api is RESPONSES else _thread(body),
+        server_history=stored_responses(body) if is_responses else _thread(body),
     )
-    if with_choice and offer.complete and _may_be_changed(api, body):
+    if with_choice and offer.complete and not (is_responses and _has_free_form_tools(body)):
         request.forcing = forcing.forcing_of(
             api.dialect,
             request.chat_model,
             body,
             lambda name: with_choice(api.dialect.tool_choice(name, current)),
+            api.harmless.check(body, get(body, "messages", "input")),
         )
     return request
 
 
-def _may_be_changed(api: Api, body: Mapping[str, Any]) -> bool:
-    if anthropic.forbids_forcing(body.get("messages")):
-        return False
-    if api.dialect is forcing.OPENAI_RESPONSES and (
-        responses.hides_history(body)
-        # Free-form tools are named in another way.
-        or any(get(tool, "type") == "custom" for tool in body["tools"])
-    ):
-        return False
-    contents = (get(message, "content") for message in items(body.get("messages")))
-    # A first attempt would use up an iterator, and the second would go without.
-    return not any(hasattr(content, "__next__") for content in contents)
+def _has_free_form_tools(body: Mapping[str, Any]) -> bool:
+    """They are named in another way."""
+    return any(get(tool, "type") == "custom" for tool in items(body.get("tools")))

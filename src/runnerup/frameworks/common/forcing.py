@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -43,7 +43,9 @@ GEMINI = Dialect(
 # From the model profiles of Pydantic AI 2.82. A model that is missing here teaches us by refusing.
 _ALWAYS_REFUSES = re.compile(
     r"(opus|sonnet)-5[.-][56](?!\d)|(fable|mythos)-5[.-][12](?!\d)"
-    r"|deepseek-reasoner|moonshot|kimi|qwen-3-coder|gpt-oss|\bmuse-",
+    r"|deepseek-reasoner|moonshot|kimi|qwen-3-coder|gpt-oss|\bmuse-"
+    # Bedrock's ids. Its API reference says that these makers' models take no named tool.
+    r"|\b(meta|mistral|cohere|ai21|writer)\.[a-z]{4}",
     re.IGNORECASE,
 )
 _CLAUDE = re.compile(r"claude|anthropic|\b(opus|sonnet|haiku|fable|mythos)\b", re.IGNORECASE)
@@ -55,26 +57,6 @@ _THINKS_BY_DEFAULT = re.compile(
 )
 _THINKING = ("thinking", "thinking_dict", "enable_thinking", "reasoning", "reasoning_effort")
 _NESTED = ("extra_body", "additional_model_request_fields", "chat_template_kwargs")
-# History or tools that the server holds, and that the decision model therefore never sees.
-_HIDDEN_STATE = (
-    "previous_response_id",
-    "use_previous_response_id",
-    "track_previous_responses",
-    "conversation",
-    "conversation_id",
-    "prompt",
-    # An Anthropic thread also fixes `tool_choice`: forcing its first request would break the next.
-    "thread",
-    "previous_message_id",
-    "previous_interaction_id",
-    # It pays for a retry only if the request is the same as the one that was declined.
-    "fallback_credit_token",
-    "cached_content",
-    "mcp_servers",
-    "built_in_tools",
-    "web_search_options",
-    "background",  # It is only queued, and so is refused too late for a resend.
-)
 
 
 def forcing_of(
@@ -82,29 +64,18 @@ def forcing_of(
     chat_model: str,
     parameters: Mapping[str, Any],
     apply: Callable[[str | None], Call],
-) -> Forcing | None:
-    """For an SDK's request. `None` where it must be neither changed nor sent twice."""
-    if _must_be_left_alone(parameters):
-        return None
-    allows_tool = _takes_a_force(dialect, chat_model, parameters)
+    unknown_parts: Callable[[], Iterable[str]],
+) -> Forcing:
+    """For an SDK's request, which can be sent again even where it cannot be forced."""
+    allows_tool = takes_a_force(dialect, chat_model, parameters)
     is_claude = dialect is ANTHROPIC or bool(_CLAUDE.search(chat_model))
     # Claude takes "none" even while it thinks.
-    return Forcing(apply, dialect.none is not None and (allows_tool or is_claude), allows_tool)
+    allows_none = dialect.none is not None and (allows_tool or is_claude)
+    return Forcing(apply, unknown_parts, allows_none, allows_tool)
 
 
-def can_force(dialect: Dialect, chat_model: str, parameters: Mapping[str, Any]) -> bool:
-    """False where forcing is known to fail, or where our view of the request is incomplete."""
-    return not _must_be_left_alone(parameters) and _takes_a_force(dialect, chat_model, parameters)
-
-
-def _must_be_left_alone(parameters: Mapping[str, Any]) -> bool:
-    if any(map(parameters.get, _HIDDEN_STATE)):
-        return True
-    extra = parameters.get("extra_body")
-    return extra is not None and isinstance(extra, Mapping) and _must_be_left_alone(extra)
-
-
-def _takes_a_force(dialect: Dialect, chat_model: str, parameters: Mapping[str, Any]) -> bool:
+def takes_a_force(dialect: Dialect, chat_model: str, parameters: Mapping[str, Any]) -> bool:
+    """False where the model is known to refuse a named tool."""
     if any(map(parameters.get, dialect.refuses)):
         return False
     always, by_default, while_thinking = _refusals_of(chat_model)
@@ -141,17 +112,24 @@ def asks_for_thinking(parameters: object) -> bool | None:
     return next((answer for answer in nested if answer is not None), None)
 
 
-def by_ancestry(dialects: Mapping[str, Dialect]) -> Callable[[type], Dialect | None]:
-    """Look a class up by its nearest known ancestor, each named as `package.Class`."""
+class KnownClasses:
+    """The dialects of a framework's model classes, each named as `package.Class`."""
 
-    @lru_cache(maxsize=256)
-    def dialect_of(model_class: type) -> Dialect | None:
+    def __init__(self, dialects: Mapping[str, Dialect]) -> None:
+        self._dialects = dialects
+        self._find = lru_cache(maxsize=256)(self._nearest_known)
+
+    def ancestor_of(self, model: object) -> Any:
+        return self._find(model.__class__)[0]
+
+    def dialect_of(self, model: object) -> Dialect | None:
+        return self._find(model.__class__)[1]
+
+    def _nearest_known(self, model_class: type) -> tuple[type | None, Dialect | None]:
         for ancestor in model_class.__mro__:
-            for name, dialect in dialects.items():
+            for name, dialect in self._dialects.items():
                 package, _, class_name = name.rpartition(".")
                 in_package = f"{ancestor.__module__}.".startswith(f"{package}.")
                 if in_package and ancestor.__name__ == class_name:
-                    return dialect
-        return None
-
-    return dialect_of
+                    return ancestor, dialect
+        return None, None

@@ -8,16 +8,22 @@ from importlib.util import find_spec
 from typing import Any
 
 from runnerup.formats.fields import get, items
+from runnerup.frameworks.common import harmless
 
-# These act inside the call, so they would take a refusal for an outage before we saw it.
-_FALLBACKS = ("fallbacks", "context_window_fallback_dict")
+# litellm's own keywords. Not its fallbacks, which would take a refusal for an outage before we saw
+# it, nor a mocked reply, which would count as the model ignoring the choice.
+HARMLESS = f"""{harmless.ANY_PROVIDER} {harmless.CONNECTION}
+    _* litellm_* custom_llm_provider base_model deployment_id model_info specific_deployment
+    retry_policy retry_strategy cooldown_time rpm tpm weight order max_parallel_requests tags
+    *drop_params allowed_openai_params *callback* logger_fn verbose no-log *cost_per_* *budget*
+    cache caching* preset_cache_key ttl cache_control_injection_points ssl_verify shared_session
+    proxy_server_request secret_fields merge_reasoning_content_in_choices
+"""
 _CALLBACKS = ("callbacks", "success_callback", "_async_success_callback", "post_call_rules")
 
 
 def can_force(model: str, keywords: Mapping[str, Any]) -> bool:
-    # A canned reply would count as the model ignoring the choice.
-    is_mocked = get(keywords, "mock_response", "mock_tool_calls") is not None
-    return not is_mocked and not _a_refusal_would_harm(_route(model, keywords), keywords)
+    return not _a_refusal_would_harm(_route(model, keywords), keywords)
 
 
 def allows_none(model: str, keywords: Mapping[str, Any]) -> bool:
@@ -37,7 +43,7 @@ def has_callbacks(keywords: Mapping[str, Any]) -> bool:
 
 def _a_refusal_would_harm(route: str, keywords: Mapping[str, Any]) -> bool:
     # An error makes litellm set its global `num_retries` to `None`, and it stays so.
-    if any(map(keywords.get, _FALLBACKS)) or _setting("model_fallbacks") or _setting("num_retries"):
+    if _setting("model_fallbacks") or _setting("num_retries"):
         return True
     if get(keywords.get("metadata"), "model_group"):
         # A `Router` sends these streams' requests itself, after our call and before any chunk.

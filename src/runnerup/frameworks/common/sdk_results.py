@@ -11,7 +11,8 @@ from typing import Any
 from runnerup.formats.fields import get
 from runnerup.frameworks.common.rewinding import copy_of
 from runnerup.runtime.delivery.proxies import ClosingProxy, StreamObject, is_stream
-from runnerup.runtime.delivery.results import END, BrokenReply, Delivery, Observer
+from runnerup.runtime.delivery.results import END, Delivery, Observer
+from runnerup.runtime.errors import BrokenReply
 from runnerup.support.diagnostics import Guard
 
 _OBSERVING = Guard("observing an SDK's result")

@@ -6,15 +6,12 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from runnerup.runtime.errors import may_be_a_refusal
 from runnerup.support.diagnostics import Guard
 
 END: Any = object()
 
 _FIXING = Guard("fixing a forced reply's finish reason")
-
-
-class BrokenReply(Exception):
-    """A reply with status 200 that holds an error, nothing at all, or no JSON."""
 
 
 class Sink(Protocol):
@@ -27,6 +24,12 @@ class Sink(Protocol):
     def abandon(self) -> None: ...
 
 
+class Follower(Sink, Protocol):
+    """A second sink, which is also told when the stream raises."""
+
+    def fail(self) -> None: ...
+
+
 class Observer:
     """Passes each result or chunk to the sink, on whichever thread the application reads it.
 
@@ -34,18 +37,41 @@ class Observer:
     keep a dropped stream's connection open until the next garbage collection.
     """
 
-    def __init__(self, sink: Sink, fix: Callable[[Any], None] | None) -> None:
-        self.sink = sink
+    def __init__(
+        self, sink: Sink, fix: Callable[[Any], None] | None, follower: Follower | None = None
+    ) -> None:
         self.is_pulling = False
+        self._sink = sink
+        self._follower = follower
         self._fix = fix
 
     def see(self, item: Any) -> None:
-        self.sink.read(item)
+        self._sink.read(item)
+        if self._follower:
+            self._follower.read(item)
         self.fix(item)
 
     def see_whole(self, reply: Any) -> None:
         self.see(reply)
-        self.sink.finish()
+        self.finish()
+
+    def finish(self, *, may_be_early: bool = False) -> None:
+        """`may_be_early` where we cannot tell whether the application read to the end."""
+        self._sink.finish()
+        if self._follower and may_be_early:
+            self._follower.abandon()
+        elif self._follower:
+            self._follower.finish()
+
+    def abandon(self) -> None:
+        self._sink.abandon()
+        if self._follower:
+            self._follower.abandon()
+
+    def raised(self, error: BaseException | None) -> None:
+        """Cancellation and the application's own errors say nothing of the chat model."""
+        if self._follower and isinstance(error, Exception) and may_be_a_refusal(error):
+            self._follower.fail()
 
     def fix(self, item: Any) -> None:
         if self._fix:
@@ -54,11 +80,11 @@ class Observer:
 
     def abandon_when_dropped(self) -> None:
         """The application may drop a stream without ever starting to read it."""
-        weakref.finalize(self, self.sink.abandon).atexit = False
+        weakref.finalize(self, self._sink.abandon).atexit = False
 
     def closed(self) -> None:
         if not self.is_pulling:  # A stream also closes itself, just before its last chunks.
-            self.sink.abandon()
+            self.abandon()
 
 
 class Delivery:
@@ -113,5 +139,7 @@ class Entered(Delivery):
         return self._entered
 
     async def __aexit__(self, *error: Any) -> Any:
-        self._observer.see_whole(self._entered)
+        self._observer.raised(error[1])
+        self._observer.see(self._entered)
+        self._observer.finish(may_be_early=True)
         return await self._manager.__aexit__(*error)

@@ -63,8 +63,9 @@ class Chunks(Delivery):
         self.observer.is_pulling = True
         try:
             chunk = self._held_back() if self._peeked or self._failure else self._next()
-        except BaseException:
-            self.observer.sink.abandon()
+        except BaseException as error:
+            self.observer.raised(error)
+            self.observer.abandon()
             raise
         finally:
             self.observer.is_pulling = False
@@ -74,8 +75,9 @@ class Chunks(Delivery):
         self.observer.is_pulling = True
         try:
             chunk = self._held_back() if self._peeked or self._failure else await self._next_async()
-        except BaseException:
-            self.observer.sink.abandon()
+        except BaseException as error:
+            self.observer.raised(error)
+            self.observer.abandon()
             raise
         finally:
             self.observer.is_pulling = False
@@ -105,7 +107,7 @@ class Chunks(Delivery):
 
     def _observed(self, chunk: Any) -> Any:
         if chunk is END:
-            self.observer.sink.finish()
+            self.observer.finish()
         else:
             self.observer.see(chunk)
         return chunk
@@ -115,7 +117,7 @@ class Chunks(Delivery):
             while (chunk := self.pull()) is not END:
                 yield chunk
         finally:
-            self.observer.sink.abandon()
+            self.observer.abandon()
             self.discard()
 
     async def _relay_async(self) -> AsyncGenerator[Any, None]:
@@ -123,7 +125,7 @@ class Chunks(Delivery):
             while (chunk := await self.pull_async()) is not END:
                 yield chunk
         finally:
-            self.observer.sink.abandon()
+            self.observer.abandon()
             await self.discard_async()
 
 

@@ -13,8 +13,9 @@ from runnerup.formats.reply import Reply
 from runnerup.rules.plan import Plan
 from runnerup.runtime import scope
 from runnerup.runtime.adapter import Call, ChatRequest, Method, PatchPoint
-from runnerup.runtime.delivery.results import BrokenReply, Sink
+from runnerup.runtime.delivery.results import Sink
 from runnerup.runtime.engine import Engine
+from runnerup.runtime.errors import BrokenReply
 from runnerup.runtime.exchange import Attempt, Exchange, StreamCheck
 from runnerup.runtime.loop_guard import GuardedRun
 from runnerup.runtime.modes import GATE, STRATEGIES, Strategy
@@ -99,7 +100,8 @@ async def send_from_sdk_for_framework(
             _use_own_names(request, outer.request.own_names)
         ours = {tool.name for tool in step.tools}
         on_wire = {tool.name for tool in request.step.tools} if request else set()
-        if request and ours <= on_wire:  # Else it is another call, such as a guardrail's.
+        # Else it is another call, such as a guardrail's.
+        if request and not request.is_fixed and ours <= on_wire:
             # The framework adds the tools by which its agent gives a typed answer.
             request.may_need_a_call = outer.request.may_need_a_call or on_wire != ours
             request.reply_tools |= on_wire - ours
@@ -158,7 +160,7 @@ def _begin(
     request = _read(point, call, settings)
     session = current.get(names.SESSION_ID) or (request and request.thread_id)
     conversation = engine.continuity.resume(request, session) if request else ""
-    if request is None or len(request.step.options) < 2:
+    if request is None or request.is_fixed or len(request.step.options) < 2:
         engine.emitter.metrics.skip("fixed_choice")
         return None, None
     if settings.never_force:

@@ -12,7 +12,7 @@ from types import FunctionType
 from typing import Any
 
 from runnerup.runtime import engine
-from runnerup.runtime.adapter import Call, Method, PatchPoint, Shape
+from runnerup.runtime.adapter import Call, Method, PatchPoint, ResultHook, Shape
 from runnerup.runtime.delivery.streams import first_chunk_of
 from runnerup.runtime.exchange import StreamCheck
 from runnerup.runtime.intercept import calls
@@ -175,3 +175,15 @@ def wrap_expecting_a_call(original: Any) -> Method:
             return await function(*args, **kwargs)
 
     return async_call if inspect.iscoroutinefunction(original) else call
+
+
+def wrap_with_hook(original: Any, hook: ResultHook) -> Method:
+    function = as_function(original)
+
+    def call(instance: Any, /, *args: Any, **kwargs: Any) -> Any:
+        result = function(instance, *args, **kwargs)
+        with Guard(f"reading a call to {hook.target}"):
+            hook.see(Call(instance, args, kwargs), result)
+        return result
+
+    return call

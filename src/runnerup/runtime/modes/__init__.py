@@ -3,6 +3,7 @@
 Each is written once, as a coroutine. For a sync call its awaits block instead of suspending.
 """
 
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 
@@ -12,13 +13,29 @@ from runnerup.runtime.exchange import Attempt, Exchange
 from runnerup.runtime.modes.gate import can_gate, gate
 from runnerup.runtime.modes.verify import can_verify, verify
 from runnerup.settings import Settings
+from runnerup.support.diagnostics import warn
+
+_FIELD_NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
 
 class Strategy(NamedTuple):
-    can_act: Callable[[ChatRequest, ChatModel, Settings], bool]
+    suits_chat_model: Callable[[ChatRequest, ChatModel, Settings], bool]
     run: Callable[[Exchange], Awaitable[Attempt]]
     discards_replies: bool = False
     """It must then run below the framework, whose callbacks would show a discarded reply."""
+
+    def can_act(self, request: ChatRequest, chat_model: ChatModel, settings: Settings) -> bool:
+        unknown = next(iter(request.forcing.unknown_parts()), None) if request.forcing else None
+        if unknown is None:
+            return self.suits_chat_model(request, chat_model, settings)
+        if settings.gating:
+            # Whatever does not look like a field's name could be a user's text.
+            part = f"`{unknown}`" if _FIELD_NAME.fullmatch(unknown) else "an unnamed field or block"
+            message = (
+                f"requests with {part} are only observed: forcing is not known to be safe there."
+            )
+            warn(message, message, once=True)
+        return False
 
 
 GATE = Strategy(can_gate, gate)

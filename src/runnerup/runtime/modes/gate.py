@@ -1,17 +1,19 @@
 """Gate and force: wait for the decision, and send the request with a confident pick forced."""
 
+from functools import partial
+
 from runnerup.runtime.adapter import ChatRequest
 from runnerup.runtime.chat_models import ChatModel
 from runnerup.runtime.delivery.results import Delivery, Entered
 from runnerup.runtime.errors import is_refusal, may_be_a_refusal
 from runnerup.runtime.exchange import Attempt, Exchange, StreamCheck
-from runnerup.selection import Message, Outcome, option_name
+from runnerup.runtime.modes.forced_reply import ForcedReply
+from runnerup.selection import Outcome
 from runnerup.settings import Settings
-from runnerup.telemetry.record import called_in
 
 
 def can_gate(request: ChatRequest, chat_model: ChatModel, settings: Settings) -> bool:
-    return bool(request.forcing and request.forcing.allows_tool and chat_model.takes_a_force)
+    return bool(request.forcing and request.forcing.allows_tool and chat_model.may_be_forced)
 
 
 async def gate(exchange: Exchange) -> Attempt:
@@ -23,21 +25,20 @@ async def gate(exchange: Exchange) -> Attempt:
     ):
         return await exchange.send(exchange.call)
 
-    def note_obedience(reply: Message) -> None:
-        if option_name(pick.choice) in called_in(reply):
-            chat_model.obeyed()
-        else:
-            chat_model.ignored()
-
     call = forcing.apply(pick.choice)
     record.outcome, check = Outcome.FORCED, StreamCheck()
     is_out_of_sight = exchange.point.delivery in (Delivery, Entered)
     forced = await exchange.send(call, is_forced=True, owner=check if is_out_of_sight else True)
     # Until there is content, the application has lost nothing, and the original can still be sent.
     await forced.look_ahead(until=lambda reply: reply.has_content)
-    has_failed = may_be_a_refusal(forced.error) if forced.error else forced.is_empty
+    has_failed = may_be_a_refusal(forced.error) if forced.error else forced.is_unusable
     if check.has_passed or not has_failed:
-        record.on_reply.append(note_obedience)
+        read_reply = partial(exchange.point.read_reply, call)
+        forced.follower = ForcedReply(
+            chat_model, pick.choice, exchange.request.new_reply(), read_reply
+        )
+        if has_failed:
+            forced.follower.fail()
         exchange.settle_force(pick.choice, took_effect=not forced.error)
         return forced
 

@@ -1,6 +1,5 @@
 """Verify: send the request at once, and again only if the reply contradicts a confident pick."""
 
-import json
 from functools import partial
 
 from runnerup.rules.ruling import OwnReply, rule_on
@@ -24,7 +23,7 @@ def can_verify(request: ChatRequest, chat_model: ChatModel, settings: Settings) 
 def _can_force(request: ChatRequest, chat_model: ChatModel, *, is_tool: bool) -> bool:
     forcing = request.forcing
     allows = forcing is not None and (forcing.allows_tool if is_tool else forcing.allows_none)
-    return allows and chat_model.takes_a_force
+    return allows and chat_model.may_be_forced
 
 
 def _can_ask_again(request: ChatRequest, chat_model: ChatModel) -> bool:
@@ -64,10 +63,12 @@ async def _redo(
     record, chat_model, forcing = exchange.record, exchange.chat_model, exchange.request.forcing
     assert forcing
     call = forcing.apply(choice) if is_forced else forcing.resend or exchange.call
+    # As it stands if the application cancels its call during the second request.
+    record.outcome, record.first_reply, record.discarded = Outcome.REJECTED, own_reply, first.reply
     second = await exchange.send(exchange.point.without_retries(call), is_forced=is_forced)
     await second.look_ahead(until=lambda _: False)  # It could still fail at its last chunk.
     reply = second.message if second.reply.ended_normally and not second.is_empty else None
-    helped = reply is not None and _obeys(reply, choice) and _has_whole_arguments(reply)
+    helped = reply is not None and _obeys(reply, choice)
 
     if second.error and not may_be_a_refusal(second.error):
         chat_model.was_rate_limited()
@@ -84,22 +85,10 @@ async def _redo(
 
     await exchange.discard(first if helped else second)
     record.outcome = Outcome.REDONE if helped else Outcome.REJECTED
-    if helped:
-        record.first_reply = own_reply
+    record.first_reply = own_reply if helped else None
     exchange.settle_force(choice, took_effect=helped)
     return second if helped else first
 
 
 def _obeys(reply: Message, choice: str | None) -> bool:
     return option_name(choice) in called_in(reply)
-
-
-def _has_whole_arguments(reply: Message) -> bool:
-    """Some servers give a reply that ran into its token limit an ordinary finish reason."""
-    try:
-        for call in reply.tool_calls:
-            if call.arguments.lstrip().startswith("{"):
-                json.loads(call.arguments, strict=False)
-    except ValueError:
-        return False
-    return True
