@@ -119,10 +119,10 @@ class KnownClasses:
         self._dialects = dialects
         self._find = lru_cache(maxsize=256)(self._nearest_known)
 
-    def ancestor_of(self, model: object) -> Any:
+    def ancestor_of(self, model: Any) -> Any:
         return self._find(model.__class__)[0]
 
-    def dialect_of(self, model: object) -> Dialect | None:
+    def dialect_of(self, model: Any) -> Dialect | None:
         return self._find(model.__class__)[1]
 
     def _nearest_known(self, model_class: type) -> tuple[type | None, Dialect | None]:

@@ -19,6 +19,13 @@ from runnerup.selection import Message, Step
 
 REDACTED = "__REDACTED__"
 _CHOICE_WORDS = ("auto", "any", "required", "none")
+# Instrumentors record much that was never sent, so the adapters' lists of harmless fields would
+# rule out ordinary calls. These say that the server holds history or tools.
+_ON_THE_SERVER = (
+    *("previous_response_id", "use_previous_response_id", "previous_interaction_id", "thread"),
+    *("conversation", "conversation_id", "prompt", "cached_content", "background"),
+    *("mcp_servers", "built_in_tools", "web_search_options"),
+)
 
 
 class Skip(StrEnum):
@@ -75,7 +82,8 @@ def chat_call(
     if choice is Choice.FIXED or len(step.options) < 2:
         return Skip.FIXED_CHOICE
     model = str(chat_model or parameters.get("model") or "")
-    forcible = offer.complete and forcing.can_force(forcing.BY_NAME, model, parameters)
+    sees_all = offer.complete and not any(map(parameters.get, _ON_THE_SERVER))
+    forcible = sees_all and forcing.takes_a_force(forcing.BY_NAME, model, parameters)
     if reply and reply.content == REDACTED:
         reply = replace(reply, content="")
     return ChatCall(step, reply, model, forcible)
