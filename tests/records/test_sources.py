@@ -115,9 +115,27 @@ def test_a_line_over_the_limit_is_skipped_with_a_warning(encode, pack, read, mon
 
 def test_a_source_with_only_a_line_over_the_limit_says_so(read, monkeypatch):
     monkeypatch.setattr(json_file, "MAX_LINE_MIB", 1)
+    long = line(span(message="x" * 4_000_000)).rstrip()
 
     with pytest.raises(UsageError, match="1 line of over"):
-        read(f"[{line(span(message='x' * 2_000_000)).rstrip()}]")
+        read(long)
+    with pytest.raises(UsageError, match="line 1, in item 1: it is over"):
+        read(f"[{long}]")
+
+
+def test_a_line_that_is_not_utf8_is_read_with_a_warning(read):
+    reading = read(
+        CLEAN.encode() + line(span(message="@@")).replace("@@", "Grüße").encode("cp1252")
+    )
+
+    assert reading.rows[-1].message == "Gr\ufffd\ufffde"
+    assert "is not UTF-8 in 1 line" in reading.warnings[0]
+
+
+def test_a_span_of_the_wrong_shape_costs_no_other_of_its_batch(read):
+    reading = read(line(SPANS[0], span() | {"attributes": 7}, SPANS[1]))
+
+    assert (len(reading.rows), reading.unreadable.total()) == (2, 1)
 
 
 def test_a_span_with_senseless_values_is_counted(read):

@@ -1,26 +1,29 @@
 """Decide the chat calls in traces that you already have, and write an ordinary decision log.
 
-It runs no agent. Spans may follow OpenInference, OpenTelemetry GenAI, OpenLLMetry, Langfuse or
-MLflow, or be runnerup's own with content. The log holds the conversations, readable by you alone,
-unless RUNNERUP_CAPTURE_CONTENT=false. Run the same command again to resume.
+It runs no agent. The log holds the conversations, readable by you alone, unless
+RUNNERUP_CAPTURE_CONTENT=false. Run the same command again to resume.
 """
 
 import argparse
 import os
+import re
 import shlex
 
 from runnerup.cli import options
 from runnerup.cli.next_step import PAGE
 from runnerup.cli.terminal import FRONTEND, print_json, say, warn
 from runnerup.records.files.disk import refuse_overwriting
+from runnerup.records.replay.reading import Sources
 from runnerup.records.replay.stages import Job, replay
+from runnerup.records.replay.store import Shard
 from runnerup.records.replay.summary import Summary
 from runnerup.records.replay.workers import DEFAULT_THREADS
+from runnerup.records.traces.containers import LAYOUTS
 from runnerup.selection import UsageError
 from runnerup.settings import FALLBACK, Settings, read_settings, variable
 from runnerup.support.words import count_of
 
-EXAMPLE = "runnerup replay traces.jsonl --output decisions.jsonl"
+EXAMPLE = "runnerup replay traces.jsonl --output decisions.jsonl.xz"
 _UNLESS_SET = {"capture_content": "log", "timeout": 60}  # No chat call is waiting.
 
 
@@ -29,9 +32,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "sources",
         nargs="+",
         metavar="SOURCE",
-        help="OTLP JSON or a JSON export of Langfuse or MLflow, gzipped or not; or phoenix:PROJECT",
+        help=f"phoenix:PROJECT, or a file, compressed or not: {LAYOUTS}",
     )
-    parser.add_argument("--output", required=True, metavar="LOG", help="the log to write or resume")
+    parser.add_argument(
+        "--output",
+        required=True,
+        metavar="LOG",
+        help="the log to write or resume; a name that ends in .xz compresses it",
+    )
+    parser.add_argument(
+        "--tools", metavar="FILE", help="the tools' definitions as JSON, for traces that lack them"
+    )
     parser.add_argument("--model", help="the decision model (default: RUNNERUP_MODEL, or local)")
     options.add_time_range(parser)
     parser.add_argument(
@@ -42,6 +53,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         f"another (default: {DEFAULT_THREADS})",
     )
     parser.add_argument(
+        "--shard",
+        type=_shard,
+        default=Shard(),
+        metavar="K/N",
+        help="decide only the K-th of N parts, counted from 0; report on the N logs together",
+    )
+    parser.add_argument(
         "--write-back",
         action="store_true",
         help="also add the decision spans to the Phoenix project, beside their LLM spans",
@@ -49,23 +67,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
+def _shard(text: str) -> Shard:
+    found = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text.strip())
+    if not found or int(found[1]) >= int(found[2]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not K/N with K below N, such as 0/4 to 3/4")
+    return Shard(int(found[1]), int(found[2]))
+
+
 def execute(arguments: argparse.Namespace) -> int:
-    refuse_overwriting([arguments.output], arguments.sources)
+    refuse_overwriting([arguments.output], [*arguments.sources, *filter(None, [arguments.tools])])
     job = Job(
-        arguments.sources,
+        Sources(arguments.sources, arguments.since, arguments.until, arguments.tools),
         arguments.output,
         _settings(arguments.model),
-        arguments.since,
-        arguments.until,
+        arguments.shard,
         arguments.concurrency,
         arguments.write_back,
     )
     summary = replay(job, FRONTEND)
-    warn(summary.warnings)
+    warn(summary.found.warnings)
     if arguments.json:
         print_json(summary.as_json())
     else:
-        _show(summary, arguments.write_back)
+        _show(summary, job)
     return int(bool(summary.failed))
 
 
@@ -79,19 +103,22 @@ def _settings(model: str | None) -> Settings:
     return settings
 
 
-def _show(summary: Summary, write_back: bool) -> None:
-    decided, read = count_of(summary.decided, "chat call"), count_of(summary.spans, "span")
+def _show(summary: Summary, job: Job) -> None:
+    found = summary.found
+    decided, read = count_of(summary.decided, "chat call"), count_of(found.spans, "span")
     say(f"Decided {decided} from {read}. The log is {summary.output}.", "bold")
+    if job.shard.of > 1:
+        say(f"This shard has {summary.in_shard:,} of {count_of(found.calls, 'call')}.")
     if summary.already_decided:
         say(f"It already held {count_of(summary.already_decided, 'decision')} from an earlier run.")
-    if summary.duplicates:
-        say(f"Left out {count_of(summary.duplicates, 'span')} that repeated another's call.")
+    if found.duplicates:
+        say(f"Left out {count_of(found.duplicates, 'span')} that repeated another's call.")
     if summary.without_reply:
         calls = count_of(summary.without_reply, "call")
         say(f"For {calls}, the chat model's own pick is unknown (failed, hidden or forced).")
-    for explanation in summary.explanations:
+    for explanation in found.explanations:
         say(explanation)
-    if write_back:
+    if job.write_back:
         say(f"Added {count_of(summary.written_back, 'decision span')} to Phoenix.")
     say()
     say(f"Next: runnerup report {shlex.quote(summary.output)} --html {PAGE}")

@@ -1,8 +1,12 @@
+import gzip
 import json
+import lzma
 import stat
 
 import pytest
 
+from runnerup.records.replay.output import Log
+from runnerup.records.traces.sources import read_sources
 from runnerup.rules.plan import conversation_of
 from tests.support import decisions as made_up
 from tests.support import programs, replays, shop
@@ -10,6 +14,7 @@ from tests.support.loopback import Response
 from tests.support.replays import genai, llm_span, openinference
 
 TRACE, PARENT = "0a" * 16, "2c" * 8
+CALL_ID = "llm.output_messages.0.message.tool_calls.0.tool_call.id"
 
 
 def test_a_decision_keeps_the_trace_time_parent_and_session(replay):
@@ -138,10 +143,31 @@ def test_two_spans_are_one_call_only_if_they_show_the_same_request(other, calls,
     assert replay([second, first])["decided"] == calls
 
 
-def test_identical_calls_at_once_under_two_instrumentors_keep_their_number(replay):
-    spans = [llm_span(at=n / 100, name=name) for n in range(5) for name in ("outer", "inner")]
+@pytest.mark.parametrize("delay", [0, 0.5])
+def test_identical_calls_at_once_under_two_instrumentors_keep_their_number(delay, replay):
+    starts = {"outer": 0, "inner": delay}
+    spans = [
+        llm_span(at=at + n / 1000, name=name) for n in range(50) for name, at in starts.items()
+    ]
 
-    assert replay(spans)["decided"] == 5
+    assert replay(spans)["decided"] == 50
+
+
+@pytest.mark.parametrize(
+    "difference",
+    [
+        {"session.id": "bob"},
+        {"llm.model_name": "another", CALL_ID: ""},
+        openinference(called="buy"),
+        {CALL_ID: "call-2"},
+    ],
+)
+def test_two_users_who_say_the_same_at_once_make_two_calls(difference, replay):
+    ann = openinference() | {"session.id": "ann", CALL_ID: "call-1"}
+
+    spans = [llm_span(ann, at=0), llm_span(ann | difference, at=0.1, name="another instrumentor")]
+
+    assert replay(spans)["decided"] == 2
 
 
 def test_the_id_does_not_depend_on_the_order_of_a_calls_spans(replay):
@@ -201,7 +227,7 @@ def test_two_models_give_a_call_the_same_id(replay, cli):
     assert first.choice != second.choice
 
 
-@pytest.mark.parametrize("cut", [1, 500, "all but 5"])
+@pytest.mark.parametrize("cut", [2, 500, "all but 5"])
 def test_a_rerun_decides_only_what_a_crash_left_out(cut, replay):
     spans = [llm_span() for _ in range(4)]
     replay(spans)
@@ -221,7 +247,7 @@ def test_a_rerun_decides_only_what_a_crash_left_out(cut, replay):
 def test_a_file_that_no_replay_wrote_is_left_alone(content, replay):
     replay.log.write_text(content)
 
-    assert "not the log of a replay" in replay.refusal([llm_span()])
+    assert "is not from `runnerup replay`" in replay.refusal([llm_span()])
     assert replay.log.read_text() == content
 
 
@@ -232,10 +258,78 @@ def test_a_log_is_not_resumed_with_another_model(replay):
 
 
 @pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("RUNNERUP_GATE_STEPS", "all"),
+        ("RUNNERUP_GATE_REQUIRED", "true"),
+        ("RUNNERUP_CAPTURE_CONTENT", "false"),
+        ("OPENINFERENCE_HIDE_INPUTS", "true"),
+    ],
+)
+def test_nor_under_a_setting_that_would_change_its_lines(name, value, replay, monkeypatch):
+    spans = [llm_span()]
+    replay(spans)
+    monkeypatch.setenv("RUNNERUP_TIMEOUT", "5")
+    assert replay(spans)["already_decided"] == 1
+
+    monkeypatch.setenv(name, value)
+
+    assert "other settings" in replay.refusal(spans)
+
+
+def test_a_second_writer_is_refused(replay):
+    with Log(str(replay.log), "", "replay"):
+        assert "another runnerup command is writing" in replay.refusal([llm_span()])
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [(".xz", lzma), (".gz", gzip)])
+def test_a_compressed_log_resumes_after_a_crash_and_is_reported_on(suffix, codec, replay, cli):
+    spans = [llm_span() for _ in range(40)]
+    replay.log = replay.log.with_suffix(suffix)
+    replay(spans[:20])
+    size = replay.log.stat().st_size
+    replay(spans)
+    replay.log.write_bytes(replay.log.read_bytes()[: size + 90])
+
+    summary = replay(spans)
+
+    assert (summary["already_decided"], summary["decided"]) == (20, 20)
+    assert len(codec.decompress(replay.log.read_bytes()).splitlines()) == 40
+    assert len(replay.rows) == 40
+    assert cli.json("report", replay.log)["warnings"] == []
+
+
+@pytest.mark.parametrize("count", [1, 30])
+def test_the_shards_logs_together_hold_what_the_whole_does(count, replay):
+    spans = [
+        llm_span(openinference(f"Message {n % 4}"), at=n // 3, seconds=0) for n in range(count)
+    ]
+    replay(spans)
+
+    parts = [replay(spans, "--shard", f"{k}/3", "--output", f"{k}.xz") for k in range(3)]
+
+    together = read_sources(["2.xz", "0.xz", "1.xz"]).rows
+    assert [row.span_id for row in together] == [row.span_id for row in replay.rows]
+    assert sum(part["decided"] for part in parts) == count
+    assert max(part["decided"] for part in parts) <= 15
+
+
+def test_a_write_that_fails_names_its_file(replay, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", full)
+
+    assert f"cannot write {replay.log}: No space" in replay.refusal([llm_span()])
+
+
+@pytest.mark.parametrize(
     ("more", "cause"),
     [
         (["--model", "gpt"], "is not valid"),
         (["--model", "python:no_such_module:model"], "no_such_module"),
+        (["--shard", "4/4"], "K below N"),
+        (["--tools", "traces.jsonl"], "lists no tools"),
         (["--write-back"], "needs a Phoenix project"),
         (["--output", "traces.jsonl"], "would be overwritten"),
         (["--output", "."], "is a folder"),

@@ -52,23 +52,3 @@ class Decoder:
             raise UsageError(f"{path} is JSON, but not UTF-8; save it so, or name its --encoding")
         self.warn(f"{path} is not Unicode, and was read as {encoding}. If not, give --encoding.")
         return text
-
-
-# Left to try every code page, charset_normalizer 3 misreads short Western text such as "It's £5".
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp932", "cp1251", "utf_16_le", "utf_16_be"]
-_ACCEPT_ANY_MESS = 100
-
-
-def guess_encoding(data: bytes) -> str | None:
-    """UTF-8 if it is valid; else the cleanest reading, and at a tie the commoner encoding."""
-    from charset_normalizer import from_bytes
-
-    readings = from_bytes(
-        data, cp_isolation=_ENCODINGS, threshold=_ACCEPT_ANY_MESS, preemptive_behaviour=False
-    )
-    ranked = [
-        (name != "utf_8", reading.chaos, _ENCODINGS.index(name), name)
-        for reading in readings
-        for name in reading.could_be_from_charset
-    ]
-    return min(ranked)[-1] if ranked else None

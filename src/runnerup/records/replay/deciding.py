@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 
 from opentelemetry.context import Context
 from opentelemetry.trace import SpanContext
@@ -13,29 +13,33 @@ from opentelemetry.trace import SpanContext
 from runnerup import models
 from runnerup.formats.reply import with_answers_as_text
 from runnerup.models.answers import checked
+from runnerup.records.files.journal import resume_key
+from runnerup.records.replay.output import STAMP
 from runnerup.records.replay.recorded import Recorded
 from runnerup.records.replay.store import Packed
 from runnerup.records.traces.conventions.calls import ChatCall
-from runnerup.rules.plan import Plan, conversation_of, is_sampled
+from runnerup.rules.plan import Plan, is_sampled
 from runnerup.runtime.adapter import ChatRequest
 from runnerup.runtime.planning import plan_for
 from runnerup.runtime.reply_tools import as_free_choice
 from runnerup.runtime.scope import own_work
-from runnerup.selection import Decision, DecisionError, Outcome, Step
+from runnerup.selection import Decision, DecisionError, Outcome, Step, Tool
 from runnerup.settings import Settings
 from runnerup.support.hashing import short_hash
+from runnerup.support.retrying import with_retries
 from runnerup.telemetry import names
 from runnerup.telemetry.attributes import span_attributes
 from runnerup.telemetry.content import content_attributes
 from runnerup.telemetry.log_file import log_line
-from runnerup.telemetry.masks import read_masks
+from runnerup.telemetry.masks import Masks, read_masks
 from runnerup.telemetry.record import Record, called_in
 
 FRAMEWORK = "replay"
-STAMP = "runnerup.replay"
-"""A resource attribute that hashes the model and the content setting, for resuming."""
-_PAUSES = (1.0, 4.0, 15.0)
-_LONGEST_PAUSE = 60.0
+# The model's identity stands for the first two. The rest of these leave a decision as it is.
+_NOT_IN_THE_STAMP = (
+    *("model", "encoder_dir", "encoder_threads", "api_key", "timeout", "sample_rate", "log"),
+    *("capture_content", "mode", "rollout", "never_force", "allow_force", "force_no_tool"),
+)
 _PASSING_ERRORS = ("408", "429", "500", "502", "503", "504", "529", "overloaded")
 
 
@@ -52,7 +56,7 @@ class Results:
 class Replayer:
     """One for each process. Several threads may call it, if its model allows that."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, given_tools: tuple[Tool, ...] = ()) -> None:
         self.settings = settings
         self.stopping = threading.Event()
         self._model = models.load(settings)
@@ -60,7 +64,22 @@ class Replayer:
         self.info = replace(info, provider=getattr(self._model, "provider", info.provider))
         self._masks = read_masks()
         self._with_text = settings.capture_content != "false"
-        self.stamp = short_hash(f"{self._model.identity} {self._with_text}")
+        self._given_tools = given_tools
+
+    @property
+    def stamp(self) -> str:
+        """Of all that shapes a line. Defaults are left out, so that a new setting changes none."""
+        changed = {
+            setting.name: value
+            for setting in fields(Settings)
+            if setting.name not in _NOT_IN_THE_STAMP
+            and not setting.name.startswith("review")
+            and (value := getattr(self.settings, setting.name)) != setting.default
+        }
+        plain = short_hash(f"{self._model.identity} {self._with_text}")
+        if changed or self._given_tools or self._masks != Masks():
+            return resume_key(plain, changed, self._masks, self._given_tools)
+        return plain
 
     @property
     def decides_in_batches(self) -> bool:
@@ -83,20 +102,16 @@ class Replayer:
 
     def _planned(self, packed: Packed) -> tuple[Recorded, Plan]:
         recorded = packed.unpack()
-        if packed.trace_session and names.SESSION_ID not in recorded.context:
-            context = {**recorded.context, names.SESSION_ID: packed.trace_session}
-            recorded = replace(recorded, context=context)
         call = recorded.call
         if call.step.tool_required and self.settings.gate_required:
             call = _as_free_choice(call)
             recorded = replace(recorded, call=call)
-        conversation = conversation_of(call.step, recorded.context.get(names.SESSION_ID))
         return recorded, plan_for(
             call.step,
             self.settings,
             framework=FRAMEWORK,
             chat_model=call.chat_model,
-            conversation=call.earlier.conversation if call.earlier else conversation,
+            conversation=recorded.conversation,
             forcible=call.forcible,
         )
 
@@ -110,19 +125,19 @@ class Replayer:
         return [(checked(made, step), share) for made, step in zip(decisions, steps, strict=True)]
 
     def _ask_with_retries(self, step: Step) -> tuple[Decision | DecisionError, int]:
-        pauses = iter(_PAUSES)
-        while True:
+        start = 0
+
+        def ask() -> Decision:
+            nonlocal start
             start = time.perf_counter_ns()
-            try:
-                decision = models.ask(self._model, step, self.settings.timeout)
-            except DecisionError as error:
-                pause = next(pauses, None) if error.error_type in _PASSING_ERRORS else None
-                if pause and error.retry_after is not None:
-                    pause = min(error.retry_after, _LONGEST_PAUSE)
-                if pause is None or self.stopping.wait(pause):
-                    return error, time.perf_counter_ns() - start
-            else:
-                return decision, time.perf_counter_ns() - start
+            return models.ask(self._model, step, self.settings.timeout)
+
+        answer: Decision | DecisionError
+        try:
+            answer = with_retries(ask, _will_pass, self.stopping)
+        except DecisionError as error:
+            answer = error
+        return answer, time.perf_counter_ns() - start
 
     def _record(
         self, recorded: Recorded, plan: Plan, answer: Decision | DecisionError, took_ns: int
@@ -160,6 +175,10 @@ class Replayer:
             SpanContext(trace_id, int(recorded.parent_id or "0", 16), is_remote=False),
             {**recorded.resource, STAMP: self.stamp},
         )
+
+
+def _will_pass(error: BaseException) -> bool:
+    return isinstance(error, DecisionError) and error.error_type in _PASSING_ERRORS
 
 
 def _as_free_choice(call: ChatCall) -> ChatCall:

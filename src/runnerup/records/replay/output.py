@@ -1,65 +1,75 @@
-"""The log that a replay writes. It is its own journal: a rerun adds only what is missing."""
+"""The log that a command makes of recorded calls. A rerun adds only what is missing."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import IO
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import chain
+from typing import Any
 
-from runnerup.records.files.disk import open_private
-from runnerup.records.replay.deciding import STAMP
-from runnerup.records.traces.otlp_file import spans_in
+from runnerup.records.files.journal import Journal
+from runnerup.records.traces.otlp_file import spans_of
 from runnerup.records.traces.spans import Span
 from runnerup.selection import UsageError
-from runnerup.support.frontend import Advance
+from runnerup.support.frontend import Advance, no_progress
 
-_LINE_START = b'{"resourceSpans"'
+STAMP = "runnerup.replay"
+"""A resource attribute on each line, which holds the key of all that shaped the line."""
+# Lines compress well only together, and each write waits for the disk.
+_MOST_SECONDS_HELD = 2.0
+_MOST_BYTES_HELD = 8 << 20
 
 
-class Output:
-    def __init__(self, path: str, stamp: str) -> None:
-        self._path, self._stamp = Path(path), stamp
-        self._cut_off_at: int | None = None
-        if self._path.is_dir():
+class Log(Journal):
+    def __init__(self, path: str, stamp: str, command: str) -> None:
+        super().__init__(path, "resourceSpans", f"from `runnerup {command}`; use another name")
+        if self.path.is_dir():
             raise UsageError(f"{path} is a folder; give --output a file's name")
+        self._stamp = stamp
+        self._waiting = bytearray()
+        self._written_at = float("-inf")
 
     @property
     def size(self) -> int:
-        return self._path.stat().st_size if self._path.is_file() else 0
+        return self.path.stat().st_size if self.path.is_file() else 0
 
-    def decisions(self, advance: Advance) -> Iterator[Span]:
-        """Those that it holds already. Refuses a file that anything else has written to."""
-        if not self.size:
-            return
-        with self._path.open("rb") as file:
-            for line in file:
-                advance(len(line))
-                start = file.tell() - len(line)
-                # Only a line that is known to be ours may be taken back.
-                if not line.endswith(b"\n") and (start or STAMP.encode() in line):
-                    if not _LINE_START.startswith(line[: len(_LINE_START)]):
-                        self._checked(None)
-                    self._cut_off_at = start
-                elif line.strip():
-                    yield from map(self._checked, list(spans_in(line)) or [None])
+    def load(self) -> None:
+        """Refuses another's log before any work is done."""
+        with closing(self.read(self._checked)) as lines:  # type: ignore[type-var]
+            next(lines, None)
 
-    def _checked(self, span: Span | None) -> Span:
-        if span is None or STAMP not in span.resource:
-            raise UsageError(f"{self._path} is not the log of a replay; use another name")
-        if span.resource[STAMP] != self._stamp:
+    def spans(self, advance: Advance = no_progress) -> Iterator[Span]:
+        """Those that it holds already. Read them all before writing."""
+        return chain.from_iterable(self.read(self._checked, advance))
+
+    def write(self, lines: Iterable[bytes]) -> None:
+        self._waiting += b"".join(lines)
+        is_due = time.monotonic() - self._written_at >= _MOST_SECONDS_HELD
+        if is_due or len(self._waiting) >= _MOST_BYTES_HELD:
+            self.flush()
+
+    def flush(self) -> None:
+        lines, self._waiting = bytes(self._waiting), bytearray()
+        if lines:
+            self.append_lines(lines)
+            self._written_at = time.monotonic()
+
+    def __exit__(self, *failure: object) -> None:
+        try:
+            if failure[0] is None and not self.size and not self._waiting:
+                self.append_lines(b"")  # An empty shard still has a log to report on.
+            self.flush()
+        finally:
+            super().__exit__(*failure)
+
+    def _checked(self, line: Any) -> list[Span]:
+        spans = [span for span in spans_of(line) if span and STAMP in span.resource]
+        if not spans:
+            raise ValueError
+        if any(span.resource[STAMP] != self._stamp for span in spans):
             raise UsageError(
-                f"{self._path} was replayed with another model or another "
-                "RUNNERUP_CAPTURE_CONTENT; use another name, or delete it"
+                "it was made with another model, other settings or other --tools; use another "
+                "name, or delete it"
             )
-        return span
-
-    @contextmanager
-    def appending(self) -> Iterator[IO[bytes]]:
-        """Call `decisions` first. A line that a crash cut off is taken back."""
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        if self._cut_off_at is not None:
-            os.truncate(self._path, self._cut_off_at)
-        with open_private(self._path, "ab") as file:
-            yield file
+        return spans

@@ -10,6 +10,8 @@ from typing import Any
 from runnerup.records.traces.conventions import session_of
 from runnerup.records.traces.conventions.calls import ChatCall
 from runnerup.records.traces.spans import Span
+from runnerup.rules.plan import conversation_of
+from runnerup.selection import Tool
 from runnerup.support.hashing import short_hash
 from runnerup.telemetry import names
 
@@ -48,6 +50,15 @@ class Recorded:
             {name: value for name, value in context.items() if value},
             span.resource,
         )
+
+    @property
+    def conversation(self) -> str:
+        if self.call.earlier:
+            return self.call.earlier.conversation
+        return conversation_of(self.call.step, self.context.get(names.SESSION_ID))
+
+    def with_tools(self, tools: tuple[Tool, ...]) -> Recorded:
+        return replace(self, call=replace(self.call, step=replace(self.call.step, tools=tools)))
 
 
 def trace_id_of(span: Span) -> str:

@@ -27,14 +27,15 @@ _CAUSES_AND_FIXES = {
     Skip.FIXED_CHOICE: ("where the caller left the chat model no choice", ""),
     Skip.NO_TOOLS: (
         "with no tools recorded",
-        "If those calls offered some, unset OPENINFERENCE_HIDE_LLM_TOOLS or upgrade the "
-        "instrumentor.",
+        "Where a trace lacks the tools' definitions altogether, give them with --tools FILE.",
     ),
+    Skip.NOTHING_SAID: ("with no message before the reply", ""),
     Skip.MALFORMED: ("with messages or tools in an unknown form", ""),
     Skip.CONTENT_HIDDEN: (
         "with the content hidden",
-        f"Trace with {_CAPTURE}, TRACELOOP_TRACE_CONTENT=true or no OPENINFERENCE_HIDE_* "
-        "variable, as fits your instrumentor.",
+        f"Trace with {_CAPTURE}, TRACELOOP_TRACE_CONTENT=true, "
+        "ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true or no OPENINFERENCE_HIDE_* variable, as "
+        "fits your instrumentor.",
     ),
     Skip.DECISION_WITHOUT_CONTENT: (
         "of runnerup's own, with no content",
@@ -45,18 +46,14 @@ _CAUSES_AND_FIXES = {
 
 
 @dataclass(slots=True)
-class Summary:
-    output: str
+class Found:
+    """What the sources held."""
+
     spans: int = 0
     """Of every kind, within the time range."""
     calls: int = 0
     """Those that can be decided, each counted once."""
     duplicates: int = 0
-    decided: int = 0
-    already_decided: int = 0
-    failed: int = 0
-    without_reply: int = 0
-    written_back: int = 0
     skipped: Counter[Skip] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
 
@@ -73,3 +70,19 @@ class Summary:
             for reason, count in (+self.skipped).most_common()
         }
         return {name: getattr(self, name) for name in self.__slots__} | {"skipped": skipped}
+
+
+@dataclass(slots=True)
+class Summary:
+    found: Found
+    output: str
+    in_shard: int
+    decided: int = 0
+    already_decided: int = 0
+    failed: int = 0
+    without_reply: int = 0
+    written_back: int = 0
+
+    def as_json(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in self.__slots__ if name != "found"}
+        return own | self.found.as_json()

@@ -8,7 +8,7 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from functools import cache, partial
 from itertools import islice
@@ -45,9 +45,9 @@ def replay_all(
         while batch := list(islice(calls, size)):
             running.append(pool.submit(work, batch))
             if len(running) >= workers * _BATCHES_AHEAD:
-                yield running.popleft().result()
+                yield from _awaited(running.popleft())
         while running:
-            yield running.popleft().result()
+            yield from _awaited(running.popleft())
     except BrokenProcessPool:
         raise UsageError(
             "a worker process was stopped, perhaps for want of memory; run this again with a "
@@ -56,6 +56,13 @@ def replay_all(
     finally:
         replayer.stopping.set()
         pool.shutdown(cancel_futures=True)
+
+
+def _awaited(batch: Future[Results]) -> Iterator[Results]:
+    """With nothing, now and then, so that a slow model keeps no earlier decision from the disk."""
+    while wait([batch], timeout=1).not_done:
+        yield Results()
+    yield batch.result()
 
 
 def _cores() -> int:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from runnerup.formats.fields import to_json
-from runnerup.records.replay.output import Output
+from runnerup.records.replay.output import Log
 from runnerup.records.replay.store import CallStore
 from runnerup.records.traces.phoenix import Phoenix
 from runnerup.records.traces.spans import Span, decoded
@@ -15,15 +15,15 @@ from runnerup.telemetry import names
 
 
 def write_back(
-    projects: list[str], output: Output, store: CallStore, progress: Progress, *, with_text: bool
+    projects: list[str], log: Log, store: CallStore, progress: Progress, *, with_text: bool
 ) -> int:
     """From the log, so that it also covers what an earlier run decided. Returns how many."""
     written = 0
 
     def missing_from(project: str) -> Iterator[Span]:
         nonlocal written
-        with progress(f"Writing to {project}", output.size) as advance:
-            for span in output.decisions(advance):
+        with progress(f"Writing to {project}", log.size) as advance:
+            for span in log.spans(advance):
                 if store.project_lacking(span.span_id) == project:
                     written += 1
                     yield span if with_text else _without_text(span)

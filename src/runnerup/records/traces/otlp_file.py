@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from runnerup.records.files.text import guess_encoding
+from runnerup.formats.fields import get
 from runnerup.records.traces.json_file import read_documents
+from runnerup.records.traces.losses import Losses
 from runnerup.records.traces.reviews import ReviewRow, read_row
 from runnerup.records.traces.rows import Row
 from runnerup.records.traces.spans import (
-    CONTENT_EVENT,
     MALFORMED,
+    Event,
     Span,
+    each_span,
     is_error,
     read_id,
     read_times,
@@ -25,6 +27,7 @@ from runnerup.support.frontend import Advance
 from runnerup.telemetry import names
 
 _DECISION, _REVIEW = names.SPAN.encode(), names.REVIEW_SPAN.encode()
+_OUR_SPANS = (names.SPAN, names.REVIEW_SPAN)
 _BATCH_START = re.compile(rb'(?=\{\s*"resourceSpans")')
 _SPAN_ID = re.compile(rb'"spanId"\s*:\s*"([\w+/=]*)"')
 _decode_at = json.JSONDecoder().raw_decode
@@ -71,40 +74,37 @@ class _Span(_Named):
     end_time_unix_nano: Any = 0
 
 
-class _Scope(_Message):
-    spans: list[_Span] | None = None
-
-
-class _Resource(_Message):
-    scope_spans: list[_Scope] | None = None
-
-
-# A report reads a million lines, so what it does not need is decoded only for `spans_in`.
+# A report reads a million lines, so what it does not need is decoded only for whole spans.
 class _WholeSpan(_Span):
     dropped_attributes_count: Any = 0
     status: dict[str, Any] | None = None
     events: list[_Named] | None = None
 
 
-class _WholeScope(_Message):
-    scope: _Named | None = None
-    spans: list[_WholeSpan] | None = None
+_AnySpan = TypeVar("_AnySpan")
+_Origin = TypeVar("_Origin")
 
 
-class _WholeResource(_Message):
-    resource: _Named | None = None
-    scope_spans: list[_WholeScope] | None = None
+class _Scope(_Message, Generic[_AnySpan, _Origin]):
+    scope: _Origin | None = None
+    spans: list[_AnySpan] | None = None
 
 
-_AnyResource = TypeVar("_AnyResource", _Resource, _WholeResource)
+class _Resource(_Message, Generic[_AnySpan, _Origin]):
+    resource: _Origin | None = None
+    scope_spans: list[_Scope[_AnySpan, _Origin]] | None = None
 
 
-class _Batch(_Message, Generic[_AnyResource]):
-    resource_spans: list[_AnyResource] | None = None
+class _Batch(_Message, Generic[_AnySpan, _Origin]):
+    resource_spans: list[_Resource[_AnySpan, _Origin]] | None = None
 
 
-_BRIEF = msgspec.json.Decoder(_Batch[_Resource])
-_WHOLE = msgspec.json.Decoder(_Batch[_WholeResource])
+_BRIEF = msgspec.json.Decoder(_Batch[_Span, _Message])
+_WHOLE = msgspec.json.Decoder(_Batch[_WholeSpan, _Named])
+_LENIENT = _Batch[Any, _Named]
+_UNSOUND = (msgspec.DecodeError, *MALFORMED)
+_Placed = tuple[Any, Any, Any]
+"""A span, its scope and its resource."""
 
 
 def read_log(
@@ -112,27 +112,30 @@ def read_log(
     *,
     content: bool,
     advance: Advance,
-    on_long_line: Callable[[], object],
+    losses: Losses,
     span_ids: Container[str] | None = None,
 ) -> Iterator[Row | ReviewRow | None]:
     """Each decision and review in the file, and `None` for each line or span that cannot be read.
 
     With `span_ids`, a line that holds none of them is not parsed.
     """
-    for document in read_documents(path, advance, on_long_line):
-        if document and span_ids is not None and not _holds_any(document, span_ids):
+    for document in read_documents(path, advance, losses):
+        if span_ids is not None and not _holds_any(document, span_ids):
             continue
-        if document and (_DECISION in document or _REVIEW in document):
-            for batch in _batches(document, _BRIEF):
-                yield from _rows(batch, content) if batch else [None]
-        elif document is None or _is_cut_off(document):
+        if _DECISION in document or _REVIEW in document:
+            yield from _rows(_decode(document, _BRIEF), content)
+        elif not document.endswith((b"}", b"]")):
             yield None
 
 
 def spans_in(document: bytes) -> Iterator[Span | None]:
     """Each span of an export request, and `None` for each part that cannot be read."""
-    for batch in _batches(document, _WHOLE):
-        yield from _spans(batch) if batch else [None]
+    return each_span(_whole_span, _decode(document, _WHOLE))
+
+
+def spans_of(request: object) -> Iterator[Span | None]:
+    """The same, from JSON that is parsed already."""
+    return each_span(_whole_span, _convert(request))
 
 
 def _holds_any(line: bytes, span_ids: Container[str]) -> bool:
@@ -142,43 +145,53 @@ def _holds_any(line: bytes, span_ids: Container[str]) -> bool:
         return True
 
 
-def _is_cut_off(line: bytes) -> bool:
-    is_blank = not line.strip(b"\xef\xbb\xbf\x1a \t\r\n")
-    return not (is_blank or line.rstrip().endswith((b"}", b"]")))
-
-
-def _batches(
-    document: bytes, decoder: msgspec.json.Decoder[_Batch[_AnyResource]]
-) -> list[_Batch[_AnyResource] | None]:
+def _decode(document: bytes, decoder: msgspec.json.Decoder[Any]) -> Iterator[_Placed | None]:
     try:
-        return [decoder.decode(document)]
-    except (msgspec.DecodeError, *MALFORMED):
-        return list(_salvage(document, decoder.type))
+        return _placed(decoder.decode(document))
+    except _UNSOUND:
+        return _salvage(document)
 
 
-def _salvage(document: bytes, batch_type: Any) -> Iterator[Any]:
-    """Several batches in one text, or half of one that a killed writer left before the next."""
-    for piece in _BATCH_START.split(document):
-        if piece.strip(b"\xef\xbb\xbf[ \t\r\n"):
-            # Each alone, since one that was cut inside a character seems to be no Unicode.
-            text = piece.decode(guess_encoding(piece) or "utf-8", errors="replace")
-            try:
-                yield msgspec.convert(_decode_at(text)[0], batch_type)
-            except (msgspec.DecodeError, *MALFORMED):
-                yield None
-
-
-def _rows(batch: _Batch[_Resource], content: bool) -> Iterator[Row | ReviewRow | None]:
+def _placed(batch: _Batch[Any, Any]) -> Iterator[_Placed]:
     for resource in batch.resource_spans or ():
         for scope in resource.scope_spans or ():
             for span in scope.spans or ():
-                try:
-                    if span.name in (names.SPAN, names.REVIEW_SPAN) and (
-                        row := _row(span, content)
-                    ):
-                        yield row
-                except MALFORMED:
-                    yield None
+                yield span, scope.scope, resource.resource
+
+
+def _salvage(document: bytes) -> Iterator[_Placed | None]:
+    """Several batches in one text, or half of one that a killed writer left before the next."""
+    for piece in _BATCH_START.split(document):
+        if piece.strip(b"\xef\xbb\xbf[ \t\r\n"):
+            try:
+                yield from _convert(_decode_at(piece.decode())[0])
+            except MALFORMED:
+                yield None
+
+
+def _convert(request: object) -> Iterator[_Placed | None]:
+    """Span by span, so that a bad one costs no other."""
+    try:
+        batch = msgspec.convert(request, _LENIENT)
+    except _UNSOUND:
+        yield None
+        return
+    for span, scope, resource in _placed(batch):
+        try:
+            yield msgspec.convert(span, _WholeSpan), scope, resource
+        except _UNSOUND:
+            yield None
+
+
+def _rows(spans: Iterator[_Placed | None], content: bool) -> Iterator[Row | ReviewRow | None]:
+    for placed in spans:
+        try:
+            if placed is None:
+                yield None
+            elif placed[0].name in _OUR_SPANS and (row := _row(placed[0], content)):
+                yield row
+        except MALFORMED:
+            yield None
 
 
 def _row(span: _Span, content: bool) -> Row | ReviewRow | None:
@@ -219,32 +232,20 @@ def _flat_attributes(span: _Span) -> dict[str, Any]:
     }
 
 
-def _spans(batch: _Batch[_WholeResource]) -> Iterator[Span | None]:
-    for resource in batch.resource_spans or ():
-        for scope in resource.scope_spans or ():
-            for span in scope.spans or ():
-                try:
-                    yield _whole_span(span, scope.scope or _Named(), resource.resource or _Named())
-                except MALFORMED:
-                    yield None
-
-
-def _whole_span(span: _WholeSpan, scope: _Named, resource: _Named) -> Span:
-    attributes = _attributes(span)
-    for event in span.events or ():
-        if event.name == CONTENT_EVENT:
-            attributes = _attributes(event) | attributes
+def _whole_span(placed: _Placed) -> Span:
+    span, scope, resource = placed
     return Span(
         name=span.name or "",
         trace_id=read_id(span.trace_id),
         span_id=read_id(span.span_id),
         parent_id=read_id(span.parent_span_id),
         **read_times(span.start_time_unix_nano, span.end_time_unix_nano),
-        attributes=attributes,
+        attributes=_attributes(span),
+        events=[Event(event.name or "", _attributes(event)) for event in span.events or ()],
         dropped=int(span.dropped_attributes_count or 0),
         failed=is_error((span.status or {}).get("code")),
-        scope=scope.name or "",
-        resource=_attributes(resource),
+        scope=get(scope, "name") or "",
+        resource=_attributes(resource) if resource else {},
     )
 
 

@@ -10,13 +10,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar, cast
 
 from runnerup.records.files.disk import start_of
-from runnerup.records.traces.json_file import MAX_LINE_MIB
+from runnerup.records.traces.losses import MAX_LINE_MIB, Losses
 from runnerup.records.traces.otlp_file import read_log
 from runnerup.records.traces.reviews import ReviewRow
 from runnerup.records.traces.rows import Row
@@ -27,33 +26,21 @@ from runnerup.support.words import count_of
 PHOENIX = "phoenix:"
 _TEXT_BUDGET = 25_000_000
 _STRING_OVERHEAD = 50
-_CHAT_SPAN = re.compile(r'"(llm\.|gen_ai\.|mlflow\.spanType|langfuse\.observation|GENERATION")')
+_CHAT_SPAN = re.compile(
+    r'"(messages"|run_type"|llm\.|gen_ai\.|mlflow\.spanType|langfuse\.observation|GENERATION")'
+)
 _START_SEARCHED = 4 << 20
 _AnyRow = TypeVar("_AnyRow", bound=Row | ReviewRow)
 
 
 @dataclass(slots=True)
-class Reading:
+class Reading(Losses):
     rows: list[Row] = field(default_factory=list)
     """Oldest first, each span once."""
     reviews: list[ReviewRow] = field(default_factory=list)
     """Likewise."""
-    unreadable: Counter[str] = field(default_factory=Counter)
-    """Lines and spans that were skipped, by source."""
-    too_long: Counter[str] = field(default_factory=Counter)
-    """Lines that were skipped for their size, by source."""
     projects: dict[str, list[str]] = field(default_factory=dict)
     """The span ids that came from each Phoenix project."""
-
-    @property
-    def warnings(self) -> list[str]:
-        return [
-            f"Skipped {count_of(count, 'cut-off or unreadable line')} in {source}."
-            for source, count in self.unreadable.items()
-        ] + [
-            f"Skipped {count_of(count, 'line')} of over {MAX_LINE_MIB} MiB in {source}."
-            for source, count in self.too_long.items()
-        ]
 
 
 def size_of(sources: Sequence[str]) -> int | None:
@@ -93,8 +80,7 @@ def read_sources(
         for source in sources:
             project = source.removeprefix(PHOENIX) if source.startswith(PHOENIX) else None
             if project is None:
-                skipped = partial(reading.too_long.update, [source])
-                rows = read_log(source, content=whole, advance=advance, on_long_line=skipped)
+                rows = read_log(source, content=whole, advance=advance, losses=reading)
             else:
                 from runnerup.records.traces.phoenix import Phoenix
 
@@ -120,9 +106,11 @@ def read_sources(
                 if row.message and not content:
                     text_kept += _ration_text(row, text_kept)
                 by_id[row.span_id] = row
-    rows_in_order = sorted(by_id.values(), key=attrgetter("started"))
-    reading.rows = [row for row in rows_in_order if isinstance(row, Row)]
-    reading.reviews = [row for row in rows_in_order if isinstance(row, ReviewRow)]
+    # Ties are broken, so that shards' logs in any order read as the whole does.
+    reading.rows = [row for row in by_id.values() if isinstance(row, Row)]
+    reading.rows.sort(key=attrgetter("started", "step", "span_id"))
+    reading.reviews = [row for row in by_id.values() if isinstance(row, ReviewRow)]
+    reading.reviews.sort(key=attrgetter("started", "span_id"))
     if not (reading.rows or (reading.reviews and not setup)):
         raise UsageError(_why_empty(sources, reading, left_out, setup))
     return reading
@@ -159,9 +147,7 @@ def _with_content(
         project = source.removeprefix(PHOENIX)
         held = sorted(span_ids.intersection(reading.projects.get(project, ())))
         return Phoenix().rows_with_content(project, held)
-    return read_log(
-        source, content=True, advance=advance, on_long_line=lambda: None, span_ids=span_ids
-    )
+    return read_log(source, content=True, advance=advance, losses=Losses(), span_ids=span_ids)
 
 
 def _ration_text(row: Row | ReviewRow, kept: int) -> int:
@@ -189,7 +175,7 @@ def _why_empty(
     sources: Sequence[str], reading: Reading, left_out: Counter[str], setup: str | None
 ) -> str:
     where = ", ".join(sources)
-    replay = f"`runnerup replay {shlex.join(sources)} --output decisions.jsonl`"
+    replay = f"`runnerup replay {shlex.join(sources)} --output decisions.jsonl.xz`"
     if setup and left_out and not any(found.startswith(setup) for found in left_out):
         known = ", ".join(found for found, _ in left_out.most_common(5))
         return f"no decision in {where} has the setup {setup}; the commonest are {known}"

@@ -5,20 +5,24 @@ from __future__ import annotations
 import base64
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple, TypedDict
 
 import msgspec
 
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 """What reading a value of the wrong shape raises."""
-CONTENT_EVENT = "gen_ai.client.inference.operation.details"
-"""A container adds the attributes of this event to its span's."""
+_CONTENT_EVENT = "gen_ai.client.inference.operation.details"
 _BASE64_ID_LENGTHS = (12, 24)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _ERROR = re.compile(r"2|(STATUS_CODE_)?ERROR")
+
+
+class Event(NamedTuple):
+    name: str
+    attributes: dict[str, Any]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -30,6 +34,7 @@ class Span:
     start_ns: int
     end_ns: int
     attributes: dict[str, Any]
+    events: Sequence[Event] = ()
     dropped: int | None = None
     """How many attributes were left out at the SDK's limit; `None` if the container hides it."""
     failed: bool = False
@@ -40,6 +45,18 @@ class Span:
     def __post_init__(self) -> None:
         if not self.span_id or not 0 <= self.start_ns <= self.end_ns < 2**63:
             raise ValueError("a span needs an id and a time")
+        for event in self.events:
+            if event.name == _CONTENT_EVENT:
+                self.attributes = event.attributes | self.attributes
+
+
+def each_span(read: Callable[[Any], Span], listed: Iterable[Any]) -> Iterator[Span | None]:
+    """`None` for one that cannot be read, so that it costs no other."""
+    for item in listed:
+        try:
+            yield read(item)
+        except MALFORMED:
+            yield None
 
 
 def read_id(identifier: str | None) -> str:
@@ -52,8 +69,13 @@ def read_id(identifier: str | None) -> str:
     return identifier.lower().removeprefix("0x")
 
 
-def read_times(start: object, end: object) -> dict[str, int]:
-    """A span's `start_ns` and `end_ns`. One that has not ended lasts no time."""
+class Times(TypedDict):
+    start_ns: int
+    end_ns: int
+
+
+def read_times(start: object, end: object) -> Times:
+    """A span that has not ended lasts no time."""
     start_ns = _nanoseconds(start)
     return {"start_ns": start_ns, "end_ns": max(_nanoseconds(end or 0), start_ns)}
 
@@ -85,3 +107,8 @@ def decoded(value: Any) -> Any:
         except ValueError:
             break
     return value
+
+
+def object_in(value: object) -> dict[str, Any]:
+    found = decoded(value)
+    return found if isinstance(found, dict) else {}

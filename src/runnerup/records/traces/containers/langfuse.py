@@ -6,29 +6,34 @@ field names in camel case, and exports to blob storage in snake case.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from runnerup.formats.fields import get
-from runnerup.records.traces.spans import Span, decoded, is_error, read_id, read_times
+from runnerup.records.traces.spans import Span, each_span, is_error, object_in, read_id, read_times
 from runnerup.telemetry import names
 
+_MODEL_FIELDS = ("model", "providedModelName", "provided_model_name")
 
-def spans_in(value: dict[str, Any]) -> list[Span] | None:
+
+def spans_in(value: dict[str, Any]) -> Iterable[Span | None] | None:
     if isinstance(listed := value.get("observations"), list):
         trace = value.get("trace") or value
-        return [_span(observation, trace) for observation in listed]
+        return each_span(lambda observation: _span(observation, trace), listed)
     if "type" in value and "id" in value and get(value, "traceId", "trace_id"):
         return [_span(value, value)]
     return None
 
 
 def _span(observation: dict[str, Any], trace: dict[str, Any]) -> Span:
-    metadata = _object(observation.get("metadata"))
+    metadata = object_in(observation.get("metadata"))
     own = {
         "langfuse.observation.type": observation["type"].lower(),
         "langfuse.observation.input": observation.get("input"),
         "langfuse.observation.output": observation.get("output"),
-        "langfuse.observation.model.name": get(observation, "model", "provided_model_name"),
+        "langfuse.observation.model.name": next(
+            filter(None, map(observation.get, _MODEL_FIELDS)), None
+        ),
         "langfuse.observation.model.parameters": get(
             observation, "modelParameters", "model_parameters"
         ),
@@ -45,13 +50,15 @@ def _span(observation: dict[str, Any], trace: dict[str, Any]) -> Span:
         **read_times(
             get(observation, "startTime", "start_time"), get(observation, "endTime", "end_time")
         ),
-        attributes=_object(metadata.get("attributes")) | {k: v for k, v in own.items() if v},
+        attributes=_part(metadata, "attributes") | {k: v for k, v in own.items() if v},
         failed=is_error(observation.get("level")),
-        scope=str(_object(metadata.get("scope")).get("name") or ""),
-        resource=_object(metadata.get("resourceAttributes")),
+        scope=str(_part(metadata, "scope").get("name") or ""),
+        resource=_part(metadata, "resourceAttributes"),
     )
 
 
-def _object(value: object) -> dict[str, Any]:
-    value = decoded(value)
-    return value if isinstance(value, dict) else {}
+def _part(metadata: dict[str, Any], name: str) -> dict[str, Any]:
+    """Nested, or flattened into dotted keys as the events export has it."""
+    prefix = f"{name}."
+    flat = {k.removeprefix(prefix): v for k, v in metadata.items() if k.startswith(prefix)}
+    return object_in(metadata.get(name)) | flat

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from runnerup.formats.fields import get, items
-from runnerup.records.traces.spans import CONTENT_EVENT, Span, is_error, read_id, read_times
+from runnerup.records.traces.spans import Event, Span, is_error, read_id, read_times
 from runnerup.telemetry import names
 
 
@@ -17,9 +17,6 @@ def spans_in(value: dict[str, Any]) -> list[Span] | None:
 def read_span(span: dict[str, Any]) -> Span:
     ids = span.get("context") or span
     attributes = dict(span.get("attributes") or {})
-    for event in items(get(span, "events", "span_events")):
-        if get(event, "name", "event_name") == CONTENT_EVENT:
-            attributes = event["attributes"] | attributes
     if kind := span.get("span_kind"):  # Phoenix takes it out of the attributes.
         attributes[names.SPAN_KIND] = kind
     return Span(
@@ -32,6 +29,10 @@ def read_span(span: dict[str, Any]) -> Span:
             get(span, "end_time", "end_time_unix_nano"),
         ),
         attributes=attributes,
+        events=[
+            Event(str(get(event, "name", "event_name")), dict(event.get("attributes") or {}))
+            for event in items(get(span, "events", "span_events"))
+        ],
         failed=is_error(span.get("status_code") or get(span.get("status"), "code", "status_code")),
         scope=str(get(span.get("scope"), "name") or ""),
         resource=dict(get(span.get("resource"), "attributes") or {}),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
@@ -15,7 +15,7 @@ from runnerup.formats.smolagents import restore_calls
 from runnerup.formats.tools import Choice, Offer, read_choice_among, read_tools
 from runnerup.frameworks.common import forcing
 from runnerup.records.traces.spans import Span, decoded
-from runnerup.selection import Message, Step
+from runnerup.selection import Message, Step, ToolCall
 
 REDACTED = "__REDACTED__"
 _CHOICE_WORDS = ("auto", "any", "required", "none")
@@ -36,6 +36,7 @@ class Skip(StrEnum):
     HISTORY_MISSING = "history_missing"
     FIXED_CHOICE = "fixed_choice"
     NO_TOOLS = "no_tools"
+    NOTHING_SAID = "nothing_said"
     MALFORMED = "malformed"
     CONTENT_HIDDEN = "content_hidden"
     DECISION_WITHOUT_CONTENT = "decision_without_content"
@@ -74,12 +75,12 @@ def chat_call(
     offer, choice = read_choice_among(offer, _tool_choice(parameters, offer))
     if any(message.content == REDACTED for message in messages) or not _has_text(messages):
         return Skip.CONTENT_HIDDEN
-    if not offer.tools:
+    if not (offer.tools or offer.complete):  # Only the provider's own.
         return Skip.NO_TOOLS
     step = Step(
         _with_unseen_calls(restore_calls(tuple(messages))), offer.tools, choice is Choice.SOME_TOOL
     )
-    if choice is Choice.FIXED or len(step.options) < 2:
+    if choice is Choice.FIXED or (step.tools and len(step.options) < 2):
         return Skip.FIXED_CHOICE
     model = str(chat_model or parameters.get("model") or "")
     sees_all = offer.complete and not any(map(parameters.get, _ON_THE_SERVER))
@@ -131,7 +132,10 @@ def with_whole_replies(messages: Sequence[Message]) -> list[Message]:
 
 
 def reply_of(
-    outputs: Sequence[Message], stop_reason: object = None, choices: object = 1
+    outputs: Sequence[Message],
+    stop_reason: object = None,
+    choices: object = 1,
+    built_ins: Iterable[ToolCall | None] = (),
 ) -> Message | None:
     """The outputs as one message, if they show what was chosen. Of several choices, the first."""
     if not outputs:
@@ -139,6 +143,8 @@ def reply_of(
     parts = outputs if str(choices or 1) == "1" else outputs[:1]
     reply = Reply()
     reply.replace(replace(joined(parts), role="assistant"))
+    for call in built_ins:
+        reply.add_built_in(call)
     reply.set_stop_reason(stop_reason)
     return reply.message()
 

@@ -8,9 +8,11 @@ from typing import Any
 
 from runnerup.records.traces.spans import Span
 
-# The SDK stops at 128. A backend then takes a few attributes out, and adds a few of its own.
-_NEAR_THE_LIMIT = range(120, 137)
-_ADDED_BY_BACKENDS = ("metadata.", "mlflow.", "langfuse.", "gen_ai.usage.", "llm.token_count.")
+_SDK_LIMIT = 128
+_ADDED_BY_BACKENDS = (
+    *("metadata.", "mlflow.", "langfuse.", "gen_ai.usage.", "llm.token_count."),
+    *("otel.", "span.kind", "internal.span.", "error"),
+)
 
 
 def listed(attributes: Mapping[str, Any], name: str) -> list[dict[str, Any]]:
@@ -25,12 +27,15 @@ def listed(attributes: Mapping[str, Any], name: str) -> list[dict[str, Any]]:
     return [found[number] for number in sorted(found)]
 
 
-def may_be_partial(span: Span, tools: str, count: int) -> bool:
-    """Whether the span's lists may have lost items to the SDK's limit on attributes."""
+def may_be_partial(span: Span, tools: str, count: int, *, is_whole: bool) -> bool:
+    """Whether the span's lists may have lost items to the SDK's limit on attributes.
+
+    The SDK drops what was set last, or in older versions what was set first. `is_whole` says that
+    the span has both.
+    """
     if span.dropped is not None:
         return span.dropped > 0
-    # Older SDKs drop the attributes that were set first, which leaves a gap in the numbers.
     if count and any(key.startswith(f"{tools}.{count}.") for key in span.attributes):
-        return True
+        return True  # There is a gap in the numbers.
     own = sum(not key.startswith(_ADDED_BY_BACKENDS) for key in span.attributes)
-    return own <= _NEAR_THE_LIMIT.stop and len(span.attributes) >= _NEAR_THE_LIMIT.start
+    return not is_whole and own <= _SDK_LIMIT <= len(span.attributes)

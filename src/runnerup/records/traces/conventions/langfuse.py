@@ -21,7 +21,7 @@ def read_call(span: Span) -> ChatCall | Skip | None:
         return None
     request = whole_json(attributes.get("langfuse.observation.input"))
     if isinstance(request, str):
-        return Skip.NO_TOOLS
+        return Skip.MALFORMED
     if not isinstance(request, dict):
         request = {
             "messages": [item for item in items(request) if not _is_definition(item)],
@@ -30,7 +30,10 @@ def read_call(span: Span) -> ChatCall | Skip | None:
     elif "role" in request:
         request = {"messages": [request]}
     if isinstance(given := decoded(attributes.get("langfuse.observation.model.parameters")), dict):
-        request = {key: value for key, value in given.items() if key != "tools"} | request
+        # For Vercel's AI SDK, `system` names the provider.
+        request = {
+            key: value for key, value in given.items() if key not in ("tools", "system")
+        } | request
     return chat_call(
         [*genai.instructions(attributes), *payloads.read_conversation(request)],
         offer_of(payloads.tools_in(request) or _tools_beside(span)),

@@ -33,18 +33,30 @@ def read_call(span: Span) -> ChatCall | Skip | None:
     model = model or attributes.get("llm.model_name")
     tools = [fields.get("tool.json_schema") for fields in listed(attributes, _TOOLS)]
     declared = items(get(parameters, "tools"))
-    if may_be_partial(span, _TOOLS, len(tools)):
+    if may_be_partial(span, _TOOLS, len(tools), is_whole=_has_both_ends(attributes)):
         return _from_payloads(attributes, parameters, model) or Skip.ATTRIBUTES_DROPPED
     messages = with_whole_replies(list(map(_message, listed(attributes, "llm.input_messages"))))
-    if not messages or not (tools or declared):
-        # What the user has masked is not dug out of another attribute.
-        is_masked = not messages or attributes.get(names.INPUT_VALUE) == REDACTED
-        return Skip.CONTENT_HIDDEN if is_masked else Skip.NO_TOOLS
+    # What the user has masked is not dug out of another attribute.
+    is_masked = not (tools or declared) and attributes.get(names.INPUT_VALUE) == REDACTED
+    if not messages or is_masked:
+        return Skip.CONTENT_HIDDEN
     outputs = list(map(_message, listed(attributes, "llm.output_messages")))
     offer = offer_of(declared if len(declared) > len(tools) else tools)
     reply = reply_of(outputs, attributes.get("llm.finish_reason"), get(parameters, "n"))
     reply = reply or _reply_in_payload(attributes)
     return chat_call(messages, offer, reply, model, parameters)
+
+
+def _has_both_ends(attributes: dict[str, Any]) -> bool:
+    """The kind is set first. Token counts and the reply are set after the request's lists."""
+    return (
+        attributes.get(names.SPAN_KIND) == "LLM"
+        and any(key.startswith("llm.token_count.") for key in attributes)
+        and any(
+            message.content or message.tool_calls
+            for message in map(_message, listed(attributes, "llm.output_messages"))
+        )
+    )
 
 
 def _is_llm_span(attributes: dict[str, Any]) -> bool:

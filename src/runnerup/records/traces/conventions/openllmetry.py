@@ -19,7 +19,7 @@ from runnerup.records.traces.conventions.payloads import read_messages
 from runnerup.records.traces.spans import Span, decoded
 from runnerup.selection import Message
 
-_TOOLS = "llm.request.functions"
+_TOOLS, _REPLIES = "llm.request.functions", "gen_ai.completion"
 _BLOCKS = ("text", "input_text", "output_text", "image", "image_url", "tool_use", "tool_result")
 
 
@@ -30,14 +30,16 @@ def read_call(span: Span) -> ChatCall | Skip | None:
     ):
         return None
     functions = listed(attributes, _TOOLS)
-    if may_be_partial(span, _TOOLS, len(functions)):
+    # The first of these is set at the start, and the reply after the request's lists.
+    has_both_ends = "llm.request.type" in attributes and any(
+        get(output, "content", "tool_calls.0.name") for output in listed(attributes, _REPLIES)
+    )
+    if may_be_partial(span, _TOOLS, len(functions), is_whole=has_both_ends):
         return Skip.ATTRIBUTES_DROPPED
     prompts = listed(attributes, "gen_ai.prompt")
     if functions and prompts and _leaves_results_out(span, prompts):
         return Skip.HISTORY_MISSING
-    outputs = [
-        {**output, "role": "assistant"} for output in listed(attributes, "gen_ai.completion")
-    ]
+    outputs = [{**output, "role": "assistant"} for output in listed(attributes, _REPLIES)]
     return chat_call(
         with_whole_replies([message for fields in prompts for message in _messages(fields)]),
         offer_of([_definition(fields) for fields in functions]),
