@@ -112,6 +112,33 @@ class DecisionModel(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
+class Write:
+    """One call to review, with all that came before it and nothing that came after."""
+
+    step: Step
+    reply: Message
+    """The chat model's message, up to and including the call."""
+    lacks_history: bool = False
+    """The chat model saw earlier messages than the step has."""
+
+    @classmethod
+    def of(cls, step: Step, reply: Message, position: int, *, lacks_history: bool = False) -> Write:
+        up_to = Message(reply.role, reply.content, reply.tool_calls[: position + 1])
+        return cls(step, up_to, lacks_history)
+
+    @property
+    def call(self) -> ToolCall:
+        return self.reply.tool_calls[-1]
+
+    @property
+    def conversation(self) -> tuple[Message, ...]:
+        lead = Message(self.reply.role, self.reply.content, self.reply.tool_calls[:-1])
+        return (
+            (*self.step.messages, lead) if lead.content or lead.tool_calls else self.step.messages
+        )
+
+
+@dataclass(frozen=True, slots=True)
 class Review:
     """A reviewer's probability, from 0 to 1, that a call is wrong, and one sentence on why."""
 

@@ -52,6 +52,15 @@ def arguments_of(value: object) -> str:
     return value if isinstance(value, str) else _encode(value or {})
 
 
+def parsed(text: str) -> Any:
+    """The object or list that this text spells in JSON, else the text."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    return value if isinstance(value, dict | list) else text
+
+
 def clip_middle(text: str, characters: int) -> str:
     """At most this many characters. The middle goes, since a request stands first or last."""
     if len(text) <= characters:

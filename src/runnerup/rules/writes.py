@@ -17,7 +17,7 @@ def _words(text: str) -> frozenset[str]:
 _READING = _words(
     """analyse analyze browse calculate check compare compute count describe diff display estimate
     explain fetch find get grep inspect list locate look lookup peek preview query read recall
-    recommend retrieve search see show suggest summarise summarize translate view"""
+    recommend retrieve search see show suggest summarise summarize think translate view"""
 )
 # A tool with no reading verb writes anyway. These only outrank one, as in `add_to_list`.
 _WRITING = _words(

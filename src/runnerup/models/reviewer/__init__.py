@@ -1,0 +1,1 @@
+"""The reviewer: a model that reads one write, and says how much it doubts it."""
