@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 import wrapt
 
 from runnerup.frameworks import ADAPTERS
+from runnerup.frameworks.holds import HOLDERS
 from runnerup.runtime import engine
 from runnerup.runtime.intercept import shutdown
 from runnerup.runtime.intercept.patching import patches_of
+from runnerup.runtime.intercept.tool_runs import patches_of_holder
 from runnerup.runtime.planning import checked_familiarity
 from runnerup.settings import load_settings
 from runnerup.support.diagnostics import Guard
@@ -20,7 +22,10 @@ from runnerup.telemetry.emitter import Emitter
 from runnerup.telemetry.masks import read_masks
 from runnerup.telemetry.otlp import warn_if_exporter_missing
 
-_PATCHES = tuple(patch for adapter in ADAPTERS for patch in patches_of(adapter))
+_PATCHES = (
+    *(patch for adapter in ADAPTERS for patch in patches_of(adapter)),
+    *(patch for holder in HOLDERS for patch in patches_of_holder(holder)),
+)
 # What OpenTelemetry's loader and distros pass to every instrumentor.
 _LOADER_KEYWORDS = (
     "skip_dep_check",

@@ -50,9 +50,9 @@ def checked(decision: Decision, step: Step) -> Decision:
         decision,
         confidence=unit_number(decision.confidence),
         probabilities=dict(ranked),
-        model_name=_model_name(decision.model_name, step),
-        input_tokens=_token_count(decision.input_tokens),
-        output_tokens=_token_count(decision.output_tokens),
+        model_name=model_name(decision.model_name, step),
+        input_tokens=token_count(decision.input_tokens),
+        output_tokens=token_count(decision.output_tokens),
         probability_source=source if source in _SOURCES else None,
     )
 
@@ -61,14 +61,14 @@ def unknown_option() -> DecisionError:
     return invalid_reply("names an option that was not offered")
 
 
-def _model_name(name: object, step: Step) -> str | None:
+def model_name(name: object, step: Step) -> str | None:
     """It goes on the span, so it must look like a name and be no echo of the conversation."""
     if not (isinstance(name, str) and _MODEL_NAME.fullmatch(name)):
         return None
     return None if any(name in message.content for message in step.messages) else name
 
 
-def _token_count(count: object) -> int | None:
+def token_count(count: object) -> int | None:
     return count if type(count) is int and 0 <= count < 2**31 else None
 
 

@@ -8,7 +8,7 @@ import os
 import threading
 import time
 from collections.abc import Awaitable, Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from runnerup.models.answers import invalid_reply, raised, too_slow
@@ -34,17 +34,21 @@ class PythonModel:
             raise _not_found(f"{name} is not a function, and has no decide(step) method")
 
     def decide(self, step: Step, deadline: float) -> Decision:
-        try:
-            decision = self._decide(step)
-            if inspect.isawaitable(decision):
-                decision = _await(decision, deadline)
-        except DecisionError as error:
-            raise _without_text(error) from error
-        except _FAILURES as error:
-            raise raised(error, "the decision model") from error
+        decision = answer_of(partial(self._decide, step), deadline)
         if not isinstance(decision, Decision):
             raise invalid_reply(f"is a {type(decision).__name__}, not a runnerup.Decision")
         return decision
+
+
+def answer_of(ask: Callable[[], Any], deadline: float) -> Any:
+    """What the user's plain or async code returns, or a `DecisionError` that holds no text."""
+    try:
+        answer = ask()
+        return _await(answer, deadline) if inspect.isawaitable(answer) else answer
+    except DecisionError as error:
+        raise _without_text(error) from error
+    except _FAILURES as error:
+        raise raised(error, "the decision model") from error
 
 
 @cache
@@ -95,15 +99,18 @@ def _not_found(problem: str) -> DecisionError:
     return DecisionError(f"{problem}; check RUNNERUP_MODEL", error_type="model_not_found")
 
 
-def load(settings: Settings) -> PythonModel:
-    module_name, _, path = settings.model.name.partition(":")
+def find(name: str) -> Any:
+    module_name, _, path = name.partition(":")
     try:
-        target = import_object(module_name, path)
+        return import_object(module_name, path)
     except NotFound as missing:
         raise _not_found(str(missing)) from None
     except _FAILURES as error:
         raise raised(error, f"importing {module_name}") from error
-    return PythonModel(target, settings.model.name)
+
+
+def load(settings: Settings) -> PythonModel:
+    return PythonModel(find(settings.model.name), settings.model.name)
 
 
 def destination(settings: Settings) -> str:

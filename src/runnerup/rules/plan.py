@@ -86,8 +86,10 @@ def _in_share(conversation: str, purpose: str, share: float) -> bool:
 
 
 def arm_of(conversation: str, settings: Settings) -> Arm | None:
-    if not settings.gating:
-        return None
+    return arm_in_rollout(conversation, settings) if settings.gating else None
+
+
+def arm_in_rollout(conversation: str, settings: Settings) -> Arm:
     return Arm.GATED if _in_share(conversation, "rollout", settings.rollout) else Arm.CONTROL
 
 

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from typing import Any
 
 from runnerup.formats.fields import printable
 from runnerup.rules.ruling import matches
 from runnerup.runtime.chat_models import ChatModels
 from runnerup.runtime.continuity import Continuity
+from runnerup.runtime.deciding import roles
 from runnerup.runtime.deciding.decider import Decider
+from runnerup.runtime.holds import Holds
 from runnerup.runtime.limits import Limits
 from runnerup.runtime.loop_guard import LoopGuard
-from runnerup.selection import Tool
+from runnerup.selection import Decision, Review, Step, Tool, Write
 from runnerup.settings import Settings
+from runnerup.settings.model_kinds import ModelSpec
 from runnerup.support.diagnostics import warn
 from runnerup.telemetry.emitter import Emitter
 
@@ -47,18 +51,24 @@ class Engine:
         self.chat_models = ChatModels(self.limits.clock)
         self.loop_guard = LoopGuard(self.limits.clock)
         self.continuity = Continuity()
+        self.holds = Holds()
         self.never_force = NeverForceCheck()
         self.before_first_call: Callable[[], None] | None = None
         """Run on the caller's thread, before the settings are first relied on."""
-        self._deciders: dict[object, Decider] = {}
+        self._deciders: dict[object, Decider[Any, Any]] = {}
 
-    def decider(self, settings: Settings) -> Decider:
+    def decider(self, settings: Settings) -> Decider[Step, Decision]:
         key = settings.model_key
-        if decider := self._deciders.get(key):
-            return decider
+        return self._deciders.get(key) or self._add(key, roles.deciding(settings))
+
+    def reviewer(self, model: ModelSpec, settings: Settings) -> Decider[Write, Review]:
+        key = (model, settings.reviewer_url, settings.model_key)
+        return self._deciders.get(key) or self._add(key, roles.reviewing(model, settings))
+
+    def _add(self, key: object, role: roles.Role[Any, Any]) -> Decider[Any, Any]:
         if len(self._deciders) >= _MAX_DECIDERS:
             self._deciders.clear()
-        return self._deciders.setdefault(key, Decider(settings, self.limits))
+        return self._deciders.setdefault(key, Decider(role, self.limits))
 
 
 active: Engine | None = None
@@ -75,6 +85,7 @@ def _forget_parents_threads() -> None:
     if active is not None:
         active.loop_guard = LoopGuard(active.limits.clock)  # Their locks may have been held.
         active.continuity = Continuity()
+        active.holds = Holds()
         inherited, active._deciders = active._deciders, {}
         if any(decider.is_preloading for decider in inherited.values()):
             preload()

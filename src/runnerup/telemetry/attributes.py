@@ -6,9 +6,10 @@ from typing import Any
 
 from opentelemetry.context import Context, get_value
 
+from runnerup.models import ModelInfo
 from runnerup.rules.plan import opens_conversation
 from runnerup.rules.writes import writes_among
-from runnerup.selection import Decision, option_name
+from runnerup.selection import Decision, DecisionError, Review, option_name
 from runnerup.telemetry import names
 from runnerup.telemetry.record import Record, called_in
 from runnerup.telemetry.setup_hash import setup_hash
@@ -20,11 +21,7 @@ _FROM_CONTEXT = (names.SESSION_ID, names.USER_ID, names.METADATA, names.TAGS)
 def span_attributes(record: Record, context: Context) -> dict[str, Any]:
     plan = record.plan
     attributes = {
-        names.SPAN_KIND: names.DECISION_KIND,
-        names.SYSTEM: record.model.system,
-        names.PROVIDER: record.model.provider,
-        names.MODEL_NAME: record.model.name,
-        names.REQUEST_MODEL_NAME: record.model.name,
+        **shared_attributes(record.model, record.error, context),
         names.CALLED: record.called,
         names.CALLED_PROBABILITY: record.called_probability,
         names.FIRST_CALLED: record.first_reply and called_in(record.first_reply),
@@ -46,8 +43,6 @@ def span_attributes(record: Record, context: Context) -> dict[str, Any]:
         names.CHAT_MODEL: plan.chat_model or None,
         names.SETUP: setup_hash(record.model_identity, plan.step.tools),
         names.LOADING_SECONDS: record.loading_seconds,
-        names.ERROR_TYPE: record.error.error_type if record.error else None,
-        **{name: get_value(name, context) for name in _FROM_CONTEXT},
     }
     if record.decision:
         attributes |= _decision_attributes(record.decision, record.model.name)
@@ -56,14 +51,35 @@ def span_attributes(record: Record, context: Context) -> dict[str, Any]:
     return {name: value for name, value in attributes.items() if value is not None}
 
 
+def shared_attributes(
+    model: ModelInfo, error: DecisionError | None, context: Context
+) -> dict[str, Any]:
+    """Those that a selection and a review have alike."""
+    return {
+        names.SPAN_KIND: names.DECISION_KIND,
+        names.SYSTEM: model.system,
+        names.PROVIDER: model.provider,
+        names.MODEL_NAME: model.name,
+        names.REQUEST_MODEL_NAME: model.name,
+        names.ERROR_TYPE: error.error_type if error else None,
+        **{name: get_value(name, context) for name in _FROM_CONTEXT},
+    }
+
+
+def usage_attributes(answer: Decision | Review, requested_model: str) -> dict[str, Any]:
+    return {
+        names.MODEL_NAME: answer.model_name or requested_model,
+        names.RESPONSE_MODEL_NAME: answer.model_name,
+        names.INPUT_TOKENS: answer.input_tokens,
+        names.OUTPUT_TOKENS: answer.output_tokens,
+    }
+
+
 def _decision_attributes(decision: Decision, requested_model: str) -> dict[str, Any]:
     probabilities = list(decision.probabilities.values())
     others = [option_name(option) for option in decision.probabilities if option != decision.choice]
     return {
-        names.MODEL_NAME: decision.model_name or requested_model,
-        names.RESPONSE_MODEL_NAME: decision.model_name,
-        names.INPUT_TOKENS: decision.input_tokens,
-        names.OUTPUT_TOKENS: decision.output_tokens,
+        **usage_attributes(decision, requested_model),
         names.OPTIONS: [option_name(option) for option in decision.probabilities],
         names.PROBABILITIES: probabilities,
         names.PROBABILITY_SOURCE: decision.probability_source,

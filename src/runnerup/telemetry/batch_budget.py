@@ -7,6 +7,7 @@ so that content is cut only in a burst.
 
 from __future__ import annotations
 
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -35,18 +36,20 @@ def _value_size(value: object) -> int:
 
 
 class BatchBudget:
-    """Used on the recorder's thread alone."""
+    """Shared by the recorder's threads."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._draws: deque[tuple[float, int]] = deque()
         self._drawn = 0
+        self._lock = threading.Lock()
 
     def room(self, other_bytes: int) -> int:
         """For the content of a span whose other attributes take this much."""
         expired = self._clock() - _BATCH_SECONDS
-        while self._draws and (len(self._draws) >= _BATCH_SPANS or self._draws[0][0] < expired):
-            self._drawn -= self._draws.popleft()[1]
+        with self._lock:
+            while self._draws and (len(self._draws) >= _BATCH_SPANS or self._draws[0][0] < expired):
+                self._drawn -= self._draws.popleft()[1]
         allowance = _allowance(other_bytes)
         full_batch = _BATCH_SPANS * (_SPAN_FRAME + other_bytes + allowance)
         reserve = max(_OUR_BYTES - full_batch, _SMALLEST_RESERVE)
@@ -55,8 +58,9 @@ class BatchBudget:
 
     def spend(self, other_bytes: int, content_bytes: int) -> None:
         draw = max(content_bytes - _allowance(other_bytes), 0)
-        self._draws.append((self._clock(), draw))
-        self._drawn += draw
+        with self._lock:
+            self._draws.append((self._clock(), draw))
+            self._drawn += draw
 
 
 def _allowance(other_bytes: int) -> int:

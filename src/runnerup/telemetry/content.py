@@ -14,10 +14,11 @@ from runnerup.formats.fields import clip_middle, to_json
 from runnerup.formats.messages import write_message
 from runnerup.formats.tools import write_tool
 from runnerup.formats.trimming import newest_within, request_and_instructions
-from runnerup.selection import Message, Tool, option_name
+from runnerup.selection import Message, Step, Tool, option_name
 from runnerup.telemetry import names
 from runnerup.telemetry.masks import Masks
 from runnerup.telemetry.record import Record
+from runnerup.telemetry.review_record import ReviewRecord
 
 MAX_BYTES = 1 << 20
 _REDACTED = "__REDACTED__"
@@ -54,6 +55,9 @@ class _Fitter:
             self.cut.append(part)
         return text
 
+    def what_was_cut(self, attribute: str) -> dict[str, list[str]]:
+        return {attribute: sorted(self.cut)} if self.cut else {}
+
 
 def byte_length(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode(errors="replace"))
@@ -64,20 +68,47 @@ def content_attributes(
 ) -> dict[str, Any]:
     """The two values take at most `room` bytes between them."""
     fitter = _Fitter(room)
-    attributes: dict[str, Any] = {}
+    output = (
+        {} if masks.outputs else _output(record, fitter, with_reply=with_text and not masks.reply)
+    )
+    step = record.plan.step
+    if with_text and not (masks.messages or masks.inputs):
+        given = _input(step, fitter, masks, was_cut=record.is_shortened)
+    else:
+        options = [] if masks.inputs else [option_name(option) for option in step.options]
+        given = {"options": fitter.fit("options", iter((_Version(options, False), _Version([]))))}
+    return _values(given, output, masks) | fitter.what_was_cut(names.CONTENT_CUT)
+
+
+def review_content(
+    record: ReviewRecord, masks: Masks, *, with_text: bool, room: int = MAX_BYTES
+) -> dict[str, Any]:
+    """The same for a review. Its reason may quote anything, so any mask hides it."""
+    fitter, write, review = _Fitter(room), record.plan.write, record.review
+    output = {"doubt": to_json(review.doubt)} if review else {}
+    reason = {}
+    if review and review.reason and with_text and masks == Masks():
+        reason[names.REVIEW_REASON], output["reason"] = review.reason, to_json(review.reason)
+        fitter.room -= 2 * byte_length(output["reason"])
+    if with_text and not (masks.reply or masks.outputs):
+        reply = replace(write.reply, tool_calls=(write.call,))
+        output["reply"] = fitter.fit("reply", _replies(reply), leaving=fitter.room * 2 // 3)
+    if with_text and not (masks.messages or masks.inputs):
+        given = _input(write.step, fitter, masks, was_cut=record.is_shortened)
+    else:
+        given = {"tool": to_json(write.call.name)}
+    return _values(given, output, masks) | reason | fitter.what_was_cut(names.REVIEW_CONTENT_CUT)
+
+
+def _values(given: Mapping[str, str], output: Mapping[str, str], masks: Masks) -> dict[str, Any]:
+    attributes = {}
     if masks.outputs:
         attributes[names.OUTPUT_VALUE] = _REDACTED
-    elif output := _output(record, fitter, with_reply=with_text and not masks.reply):
-        attributes[names.OUTPUT_VALUE] = _object_of(output)
-        attributes[names.OUTPUT_MIME_TYPE] = _JSON
+    elif output:
+        attributes |= {names.OUTPUT_VALUE: _object_of(output), names.OUTPUT_MIME_TYPE: _JSON}
     if masks.inputs:
-        attributes[names.INPUT_VALUE] = _REDACTED
-    else:
-        attributes[names.INPUT_VALUE] = _object_of(_input(record, fitter, masks, with_text))
-        attributes[names.INPUT_MIME_TYPE] = _JSON
-    if fitter.cut:
-        attributes[names.CONTENT_CUT] = sorted(fitter.cut)
-    return attributes
+        return attributes | {names.INPUT_VALUE: _REDACTED}
+    return attributes | {names.INPUT_VALUE: _object_of(given), names.INPUT_MIME_TYPE: _JSON}
 
 
 def _object_of(members: Mapping[str, str]) -> str:
@@ -100,14 +131,10 @@ def _output(record: Record, fitter: _Fitter, *, with_reply: bool) -> dict[str, s
     return output
 
 
-def _input(record: Record, fitter: _Fitter, masks: Masks, with_text: bool) -> dict[str, str]:
-    step = record.plan.step
-    if not with_text or masks.messages:
-        options = [option_name(option) for option in step.options]
-        return {"options": fitter.fit("options", iter((_Version(options, False), _Version([]))))}
+def _input(step: Step, fitter: _Fitter, masks: Masks, *, was_cut: bool) -> dict[str, str]:
     menus = _menus(() if masks.tools else step.tools, fitter.room)
     tools = fitter.fit("tools", menus, leaving=fitter.room // 3)
-    versions = _conversations(step.messages, fitter.room, was_cut=record.is_shortened)
+    versions = _conversations(step.messages, fitter.room, was_cut=was_cut)
     return {"messages": fitter.fit("messages", versions), "tools": tools}
 
 

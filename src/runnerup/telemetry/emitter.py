@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from opentelemetry import trace
@@ -16,16 +16,18 @@ from runnerup.support.diagnostics import Guard, HostGuard
 from runnerup.telemetry import log_file, names
 from runnerup.telemetry.attributes import span_attributes
 from runnerup.telemetry.batch_budget import BatchBudget, encoded_size
-from runnerup.telemetry.content import content_attributes
+from runnerup.telemetry.content import content_attributes, review_content
 from runnerup.telemetry.conversation_id import exported_conversation
 from runnerup.telemetry.late_start import can_start_late
 from runnerup.telemetry.masks import Masks, read_masks
 from runnerup.telemetry.metrics import Metrics
 from runnerup.telemetry.record import Record
+from runnerup.telemetry.review_record import ReviewRecord, review_attributes
 from runnerup.version import __version__
 
 listeners: list[Callable[[Record], None]] = []
 """How commands see decisions. Each is called on the recorder's thread, before the span ends."""
+review_listeners: list[Callable[[ReviewRecord], None]] = []
 
 
 class FallbackProviders:
@@ -86,12 +88,10 @@ class Emitter:
             return can_start_late(self._tracer, parent)
         return False
 
-    def start_span(self, context: Context, start_ns: int) -> Span | None:
+    def start_span(self, context: Context, start_ns: int, name: str = names.SPAN) -> Span | None:
         """`None` if the host's tracing is broken."""
         with _TRACING:
-            return self._tracer.start_span(
-                names.SPAN, context, attributes=_AT_START, start_time=start_ns
-            )
+            return self._tracer.start_span(name, context, attributes=_AT_START, start_time=start_ns)
         return None
 
     def force_flush(self) -> None:
@@ -117,16 +117,29 @@ class Emitter:
         with _METERING:
             self.metrics.count(record)
         with Guard("writing the log"):
-            self._log(record, attributes, span, context)
+            self._log(record, attributes, partial(content_attributes, record), span, context)
         if span.is_recording():
             attributes[names.CONVERSATION] = exported_conversation(record.plan, self.masks, context)
             span.set_attributes(self._within_budget(record, attributes))
-            if record.error:
-                span.set_status(StatusCode.ERROR, str(record.error))
-            else:
-                span.set_status(StatusCode.OK)
-            with _TRACING:
-                span.end(record.end_ns)
+            _end(span, record)
+
+    def emit_review(self, record: ReviewRecord, span: Span, context: Context) -> None:
+        attributes = review_attributes(record, context)
+        for listener in review_listeners:
+            with Guard("showing a review"):
+                listener(record)
+        with _METERING:
+            self.metrics.count_review(record)
+        with Guard("writing the log"):
+            self._log(record, attributes, partial(review_content, record), span, context)
+        if span.is_recording():
+            plan, other_bytes = record.plan, encoded_size(attributes)
+            attributes[names.REVIEW_CONVERSATION] = exported_conversation(plan, self.masks, context)
+            with_text, room = plan.settings.capture_content == "true", _budget.room(other_bytes)
+            content = review_content(record, self.masks, with_text=with_text, room=room)
+            _budget.spend(other_bytes, encoded_size(content))
+            span.set_attributes(attributes | content)
+            _end(span, record)
 
     def _within_budget(self, record: Record, attributes: dict[str, Any]) -> dict[str, Any]:
         """In a burst, a long list of writes keeps only the tools that were picked or called."""
@@ -147,7 +160,12 @@ class Emitter:
         return fixed | content
 
     def _log(
-        self, record: Record, attributes: dict[str, Any], span: Span, context: Context
+        self,
+        record: Record | ReviewRecord,
+        attributes: dict[str, Any],
+        content: Callable[..., dict[str, Any]],
+        span: Span,
+        context: Context,
     ) -> None:
         if not record.plan.settings.log:
             return
@@ -155,7 +173,7 @@ class Emitter:
         resource = getattr(span, "resource", None)
         line = log_file.log_line(
             record,
-            attributes | content_attributes(record, self.masks, with_text=with_text),
+            attributes | content(self.masks, with_text=with_text),
             span.get_span_context(),
             trace.get_current_span(context).get_span_context(),
             resource.attributes if resource else self._default_resource,
@@ -168,3 +186,12 @@ class Emitter:
         from opentelemetry.sdk.resources import OTELResourceDetector
 
         return OTELResourceDetector().detect().attributes
+
+
+def _end(span: Span, record: Record | ReviewRecord) -> None:
+    if record.error:
+        span.set_status(StatusCode.ERROR, str(record.error))
+    else:
+        span.set_status(StatusCode.OK)
+    with _TRACING:
+        span.end(record.end_ns)

@@ -19,6 +19,7 @@ from runnerup.support.diagnostics import warn
 from runnerup.support.greenlets import on_a_real_thread
 from runnerup.telemetry import names
 from runnerup.telemetry.record import Record
+from runnerup.telemetry.review_record import ReviewRecord
 from runnerup.version import __version__
 
 _KIND_INTERNAL = 1
@@ -26,7 +27,7 @@ _STATUS_OK, _STATUS_ERROR = 1, 2
 
 
 def log_line(
-    record: Record,
+    record: Record | ReviewRecord,
     attributes: Mapping[str, Any],
     own: SpanContext,
     parent: SpanContext,
@@ -38,7 +39,7 @@ def log_line(
         "traceId": f"{own.trace_id or parent.trace_id or secrets.randbits(128):032x}",
         "spanId": f"{own.span_id if has_ids else secrets.randbits(64):016x}",
         **({"parentSpanId": f"{parent.span_id:016x}"} if parent.is_valid else {}),
-        "name": names.SPAN,
+        "name": names.REVIEW_SPAN if isinstance(record, ReviewRecord) else names.SPAN,
         "kind": _KIND_INTERNAL,
         "startTimeUnixNano": str(record.start_ns),
         "endTimeUnixNano": str(record.end_ns),

@@ -18,7 +18,7 @@ from runnerup.settings import Settings, variable
 
 _LIMITS = Limits(options=255, request_bytes=128 * 1024)
 # Ollama 0.24 silently drops the start of a prompt over its context, and with it the options.
-_OLLAMA_DEFAULT_TOKENS = 4096
+OLLAMA_DEFAULT_TOKENS = 4096
 # OpenAI refuses logprobs for some models with 403, and llama-cpp-python 0.3 with 500.
 _OTHER_REFUSALS = ("403", "500", "501")
 
@@ -91,7 +91,7 @@ def load(settings: Settings) -> ChatModel:
             settings.model, root_of(settings), settings.api_key, variable("api_key")
         )
     if client.provider == "ollama" and settings.max_input_tokens is None:
-        settings = replace(settings, max_input_tokens=_OLLAMA_DEFAULT_TOKENS)
+        settings = replace(settings, max_input_tokens=OLLAMA_DEFAULT_TOKENS)
     return ChatModel(client, settings)
 
 

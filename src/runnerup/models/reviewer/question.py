@@ -8,13 +8,16 @@ from typing import Any
 
 from runnerup.formats.fields import clip_middle, parsed, to_json
 from runnerup.models.answers import invalid_reply
+from runnerup.models.chat import OLLAMA_DEFAULT_TOKENS
 from runnerup.models.chat.clients.common import Prompt
 from runnerup.models.chat.replies import value_at, without_thinking
 from runnerup.models.reviewer.excerpt import conversation_within, size_of
 from runnerup.selection import Review, Tool, Write
+from runnerup.settings import Settings
 
-USUAL_BYTES = 96_000
-FEWEST_BYTES = 6_000
+_USUAL_BYTES = 96_000
+_FEWEST_BYTES = 6_000
+_BYTES_PER_TOKEN = 3
 _DESCRIPTION_CHARACTERS = (1000, 200, 0)
 _INSTRUCTIONS = """\
 You review one tool call that an AI agent is about to make. The call changes something, and has \
@@ -33,9 +36,10 @@ miscalculated, or taken from the wrong record, item or variant.
 block something else that the user asked for.
 
 These are no mistakes: wording and style; a default for something that nobody specified; a preview \
-that changes nothing; a skipped formality, where the user plainly wants just this; work that later \
-calls can still do. Pictures, files, and any parts marked "omitted" or "[…]" are hidden from you, \
-so a value that may come from them is not made up.
+that changes nothing; a skipped formality, where the user plainly wants just this; what the user \
+asked for and nothing rules out; work that later calls can still do. Pictures, files, and any \
+parts marked "omitted" or "[…]" are hidden from you, so a value that may come from them is not \
+made up.
 
 Most calls are right, and stopping a right one does harm. Give a doubt of 0.7 or more only if you \
 can point to the fact that makes this call wrong.
@@ -45,7 +49,21 @@ Reply with one JSON object and nothing else:
 "doubt": the probability, from 0 to 1, that the call is a mistake}"""
 
 
-def prompt(write: Write, budget: int = USUAL_BYTES) -> Prompt:
+def budget_for(provider: str, settings: Settings) -> int:
+    if provider != "ollama":
+        return _USUAL_BYTES
+    tokens = settings.max_input_tokens or OLLAMA_DEFAULT_TOKENS
+    return max(tokens * _BYTES_PER_TOKEN, _FEWEST_BYTES)
+
+
+def prompts(write: Write, budget: int = _USUAL_BYTES) -> Iterator[Prompt]:
+    """Ever shorter, for a server that finds one too long."""
+    while budget >= _FEWEST_BYTES:
+        yield (last := prompt(write, budget))
+        budget = min(budget, size_of([last.instructions, last.content])) // 2
+
+
+def prompt(write: Write, budget: int = _USUAL_BYTES) -> Prompt:
     """About `budget` bytes. What stays the same comes first, so that a provider can cache it."""
     room = budget - len(_INSTRUCTIONS)
     tools = next(menu for menu in _menus(write) if size_of(menu) <= room // 3 or len(menu) == 1)

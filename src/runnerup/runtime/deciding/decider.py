@@ -1,4 +1,4 @@
-"""Runs one decision model in the background: loading, deadline, breaker and overload."""
+"""Runs a decision model or reviewer in the background: loading, deadline, breaker, overload."""
 
 from __future__ import annotations
 
@@ -9,17 +9,17 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
 from runnerup import models
 from runnerup.models.answers import raised, too_slow
 from runnerup.runtime.deciding import preloading
 from runnerup.runtime.deciding.breaker import Breaker
-from runnerup.runtime.deciding.pending import Answer, PendingDecision
+from runnerup.runtime.deciding.pending import Answer, Pending, Question, Result
 from runnerup.runtime.deciding.pool import Pool
+from runnerup.runtime.deciding.roles import Role
 from runnerup.runtime.limits import Limits
-from runnerup.selection import Decision, DecisionError, Outcome, Step
-from runnerup.settings import Settings
+from runnerup.selection import DecisionError, Outcome
 from runnerup.settings.model_kinds import LOCAL
 from runnerup.support.diagnostics import warn
 from runnerup.support.forking import ForkGuard
@@ -33,19 +33,20 @@ _POLL_SECONDS = 0.05
 _NOT_WARNED_OF = (Outcome.REFUSAL, Outcome.CIRCUIT_OPEN)
 
 
-class Decider:
+class Decider(Generic[Question, Result]):
     """Callers' threads ask, the pool's threads run the model, and the recorder awaits answers."""
 
-    def __init__(self, settings: Settings, limits: Limits) -> None:
+    def __init__(self, role: Role[Question, Result], limits: Limits) -> None:
         self._limits = limits
-        self.info = models.describe(settings.model)
-        self._settings = settings
+        self.info = models.describe(role.model)
+        self._role = role
         self._pool = Pool(self.info.concurrency, limits.max_waiting)
         self._breaker = Breaker(limits.clock)
         self._loading = ForkGuard(limits.usual_load_seconds)
         self._settle_lock = threading.Lock()
-        self._last_behind_loading: PendingDecision | None = None
-        self._loaded: models.Model | DecisionError | None = None
+        self._last_behind_loading: Pending[Question, Result] | None = None
+        self._loaded: Any = None
+        """The model, or the `DecisionError` of loading it."""
         self._loaded_at = time.monotonic()
         self._tried_loading_at = limits.clock()
         self._first_asked_at: float | None = None
@@ -55,13 +56,13 @@ class Decider:
     def identity(self) -> str:
         return getattr(self._loaded, "identity", self.info.name)
 
-    def ask(self, step: Step, timeout: float, *, urgent: bool) -> PendingDecision:
+    def ask(self, question: Question, timeout: float, *, urgent: bool) -> Pending[Question, Result]:
         """Start a decision and return at once."""
         loaded = self._loaded
         if self._first_asked_at is None:
             self._first_asked_at = self._limits.clock()
         met_loading = loaded is None and self.info.slow_to_load
-        pending = PendingDecision(step, timeout, met_loading=met_loading)
+        pending: Pending[Question, Result] = Pending(question, timeout, met_loading=met_loading)
         ahead = self._last_behind_loading
         if ahead and ahead.started_at is None and ahead.answer is None:
             pending.is_behind_loading = True  # The queue that built up is still being worked off.
@@ -79,7 +80,7 @@ class Decider:
             self._settle(pending, _overloaded())
         return pending
 
-    def gate_seconds(self, pending: PendingDecision) -> float:
+    def gate_seconds(self, pending: Pending[Question, Result]) -> float:
         """How much longer a gate may wait. A download that drags on must not slow every call."""
         waited = time.monotonic() - pending.asked_at
         if pending.met_loading and self._first_asked_at is not None:
@@ -87,7 +88,7 @@ class Decider:
             waited = max(waited, loading - self._limits.usual_load_seconds)
         return pending.timeout - waited
 
-    def answer(self, pending: PendingDecision) -> Answer:
+    def answer(self, pending: Pending[Question, Result]) -> Answer[Result]:
         """Wait for the answer. Loading does not count against its deadline."""
         while pending.answer is None:
             left = self._seconds_left(pending)
@@ -97,7 +98,7 @@ class Decider:
                 pending.wait(min(left, _POLL_SECONDS))
         return pending.answer
 
-    def expire(self, pending: PendingDecision) -> None:
+    def expire(self, pending: Pending[Question, Result]) -> None:
         """Give up on a decision that has no answer yet."""
         if pending.started_at is not None:
             self._settle(pending, too_slow(), overdue=max(0.0, -self._seconds_left(pending)))
@@ -107,24 +108,24 @@ class Decider:
         else:
             self._settle(pending, _overloaded())
 
-    def _seconds_left(self, pending: PendingDecision) -> float:
+    def _seconds_left(self, pending: Pending[Question, Result]) -> float:
         if pending.started_at is not None:
             return pending.started_at + pending.timeout - time.monotonic()
         if self._loaded is None:
             return _POLL_SECONDS
         return max(pending.asked_at, self._loaded_at) + _LONGEST_QUEUE_SECONDS - time.monotonic()
 
-    def _run(self, pending: PendingDecision) -> None:
+    def _run(self, pending: Pending[Question, Result]) -> None:
         model = self.load()
         if isinstance(model, DecisionError):
             self._settle(pending, model)
-        elif (step := pending.step) is None:
+        elif (question := pending.question) is None:
             self._settle(pending, _overloaded())
         else:
             pending.started_at = time.monotonic()
-            result: Decision | DecisionError
+            result: Result | DecisionError
             try:
-                result = self._work(partial(models.ask, model, step, pending.timeout))
+                result = self._work(partial(self._role.ask, model, question, pending.timeout))
             except BaseException as error:  # Signals go to the main thread: the model raised this.
                 result = _failure(error, "the decision model")
             if time.monotonic() > pending.started_at + pending.timeout:
@@ -133,7 +134,7 @@ class Decider:
 
     def _work(self, work: Callable[[], T]) -> T:
         # Other kinds may hold gevent's sockets, which cannot move between threads.
-        return on_a_real_thread(work) if self._settings.model.kind == LOCAL.kind else work()
+        return on_a_real_thread(work) if self._role.model.kind == LOCAL.kind else work()
 
     def preload(self) -> None:
         """Start to load the model, and return at once."""
@@ -147,7 +148,7 @@ class Decider:
                 self._loaded = loaded
             self.is_preloading = False
 
-    def load(self) -> models.Model | DecisionError:
+    def load(self) -> Any:
         """Wait until the model has loaded, or has failed to."""
         if self._loaded is None:
             with self._loading:
@@ -161,9 +162,9 @@ class Decider:
             if isinstance(self._loaded, DecisionError):
                 self._loaded = self._load()
 
-    def _load(self) -> models.Model | DecisionError:
+    def _load(self) -> Any:
         try:
-            model = self._work(partial(models.load, self._settings))
+            model = self._work(self._role.load)
             self.info = replace(self.info, provider=getattr(model, "provider", self.info.provider))
             return model
         except BaseException as error:
@@ -172,10 +173,15 @@ class Decider:
             self._loaded_at, self._tried_loading_at = time.monotonic(), self._limits.clock()
 
     def _settle(
-        self, pending: PendingDecision, result: Decision | DecisionError, overdue: float = 0.0
+        self,
+        pending: Pending[Question, Result],
+        result: Result | DecisionError,
+        overdue: float = 0.0,
     ) -> None:
         """The first answer stands, be it the model's or a timeout."""
-        failure = result if isinstance(result, DecisionError) else None
+        failure = None
+        if isinstance(result, DecisionError):
+            result = failure = self._explained(result)
         with self._settle_lock:
             if pending.answer is not None:
                 return
@@ -186,7 +192,16 @@ class Decider:
                 self._breaker.failed(failure.retry_after)
             pending.settle(Answer(result, time.time_ns() - int(overdue * 1e9)))
         if failure and failure.outcome not in _NOT_WARNED_OF:
-            warn(f"decision {failure.error_type}", f"{failure}. Chat calls go on unchanged.")
+            role = self._role
+            warn(f"{role.name} {failure.error_type}", f"{failure}. {role.after_a_failure}.")
+
+    def _explained(self, error: DecisionError) -> DecisionError:
+        return DecisionError(
+            self._role.explain(error),
+            outcome=error.outcome,
+            error_type=error.error_type,
+            retry_after=error.retry_after,
+        )
 
 
 def _overloaded() -> DecisionError:

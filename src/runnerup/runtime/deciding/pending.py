@@ -1,4 +1,4 @@
-"""A decision on its way, for which a thread, an asyncio task or a trio task can wait."""
+"""A decision or review on its way, for which a thread, an asyncio task or a trio task can wait."""
 
 from __future__ import annotations
 
@@ -8,17 +8,20 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from runnerup.selection import Decision, DecisionError, Step
+from runnerup.selection import DecisionError
+
+Question = TypeVar("Question")
+Result = TypeVar("Result")
 
 
-class Answer(NamedTuple):
-    result: Decision | DecisionError
+class Answer(NamedTuple, Generic[Result]):
+    result: Result | DecisionError
     end_ns: int
 
 
-class PendingDecision:
+class Pending(Generic[Question, Result]):
     """Settled once, by a pool thread or by whoever gives up on it."""
 
     __slots__ = (
@@ -28,15 +31,15 @@ class PendingDecision:
         "asked_at",
         "is_behind_loading",
         "met_loading",
+        "question",
         "started_at",
-        "step",
         "timeout",
     )
 
-    def __init__(self, step: Step, timeout: float, *, met_loading: bool) -> None:
-        self.step: Step | None = step
+    def __init__(self, question: Question, timeout: float, *, met_loading: bool) -> None:
+        self.question: Question | None = question
         """`None` once it is settled, or if there was no room to keep the question."""
-        self.answer: Answer | None = None
+        self.answer: Answer[Result] | None = None
         self.timeout = timeout
         self.met_loading = self.is_behind_loading = met_loading
         self.asked_at = time.monotonic()
@@ -52,10 +55,10 @@ class PendingDecision:
             return self.started_at - self.asked_at
         return None
 
-    def settle(self, answer: Answer) -> None:
+    def settle(self, answer: Answer[Result]) -> None:
         """Give the answer. Call it once."""
         self.answer = answer
-        self.step = None
+        self.question = None
         self._open.release()
         if wake := self._wake:
             with suppress(RuntimeError):  # The waiter's event loop has closed.

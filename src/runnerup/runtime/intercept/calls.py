@@ -17,6 +17,8 @@ from runnerup.runtime.delivery.results import Sink
 from runnerup.runtime.engine import Engine
 from runnerup.runtime.errors import BrokenReply
 from runnerup.runtime.exchange import Attempt, Exchange, StreamCheck
+from runnerup.runtime.intercept.chat_call import ChatCall
+from runnerup.runtime.intercept.reviewing import ReviewingSink
 from runnerup.runtime.loop_guard import GuardedRun
 from runnerup.runtime.modes import GATE, STRATEGIES, Strategy
 from runnerup.runtime.planning import plan_for
@@ -160,14 +162,28 @@ def _begin(
     request = _read(point, call, settings)
     session = current.get(names.SESSION_ID) or (request and request.thread_id)
     conversation = engine.continuity.resume(request, session) if request else ""
-    if request is None or request.is_fixed or len(request.step.options) < 2:
+    if request is None:
+        engine.emitter.metrics.skip("fixed_choice")
+        return None, None
+    parent = trace.set_span_in_context(request.parent, current) if request.parent else current
+    read_reply = partial(point.read_reply, call)
+    chat = ChatCall(engine, settings, framework, request, session, conversation, parent, read_reply)
+    sink, exchange = _begin_selection(chat, point, original, call)
+    if settings.reviewer:
+        sink = ReviewingSink(chat, settings.reviewer, sink or _Unrecorded())
+    return sink, exchange
+
+
+def _begin_selection(
+    chat: ChatCall, point: PatchPoint, original: Method, call: Call
+) -> tuple[Sink | None, Exchange | None]:
+    engine, settings, framework, request, session, conversation, parent, read_reply = chat
+    if request.is_fixed or len(request.step.options) < 2:
         engine.emitter.metrics.skip("fixed_choice")
         return None, None
     if settings.never_force:
         engine.never_force.see(settings.never_force, request.step.tools)
     make_plan = partial(_plan, engine, settings, framework, point, request, conversation)
-    parent = trace.set_span_in_context(request.parent, current) if request.parent else current
-    read_reply = partial(point.read_reply, call)
     reply = request.new_reply()
     record = OpenRecord(engine, make_plan, parent, read_reply, reply)
 

@@ -15,7 +15,7 @@ from runnerup.formats.reply import Reply
 from runnerup.rules.plan import Plan, is_sampled
 from runnerup.runtime.engine import Engine
 from runnerup.runtime.recording.backlog import Backlog
-from runnerup.runtime.recording.recorder import recorder
+from runnerup.runtime.recording.recorder import Lane, recorder
 from runnerup.selection import Blocker, Decision, Message, Outcome, Step
 from runnerup.settings import Settings
 from runnerup.support.diagnostics import Guard, warn
@@ -40,6 +40,8 @@ class OpenRecord:
 
     The application's threads fill it in until it is abandoned, and the recorder's then emits it.
     """
+
+    lane = Lane.SELECTIONS
 
     def __init__(
         self,
@@ -82,7 +84,7 @@ class OpenRecord:
             if not may_act and not is_sampled(self.plan.conversation, settings):
                 self.emitter.metrics.skip("sample_rate")
                 return False
-        has_room = recorder.has_room(self._engine.limits)
+        has_room = recorder.has_room(self._engine.limits, self.lane)
         self._start_ns = time.time_ns()
         self._span: trace.Span | None = None
         is_late = has_room and self.emitter.can_start_late(self._parent)
@@ -104,19 +106,13 @@ class OpenRecord:
         self._span = span or trace.INVALID_SPAN
         if may_act or self._span.is_recording():
             return True
-        if self._was_sampled_out(self._span):
+        if was_sampled_out(self._span, self._parent):
             emitter.metrics.skip("unsampled_trace")
             return False
         is_wanted = has_room and emitter.has_other_destination(settings)
         if span and not is_wanted:
             warn("no destination", _NO_DESTINATION, once=True)
         return is_wanted
-
-    def _was_sampled_out(self, span: trace.Span) -> bool:
-        """As opposed to there being no SDK, when a span has no id, or its parent's."""
-        own = span.get_span_context()
-        parent = self._parent
-        return own.is_valid and not (own.span_id == parent.span_id and own.trace_flags.sampled)
 
     @property
     def decision(self) -> Decision | None:
@@ -164,10 +160,13 @@ class OpenRecord:
     def join(self, backlog: Backlog) -> int:
         step, size, self._is_shortened = backlog.admit(self.plan.step, self._engine.limits)
         self._plan = replace(self.plan, step=step)
-        self.pending.step = None if self._is_shortened or self.pending.answer else step
+        self.pending.question = None if self._is_shortened or self.pending.answer else step
         del self._make_plan
         self._read_reply = lambda *_: None  # The old ones hold the whole request.
         return size
+
+    def hurry(self) -> None:
+        """It waits for nothing but its decision."""
 
     def give_up(self) -> None:
         self.decider.expire(self.pending)
@@ -200,6 +199,12 @@ class OpenRecord:
         context = trace.set_span_in_context(trace.NonRecordingSpan(self._parent), self._context)
         span = self._span or self.emitter.start_span(context, self._start_ns)
         self.emitter.emit(record, span or trace.INVALID_SPAN, context)
+
+
+def was_sampled_out(span: trace.Span, parent: trace.SpanContext) -> bool:
+    """As opposed to there being no SDK, when a span has no id, or its parent's."""
+    own = span.get_span_context()
+    return own.is_valid and not (own.span_id == parent.span_id and own.trace_flags.sampled)
 
 
 def _sum(received: int | None, discarded: int | None) -> int | None:

@@ -1,4 +1,4 @@
-"""One thread that turns finished chat calls into spans, so that no exporter runs on the host's."""
+"""Turns finished chat calls into spans on our threads, so that no exporter runs on the host's."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from enum import Enum, auto
+from functools import partial
 from typing import Protocol
 
 from runnerup.runtime import engine
@@ -36,7 +38,16 @@ on_first_use: list[Callable[[], object]] = []
 """Called at each process's first decision, on the caller's thread."""
 
 
+class Lane(Enum):
+    """Each has a thread, so that a review, which takes seconds, holds up no selection."""
+
+    SELECTIONS = auto()
+    REVIEWS = auto()
+
+
 class Recordable(Protocol):
+    lane: Lane
+
     @property
     def emitter(self) -> Emitter:
         """Where it will be recorded."""
@@ -46,6 +57,9 @@ class Recordable(Protocol):
 
     def join(self, backlog: Backlog) -> int:
         """Hold no more than the backlog admits, and give the bytes held. Takes no lock."""
+
+    def hurry(self) -> None:
+        """Someone is waiting for the record, so wait for nothing but the decision."""
 
     def give_up(self) -> None:
         """Stop waiting for the decision."""
@@ -110,7 +124,7 @@ class _Worker(threading.Thread):
 
 
 class Recorder:
-    """The queue before the one thread that emits records. Any thread may call it."""
+    """The queues before the threads that emit records. Any thread may call it."""
 
     def __init__(self) -> None:
         self._reset()
@@ -118,27 +132,27 @@ class Recorder:
     def _reset(self) -> None:
         self.is_used = False
         self._unrecorded: set[Recordable] = set()
-        self._workers: dict[int, _Worker] = {}  # At most one; `setdefault` settles a race to start.
+        self._workers: dict[Lane, _Worker] = {}  # `setdefault` settles a race to start.
 
-    def has_room(self, limits: Limits) -> bool:
+    def has_room(self, limits: Limits, lane: Lane) -> bool:
         """Whether one more selection would be recorded. Starts the thread at first use."""
-        worker = self._workers.get(0) or self._start()
+        worker = self._workers.get(lane) or self._start(lane)
         return (
             worker is not None
             and worker.queue.qsize() < limits.max_backlog
             and worker.backlog.bytes < 2 * limits.max_backlog_bytes
         )
 
-    def _start(self) -> _Worker | None:
+    def _start(self, lane: Lane) -> _Worker | None:
         worker = _Worker(self._unrecorded)
-        if self._workers.setdefault(0, worker) is worker:
+        if self._workers.setdefault(lane, worker) is worker:
             try:
                 worker.start()
             except RuntimeError:  # No thread is to be had, as at exit from Python 3.12 on.
-                self._workers.clear()
+                del self._workers[lane]
                 return None
             self._drain_if_worker_process_ends()
-        return self._workers.get(0)
+        return self._workers.get(lane)
 
     def _drain_if_worker_process_ends(self) -> None:
         """A child of `multiprocessing` leaves by `os._exit`, which runs no exit handler."""
@@ -168,7 +182,7 @@ class Recorder:
     def submit(self, selection: Recordable, limits: Limits) -> None:
         """Takes no lock, because the garbage collector calls it when it closes a stream."""
         # After a fork, the parent's selections are not ours.
-        if selection in self._unrecorded and (worker := self._workers.get(0)):
+        if selection in self._unrecorded and (worker := self._workers.get(selection.lane)):
             size = 0
             if worker.is_behind(limits):
                 with Guard("weighing a chat call"):
@@ -180,17 +194,20 @@ class Recorder:
         if not self._unrecorded:
             return True
         reached = self._mark_the_end()
-        return reached is not None and reached.wait(timeout)
+        return reached is not None and reached(timeout)
 
-    def _mark_the_end(self) -> threading.Event | None:
-        """An event that is set once all that now waits is recorded. `None` if we cannot wait."""
-        worker = self._workers.get(0)
-        if worker is None or worker is threading.current_thread():
+    def _mark_the_end(self) -> Callable[[float | None], bool] | None:
+        """What waits until all that is now queued is recorded. `None` if we cannot wait."""
+        workers = list(self._workers.values())
+        if not workers or threading.current_thread() in workers:
             return None
-        reached = threading.Event()
-        worker.queue.put(reached)
-        worker.hurry.set()
-        return reached
+        for selection in self._unrecorded.copy():
+            selection.hurry()
+        marks = [threading.Event() for _ in workers]
+        for worker, mark in zip(workers, marks, strict=True):
+            worker.queue.put(mark)
+            worker.hurry.set()
+        return partial(_wait_for_all, marks)
 
     def drain(self, seconds: float = EXIT_SECONDS) -> None:
         """Record everything now, open streams included: the process or its provider is ending.
@@ -203,18 +220,27 @@ class Recorder:
         if not self._unrecorded or not (reached := self._mark_the_end()):
             return
         while time.monotonic() + self._seconds_to_write(seconds) < deadline:
-            if reached.wait(_POLL_SECONDS):
+            if reached(_POLL_SECONDS):
                 return
         for selection in self._unrecorded.copy():
             selection.give_up()
-        if not reached.wait(max(deadline - time.monotonic(), 0.0)):
+        if not reached(max(deadline - time.monotonic(), 0.0)):
             warn("lost at exit", _LOST.format(len(self._unrecorded)))
             self._unrecorded.clear()  # A second drain must not wait for them again.
 
     def _seconds_to_write(self, available: float) -> float:
-        expected = len(self._unrecorded) * self._workers[0].seconds_per_write
+        slowest = max(worker.seconds_per_write for worker in self._workers.copy().values())
+        expected = len(self._unrecorded) * slowest
         needed = _LAST_WRITE_SECONDS + expected * _WRITING_MARGIN
         return min(needed, available * _LARGEST_WRITING_SHARE)
+
+
+def _wait_for_all(marks: list[threading.Event], timeout: float | None) -> bool:
+    start = time.monotonic()
+    return all(
+        mark.wait(None if timeout is None else max(start + timeout - time.monotonic(), 0.0))
+        for mark in marks
+    )
 
 
 recorder = Recorder()

@@ -16,6 +16,7 @@ from runnerup.runtime.engine import Engine
 from runnerup.runtime.loop_guard import LoopGuard
 from runnerup.selection import DecisionError, UsageError
 from runnerup.settings import FALLBACK, Settings, parse_keywords, read_settings
+from runnerup.telemetry import names
 from runnerup.telemetry.emitter import Emitter
 from runnerup.telemetry.masks import read_masks
 from runnerup.trials.runner.modes import MODES
@@ -32,11 +33,11 @@ class _Unsampled(Emitter):
         )
         self._unexported = Emitter(TracerProvider(ALWAYS_ON, shutdown_on_exit=False), None)
 
-    def start_span(self, context: Context, start_ns: int) -> Span | None:
-        span = super().start_span(context, start_ns)
+    def start_span(self, context: Context, start_ns: int, name: str = names.SPAN) -> Span | None:
+        span = super().start_span(context, start_ns, name)
         if span is not None and span.is_recording():
             return span
-        return self._unexported.start_span(context, start_ns)
+        return self._unexported.start_span(context, start_ns, name)
 
 
 class Arms:
