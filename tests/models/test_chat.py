@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -13,9 +14,10 @@ from pydantic import TypeAdapter
 
 import runnerup
 from runnerup import DecisionError, models
+from runnerup.http.connections import HttpError
 from runnerup.models.answers import checked
-from runnerup.models.chat import logprobs, stated
-from runnerup.models.chat.clients.common import Reply, Token
+from runnerup.models.chat import clients, logprobs, stated
+from runnerup.models.chat.clients.common import Prompt, Reply, Token
 from runnerup.models.hosted.question import Limits, Question
 from runnerup.runtime.scope import in_force
 from runnerup.selection import Message, Step, Tool
@@ -30,6 +32,12 @@ STATED = '{"buy": 0.7, "search": 0.2, "reply_to_user": 0.1}'
 SPREAD = {"buy": 0.7, "search": 0.2, None: 0.1, "cancel": 0}
 WAIT = {"Retry-After": "7"}
 KINDS = ["chat:wise", "anthropic:wise", "litellm:openai/gpt-4.1", "litellm:anthropic/claude-wise"]
+
+
+def cut_off(*tokens):
+    body = completion("".join(tokens), [{token: 1} for token in tokens])
+    body["choices"][0]["finish_reason"] = "length"
+    return Response(body)
 
 
 def step_with(*names, said="I want it"):
@@ -155,10 +163,11 @@ def test_a_refusal(model, reply, load, server):
         (lambda body: "logprobs" in body and 500, "stated"),
         (lambda body: "logprobs" in body and "buy", "stated"),
         (lambda body: "logprobs" in body and [{"<think>": 1}], "stated"),
+        (lambda body: "logprobs" in body and cut_off("Okay", ", they", " buy"), "stated"),
         (lambda body: body.get("reasoning_effort") != "none" and 400, "logprobs"),
         (lambda body: body["top_logprobs"] > 5 and 400, "logprobs"),
     ],
-    ids=["refuses", "crashes", "ignores", "always thinks", "reasons by default", "gives five"],
+    ids=["refuses", "crashes", "ignores", "thinks", "thinks untagged", "reasons", "gives five"],
 )
 def test_the_way_that_works_is_found_once(otherwise, source, load, server):
     usual = server.answer
@@ -200,6 +209,50 @@ def test_an_outage_does_not_give_up_logprobs(load, server):
         assert model.ask().probability_source == "logprobs"
 
 
+@pytest.mark.parametrize("failures", [1, 2, 3])
+def test_a_passing_500_does_not_settle_on_a_lesser_way(failures, load, server):
+    usual, model = server.answer, load()
+    server.answer = lambda request: 500 if len(server.requests) <= failures else usual(request)
+
+    assert [model.ask().probability_source for _ in range(2)] == ["logprobs"] * 2
+    assert server.requests[-1].json == server.requests[0].json
+
+
+@pytest.mark.parametrize("model", KINDS)
+def test_a_reply_that_was_cut_off_says_so(model, server):
+    is_claude = "anthropic" in model
+    client = clients.connect(ModelSpec(*model.split(":")), server.url, None, "key")
+    cut = Response(message("Hm", "max_tokens")) if is_claude else cut_off("Hm")
+
+    for answer in (cut, "Done"):
+        server.answer = lambda _, answer=answer: answer
+        reply = client.complete(Prompt("Answer", "Hi"), time.monotonic() + 60)
+        assert reply.is_cut_off is (answer is cut)
+
+
+def test_only_a_name_may_be_cut_off(load, server):
+    server.answer = lambda _: cut_off("buy", " because")
+    assert load().ask().choice == "buy"
+
+    server.answer = lambda _: cut_off("Perhaps ", STATED)
+    with pytest.raises(DecisionError, match="cut off"):
+        load().ask()
+
+
+@pytest.mark.parametrize("model", ["chat:wise", "anthropic:wise", "typesafe:jev", "openai:luna"])
+@pytest.mark.parametrize(
+    ("status", "said"),
+    [(429, "insufficient_quota"), (400, "Your credit balance is too low"), (402, "")],
+)
+def test_an_empty_account_is_named_at_once(model, status, said, load, server):
+    server.answer = lambda _: Response({"error": {"message": said}}, status)
+
+    with pytest.raises(DecisionError, match=r"the account has run out of credit$"):
+        load(model).ask(step_with(said="word " * 5000))
+
+    assert len(server.requests) == 1
+
+
 def test_a_question_over_the_context_is_asked_again_smaller(load, server):
     too_long = Response({"error": {"message": "Exceeds the available context size"}}, 400)
     server.answer = lambda request: too_long if len(request.body) > 4000 else BUY
@@ -218,6 +271,34 @@ def test_a_question_fits_ollamas_context(given, context, load, server, monkeypat
 
     (request,) = server.requests
     assert 2 * context < len(request.body) < 3.1 * context
+
+
+@pytest.mark.parametrize("tools", [3, 60, 250])
+def test_a_long_menu_passes_the_guard_on_ollamas_context(tools, load, server, monkeypatch, caplog):
+    monkeypatch.setattr("runnerup.http.addresses._OLLAMA_PORT", urlsplit(server.url).port)
+    server.answer = lambda _: [{"get_0": 1}]
+    said = tuple(Message("user", f"{number} {'word ' * 40}") for number in range(300))
+
+    load().ask(Step(said, tuple(Tool(f"get_{n}", "word " * 300) for n in range(tools))))
+
+    assert caplog.messages == []
+
+
+@pytest.mark.parametrize("model", ["chat:wise", "anthropic:wise", "litellm:openai/gpt-4.1"])
+def test_no_client_sends_ollama_more_than_its_context(model, server, monkeypatch, caplog):
+    monkeypatch.setattr("runnerup.http.addresses._OLLAMA_PORT", urlsplit(server.url).port)
+
+    def ask():
+        client = clients.connect(ModelSpec(*model.split(":")), server.url, None, "key")
+        return client.complete(Prompt("Judge", "word " * 5000), time.monotonic() + 60)
+
+    with pytest.raises(HttpError) as raised:
+        ask()
+    assert (raised.value.is_too_long, server.requests) == (True, [])
+    assert "OLLAMA_CONTEXT_LENGTH" in caplog.text
+
+    monkeypatch.setenv("OLLAMA_CONTEXT_LENGTH", "16384")
+    assert ask().text == STATED
 
 
 def test_a_model_that_answers_in_prose_is_called_too_weak(load, server):

@@ -25,7 +25,7 @@ _TOO_LONG = re.compile(
     r"context[ _](length|size|window|limit)|too (long|many tokens)|maximum number of tokens", re.I
 )
 # OpenAI reports an empty account under status 429, and Anthropic under 400.
-UNPAID = re.compile(r"insufficient_quota|credit balance is too low")
+UNPAID = re.compile(r"insufficient[_ ](quota|credit|balance|funds)|credit balance is too low", re.I)
 
 
 class Endpoint:
@@ -80,12 +80,12 @@ def _failure(response: urllib3.BaseHTTPResponse) -> HttpError:
     """Only its meaning is taken from the body, which may echo the key or the user's text."""
     status, body = response.status, ""
     with suppress(exceptions.HTTPError, OSError):
-        if status in (400, 422, 429):
+        if status in (400, 403, 422, 429):
             body = response.read(_ERROR_BYTES_READ).decode(errors="replace")
     return HttpError(
         str(status),
         wait_asked_for(response.headers),
-        is_too_long=status != 429 and bool(_TOO_LONG.search(body)),
+        is_too_long=status in (400, 422) and bool(_TOO_LONG.search(body)),
         is_unpaid=bool(UNPAID.search(body)),
     )
 

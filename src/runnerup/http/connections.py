@@ -46,7 +46,7 @@ class HttpError(Exception):
     @property
     def is_rejection(self) -> bool:
         """Whether the server found fault with the request's body."""
-        return self.cause in ("400", "413", "422")
+        return self.cause in ("400", "413", "422") and not self.is_unpaid
 
 
 def seconds_left() -> float:

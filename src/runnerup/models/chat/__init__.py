@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from runnerup.http.connections import HttpError
 from runnerup.models.answers import refusal
 from runnerup.models.chat import clients, logprobs, stated
+from runnerup.models.chat.clients import ollama
 from runnerup.models.chat.clients.common import Client, Options, Prompt, Reply
-from runnerup.models.chat.replies import without_thinking
 from runnerup.models.hosted.api import WHAT_IS_SENT, root_of
 from runnerup.models.hosted.errors import as_decision_errors
 from runnerup.models.hosted.question import WORDING_VERSION, Limits, Question
@@ -17,8 +18,6 @@ from runnerup.selection import Decision, DecisionError, Step
 from runnerup.settings import Settings, variable
 
 _LIMITS = Limits(options=255, request_bytes=128 * 1024)
-# Ollama 0.24 silently drops the start of a prompt over its context, and with it the options.
-OLLAMA_DEFAULT_TOKENS = 4096
 # OpenAI refuses logprobs for some models with 403, and llama-cpp-python 0.3 with 500.
 _OTHER_REFUSALS = ("403", "500", "501")
 
@@ -47,27 +46,34 @@ class ChatModel:
             return self._shrinker.ask(step, lambda asked: self._ask(asked, deadline))
 
     def _ask(self, question: Question, deadline: float) -> Decision:
-        ways, was_settled = self._ways, self._is_settled
+        crashed: list[Options] = []
+        answered = self._ask_for_logprobs(self._ways, question, deadline, crashed)
+        way, reply = answered or (None, self._complete(stated.prompt(question), deadline))
+        # The server is up now, so a way that crashes it again is no passing failure.
+        way, reply = self._ask_for_logprobs(crashed, question, deadline, []) or (way, reply)
+        if not self._is_settled:
+            self._ways, self._is_settled = (way,) if way else (), True
+        read = logprobs.read if way else stated.read
+        return _with_usage(read(reply, question), reply)
+
+    def _ask_for_logprobs(
+        self, ways: Sequence[Options], question: Question, deadline: float, crashed: list[Options]
+    ) -> tuple[Options, Reply] | None:
+        """The first way that gives them. Those that got status 500 are added to `crashed`."""
+        is_only_way = self._is_settled and ways is self._ways
         for way in ways:
             try:
                 reply = self._complete(logprobs.prompt(question, way), deadline)
             except HttpError as error:
                 is_refused = error.is_rejection or error.cause in _OTHER_REFUSALS
-                if was_settled or error.is_too_long or not is_refused:
+                if is_only_way or error.is_too_long or not is_refused:
                     raise
+                if error.cause == "500":
+                    crashed.append(way)
                 continue
-            if without_thinking(reply.text):  # Else it spent its few tokens on thinking.
-                if not reply.tokens:
-                    break
-                self._settle((way,))
-                return _with_usage(logprobs.read(reply, question), reply)
-        reply = self._complete(stated.prompt(question), deadline)
-        self._settle(())
-        return _with_usage(stated.read(reply, question), reply)
-
-    def _settle(self, ways: tuple[Options, ...]) -> None:
-        if not self._is_settled:
-            self._ways, self._is_settled = ways, True
+            if not logprobs.is_still_thinking(reply, question):
+                return (way, reply) if reply.tokens else None
+        return None
 
     def _complete(self, prompt: Prompt, deadline: float) -> Reply:
         reply = self._client.complete(prompt, deadline)
@@ -88,10 +94,14 @@ def _with_usage(decision: Decision, reply: Reply) -> Decision:
 def load(settings: Settings) -> ChatModel:
     with as_decision_errors():
         client = clients.connect(
-            settings.model, root_of(settings), settings.api_key, variable("api_key")
+            settings.model,
+            root_of(settings),
+            settings.api_key,
+            variable("api_key"),
+            context_tokens=settings.max_input_tokens,
         )
-    if client.provider == "ollama" and settings.max_input_tokens is None:
-        settings = replace(settings, max_input_tokens=OLLAMA_DEFAULT_TOKENS)
+    if client.provider == ollama.PROVIDER and settings.max_input_tokens is None:
+        settings = replace(settings, max_input_tokens=ollama.context_tokens())
     return ChatModel(client, settings)
 
 

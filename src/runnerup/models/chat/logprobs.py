@@ -9,6 +9,7 @@ from dataclasses import replace
 from runnerup.formats.fields import to_json
 from runnerup.models.answers import invalid_reply
 from runnerup.models.chat.clients.common import Options, Prompt, Reply, Token
+from runnerup.models.chat.replies import without_thinking
 from runnerup.models.hosted.question import Question, chat_instructions
 from runnerup.selection import Decision
 
@@ -46,9 +47,7 @@ def prompt(question: Question, options: Options) -> Prompt:
 
 def read(reply: Reply, question: Question) -> Decision:
     """Confidence is lowered by the share of probability that went to no option."""
-    spellings = [(name, name) for name in question.options]
-    spellings += [(number, name) for name, number in _numbers(question).items()]
-    masses = _masses(_after_thinking(reply.tokens), spellings)
+    masses = _masses(_after_thinking(reply.tokens), _spellings(question))
     total = sum(masses.values())
     if not total:
         raise invalid_reply("does not begin with an option; try a stronger chat model")
@@ -57,6 +56,19 @@ def read(reply: Reply, question: Question) -> Decision:
     )
     confidence = decision.confidence * min(total, 1)
     return replace(decision, confidence=confidence, probability_source=SOURCE)
+
+
+def is_still_thinking(reply: Reply, question: Question) -> bool:
+    """Whether it spent its few tokens on thinking. A template may open `<think>` in the prompt."""
+    if not without_thinking(reply.text):
+        return True
+    return reply.is_cut_off and not _masses(_after_thinking(reply.tokens), _spellings(question))
+
+
+def _spellings(question: Question) -> list[tuple[str, str]]:
+    """Each way to write an option, with its name."""
+    numbered = [(number, name) for name, number in _numbers(question).items()]
+    return [(name, name) for name in question.options] + numbered
 
 
 def _after_thinking(tokens: Sequence[Token]) -> Sequence[Token]:

@@ -25,6 +25,8 @@ def prompt(question: Question) -> Prompt:
 
 
 def read(reply: Reply, question: Question) -> Decision:
+    if reply.is_cut_off:  # Any numbers in it may be from its thinking.
+        raise invalid_reply("was cut off at its limit on tokens; try a model that thinks less")
     fields = fields_in(without_thinking(reply.text))
     given = {name: number for name, number in fields if type(number) in (int, float)}
     if not given.keys() <= question.options.keys():

@@ -11,16 +11,15 @@ _CHECK_REQUEST = "check the name in RUNNERUP_MODEL, and that the server has this
 _ADVICE = {
     400: f"{_CHECK_REQUEST}; Gemini also answers so to a bad API key",
     401: "check the API key (RUNNERUP_API_KEY is the only one sent to RUNNERUP_BASE_URL)",
-    402: "check the account's credit",
     403: "check that the API key may use this model",
     404: "check the name in RUNNERUP_MODEL, that RUNNERUP_BASE_URL ends in a version such as /v1, "
     "and that the server has this API (Ollama has System One from 0.35)",
     407: "check the login in HTTPS_PROXY or HTTP_PROXY",
-    413: "give the model a larger context",
     422: _CHECK_REQUEST,
     429: "raise the account's rate limit, or lower RUNNERUP_SAMPLE_RATE and RUNNERUP_ROLLOUT",
 }
-_NETWORK = {
+_NOT_SENT = {
+    "over_context": "the question does not fit Ollama's context; raise OLLAMA_CONTEXT_LENGTH",
     "proxy": "the proxy cannot reach the decision API; check HTTPS_PROXY and NO_PROXY",
     "proxy_address": "the proxy in the environment is not an http or https address; set "
     "HTTPS_PROXY to one, or list the decision API in NO_PROXY",
@@ -41,14 +40,24 @@ def as_decision_errors() -> Iterator[None]:
     try:
         yield
     except HttpError as error:
-        raise _explained(error.cause, error.retry_after) from None
+        raise _explained(error) from None
 
 
-def _explained(cause: str, retry_after: float | None) -> DecisionError:
-    if cause in _NETWORK:
-        return DecisionError(_NETWORK[cause], error_type=cause.removesuffix("_address"))
+def _explained(error: HttpError) -> DecisionError:
+    cause = error.cause
+    if cause in _NOT_SENT:
+        return DecisionError(_NOT_SENT[cause], error_type=cause.removesuffix("_address"))
     if not cause.isdecimal():
         return too_slow() if cause == "timeout" else invalid_reply(_REPLIES[cause])
-    otherwise = "check the provider's status" if int(cause) >= 500 else "check RUNNERUP_BASE_URL"
-    problem = f"the decision API answered with status {cause}; {_ADVICE.get(int(cause), otherwise)}"
-    return DecisionError(problem, error_type=cause, retry_after=retry_after)
+    problem = f"the decision API answered with status {cause}; {_advice(error)}"
+    return DecisionError(problem, error_type=cause, retry_after=error.retry_after)
+
+
+def _advice(error: HttpError) -> str:
+    if error.is_unpaid:
+        return "the account has run out of credit"
+    if error.is_too_long:
+        return "give the model a larger context"
+    status = int(error.cause)
+    otherwise = "check the provider's status" if status >= 500 else "check RUNNERUP_BASE_URL"
+    return _ADVICE.get(status, otherwise)

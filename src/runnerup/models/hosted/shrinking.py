@@ -17,8 +17,8 @@ Answer = TypeVar("Answer")
 LETTERS = 26
 """vLLM and Ollama name each option by a letter, so they take no more."""
 
-_BYTES_PER_TOKEN = 3
-_FEWEST_BYTES = FEWEST_INPUT_TOKENS * _BYTES_PER_TOKEN
+BYTES_PER_TOKEN = 3
+_FEWEST_BYTES = FEWEST_INPUT_TOKENS * BYTES_PER_TOKEN
 # One odd conversation must not shrink every later question for the life of the process.
 _REMEMBERED_SECONDS = 600.0
 
@@ -33,7 +33,7 @@ class Shrinker:
         tokens = settings.max_input_tokens
         self._given = Limits(
             settings.max_options or usual.options,
-            tokens * _BYTES_PER_TOKEN if tokens else usual.request_bytes,
+            tokens * BYTES_PER_TOKEN if tokens else usual.request_bytes,
         )
         self._guesses = guesses
         self._learned = (self._given, 0.0)
@@ -69,7 +69,7 @@ class Shrinker:
         if limits.options != self._given.options:
             settings.append(f"RUNNERUP_MAX_OPTIONS={limits.options}")
         if limits.request_bytes != self._given.request_bytes:
-            settings.append(f"RUNNERUP_MAX_INPUT_TOKENS={limits.request_bytes // _BYTES_PER_TOKEN}")
+            settings.append(f"RUNNERUP_MAX_INPUT_TOKENS={limits.request_bytes // BYTES_PER_TOKEN}")
         warn(
             "shrunk question",
             "the decision model's server refused a question and took a smaller one, so it now "

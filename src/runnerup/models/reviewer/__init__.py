@@ -90,7 +90,10 @@ def load(model: ModelSpec, settings: Settings) -> Reviewer:
         return partial(_ask_function, python.find(model.name))
     root, key = access(model, settings)
     with as_decision_errors():
-        return ChatReviewer(clients.connect(model, root, key, REVIEWER_KEYS[0]), settings)
+        client = clients.connect(
+            model, root, key, REVIEWER_KEYS[0], context_tokens=settings.max_input_tokens
+        )
+    return ChatReviewer(client, settings)
 
 
 def ask(reviewer: Reviewer, write: Write, timeout: float) -> Review:

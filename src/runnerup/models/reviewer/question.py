@@ -8,7 +8,7 @@ from typing import Any
 
 from runnerup.formats.fields import clip_middle, parsed, to_json
 from runnerup.models.answers import invalid_reply
-from runnerup.models.chat import OLLAMA_DEFAULT_TOKENS
+from runnerup.models.chat.clients import ollama
 from runnerup.models.chat.clients.common import Prompt
 from runnerup.models.chat.replies import value_at, without_thinking
 from runnerup.models.reviewer.excerpt import conversation_within, size_of
@@ -50,9 +50,9 @@ Reply with one JSON object and nothing else:
 
 
 def budget_for(provider: str, settings: Settings) -> int:
-    if provider != "ollama":
+    if provider != ollama.PROVIDER:
         return _USUAL_BYTES
-    tokens = settings.max_input_tokens or OLLAMA_DEFAULT_TOKENS
+    tokens = settings.max_input_tokens or ollama.context_tokens()
     return max(tokens * _BYTES_PER_TOKEN, _FEWEST_BYTES)
 
 

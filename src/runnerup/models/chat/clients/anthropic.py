@@ -20,6 +20,7 @@ ANTHROPIC = Provider(
 _PATH = "/messages"
 _VERSION = {"anthropic-version": "2023-06-01"}
 _MAX_TOKENS = 8192  # The API needs a limit, and thinking counts against it.
+_CUT_OFF = ("max_tokens", "model_context_window_exceeded")
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -53,6 +54,7 @@ class Messages:
         return Reply(
             text=read_text(message["content"]),
             is_refusal=get(message, "stop_reason") == "refusal",
+            is_cut_off=get(message, "stop_reason") in _CUT_OFF,
             model_name=name_unless_secret(get(message, "model"), self._key),
             input_tokens=sum(counts) if counts else None,
             output_tokens=get(usage, "output_tokens"),

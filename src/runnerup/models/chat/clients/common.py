@@ -29,6 +29,8 @@ class Token(NamedTuple):
 class Reply:
     text: str
     is_refusal: bool = False
+    is_cut_off: bool = False
+    """It reached a limit on tokens, perhaps while it was still thinking."""
     tokens: tuple[Token, ...] = ()
     model_name: str | None = None
     input_tokens: int | None = None

@@ -69,6 +69,7 @@ def read_completion(completion: object, key: str | None) -> Reply:
     return Reply(
         text=read_text(get(message, "content")),
         is_refusal=bool(get(message, "refusal")) or ending == "content_filter",
+        is_cut_off=ending == "length",
         tokens=tuple(_tokens(get(get(choice, "logprobs"), "content"))),
         model_name=name_unless_secret(get(completion, "model"), key),
         input_tokens=get(usage, "prompt_tokens"),
