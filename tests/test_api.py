@@ -1,3 +1,5 @@
+import asyncio
+import inspect
 import sys
 from contextvars import copy_context
 
@@ -53,6 +55,74 @@ def test_instrument_imports_nothing_heavy():
     clients = {"urllib3", "httpx", "httpx2", "requests", "http.client", "huggingface_hub"}
     assert "runnerup" in imported
     assert not imported & (heavy | clients)
+
+
+def mode():
+    return in_force(Settings()).mode
+
+
+def hiding_its_kind(function):
+    return lambda: function()
+
+
+@pytest.mark.parametrize("inner", [lambda function: function, hiding_its_kind])
+def test_an_override_covers_a_functions_body_and_not_its_caller(inner):
+    off, seen = runnerup.override(mode="off"), []
+
+    async def coroutine():
+        await asyncio.sleep(0)
+        return mode()
+
+    def generator():
+        try:
+            yield mode()
+            with runnerup.override(mode="gate"):
+                yield mode()
+                yield mode()
+            yield mode()
+            yield
+        finally:
+            seen.append(mode())
+
+    async def async_generator():
+        try:
+            seen.append((yield mode()))
+            await asyncio.sleep(0)
+            yield mode()
+        finally:
+            await asyncio.sleep(0)
+            seen.append(mode())
+
+    async def main():
+        assert await asyncio.gather(*(off(inner(coroutine))() for _ in "ab")) == ["off"] * 2
+        stream = off(inner(async_generator))()
+        assert [await anext(stream), mode(), await stream.asend("hi")] == ["off", "observe", "off"]
+        await stream.aclose()
+
+    asyncio.run(main())
+    stream = off(inner(generator))()
+    pairs = [(next(stream), mode()) for _ in range(4)]
+    stream.close()
+
+    assert pairs == [(inside, "observe") for inside in ("off", "gate", "gate", "off")]
+    assert (seen, off(mode)(), mode()) == (["hi", "off", "off"], "off", "observe")
+    assert inspect.iscoroutinefunction(off(coroutine))
+    assert inspect.isgeneratorfunction(off(generator))
+    assert inspect.isasyncgenfunction(off(async_generator))
+
+
+def test_a_covered_generator_takes_errors_and_returns_its_value():
+    @runnerup.override(mode="off")
+    def generator():
+        try:
+            yield
+        except KeyError:
+            return mode()
+
+    next(stream := generator())
+
+    with pytest.raises(StopIteration, match="off"):
+        stream.throw(KeyError())
 
 
 def test_an_override_may_end_in_another_context():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 from runnerup import models
@@ -12,6 +11,7 @@ from runnerup.formats.steps import read_step
 from runnerup.instrumentor import RunnerupInstrumentor
 from runnerup.models.python import PythonModel
 from runnerup.runtime import engine, scope
+from runnerup.runtime.overriding import Overriding
 from runnerup.runtime.recording.recorder import EXIT_SECONDS, recorder
 from runnerup.selection import Decision, DecisionModel
 from runnerup.settings import Settings, load_settings, parse_keywords
@@ -47,9 +47,12 @@ def uninstrument() -> None:
     RunnerupInstrumentor().uninstrument()
 
 
-def override(**settings: Any) -> AbstractContextManager[None]:
-    """Use other settings in this thread or task: `with runnerup.override(mode="off"): ...`."""
-    return scope.overriding(parse_keywords(settings))
+def override(**settings: Any) -> Overriding:
+    """Use other settings in this thread or task: `with runnerup.override(mode="off"): ...`.
+
+    As a decorator it covers a function, a coroutine or a generator whenever its body runs.
+    """
+    return Overriding(parse_keywords(settings))
 
 
 def flush(timeout: float | None = EXIT_SECONDS) -> bool:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
-from types import MappingProxyType
 from typing import Any
 
 from opentelemetry import context
@@ -19,14 +18,10 @@ or that layer's exchange if it wants the SDK below it to carry out the mode."""
 
 expects_a_call: ContextVar[bool] = ContextVar("runnerup_expects_a_call", default=False)
 
-_overrides: ContextVar[Mapping[str, Any]] = ContextVar(
-    "runnerup_overrides", default=MappingProxyType({})
-)
-_overrides_at_key: ContextVar[Mapping[str, Any]] = ContextVar(
-    "runnerup_overrides_at_key", default=MappingProxyType({})
-)
-"""The overrides in force when `api_key` was last overridden. The key belongs to the provider that
-they name; without them, an inner override of the model would send it to another provider."""
+Override = Mapping[str, Any]
+
+overrides: ContextVar[tuple[Override, ...]] = ContextVar("runnerup_overrides", default=())
+"""Those in force, outermost first."""
 
 
 class set_flag:  # Named as a function, like `contextlib.suppress`.
@@ -48,38 +43,29 @@ class set_flag:  # Named as a function, like `contextlib.suppress`.
             pass  # The garbage collector closed a suspended coroutine from another context.
 
 
-@contextmanager
-def overriding(values: Mapping[str, Any]) -> Iterator[None]:
-    merged = {**_overrides.get(), **values}
-    tokens = (
-        _overrides.set(merged),
-        _overrides_at_key.set(merged if "api_key" in values else _overrides_at_key.get()),
-    )
-    try:
-        yield
-    finally:
-        with suppress(ValueError):  # A generator was resumed or closed in another context.
-            for token in tokens:
-                token.var.reset(token)
-
-
 def in_force(settings: Settings) -> Settings:
-    overrides = _overrides.get()
-    if not overrides:
+    if not (layers := overrides.get()):
         return settings
-    keyed = _overrides_at_key.get()
-    model = keyed.get("model", settings.model)
+    values: dict[str, Any] = {}
+    when_key_was_set: Override = {}
+    for layer in layers:
+        values |= layer
+        if "api_key" in layer:
+            when_key_was_set = values.copy()
+    model = when_key_was_set.get("model", settings.model)
     if (
         model.is_hosted
-        and not keyed.get("base_url", settings.base_url)
-        and overrides.get("model", model).key_owner != model.key_owner
+        and not when_key_was_set.get("base_url", settings.base_url)
+        and (values.get("model") or model).key_owner != model.key_owner
     ):
-        overrides = {**overrides, "api_key": None}  # One provider's key must not go to another.
-    return replace(settings, **overrides)
+        values["api_key"] = None  # One provider's key must not go to another.
+    return replace(settings, **values)
 
 
 def is_off(settings: Settings) -> bool:
-    mode: str = _overrides.get().get("mode", settings.mode)
+    mode = settings.mode
+    for layer in overrides.get():
+        mode = layer.get("mode", mode)
     return mode == "off"
 
 
