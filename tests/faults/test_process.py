@@ -153,10 +153,9 @@ def test_runnerup_run_exports_metrics_when_asked(outcomes_of, otlp):
 
 def test_fork_while_the_model_imports_a_module_with_fork_hooks(outcomes_of, tmp_path):
     hooks = """
-import __main__, os, threading, time
+import __main__, time
 __main__.importing.set(); time.sleep(0.3)
-lock = threading.Lock()
-os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+import concurrent.futures.thread
 """
     (tmp_path / "model.py").write_text(hooks + MODEL)
     program = "importing = threading.Event(); chat(); importing.wait(); in_a_child(chat)"

@@ -49,12 +49,11 @@ def test_otlp_with_no_endpoint_means_the_specifications(protocol, port, monkeypa
     assert variables.endpoint() == f"http://localhost:{port}"
 
 
-@pytest.mark.parametrize(("listed", "sent"), [("console", 0), ("console,otlp", 1)])
-def test_each_listed_exporter_gets_the_span(listed, sent, small_app, otlp):
-    done = small_app.run(CHAT + "chat()", **{ENDPOINT: otlp.url, EXPORTER: listed})
+def test_each_listed_exporter_gets_the_span(small_app, otlp):
+    done = small_app.run(CHAT + "chat()", **{ENDPOINT: otlp.url, EXPORTER: "console,otlp"})
 
     assert json.loads(done.stdout)["name"] == "tool_selection"
-    assert len(otlp.spans) == sent
+    assert len(otlp.spans) == 1
 
 
 def test_what_the_program_sets_for_its_own_backend_does_not_steer_ours(small_app, otlp):
@@ -102,35 +101,15 @@ def test_a_program_that_ends_before_its_first_export_reaches_a_grpc_receiver(pro
     assert b"tool_selection" in body
 
 
-def test_the_anthropic_sdk_sends_no_trace_header(small_app, chat, otlp):
-    program = f"""
-import anthropic
-client = anthropic.Anthropic(base_url={chat.url.removesuffix("/v1")!r}, api_key="test")
-client.messages.create(model="claude", max_tokens=9, messages=[{{"role": "user", "content": "Hi"}}])
-"""
-    small_app.run(program, **{ENDPOINT: otlp.url})
-
-    (request,) = chat.requests
-    assert "traceparent" not in request.headers
-
-
-def test_only_a_trace_that_the_program_would_have_had_is_passed_on(small_app):
-    incoming = f"00-{'a' * 32}-{'b' * 16}-01"
-    program = f"""
+def test_the_programs_tracers_stay_dormant(small_app, otlp):
+    program = f"""{CHAT}
 from opentelemetry import propagate, trace
-from opentelemetry.sdk.trace import TracerProvider
-tracer = trace.get_tracer("app")
-def send(context=None):
-    with tracer.start_as_current_span("outer", context), tracer.start_as_current_span("inner"):
-        propagate.inject(headers := {{}})
-        print(headers.get("traceparent"))
-send()
-send(propagate.extract({{"traceparent": "{incoming}"}}))
-trace.set_tracer_provider(TracerProvider())
-send()
+with trace.get_tracer("app").start_as_current_span("own") as span:
+    chat()
+    propagate.inject(headers := {{}})
+    print(span.is_recording(), headers)
 """
-    alone, passed_on, own = small_app.run(program).stdout.split()
+    done = small_app.run(program, **{ENDPOINT: otlp.url})
 
-    assert alone == "None"
-    assert passed_on == incoming
-    assert own.startswith("00-")
+    assert done.stdout == "False {}\n"
+    assert [span.name for span in otlp.spans] == ["tool_selection"]

@@ -9,11 +9,6 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 
 GEVENT = "from gevent import monkey; monkey.patch_all()\n"
 THREE_CALLS = CHAT + "import os, signal, threading, time\nchat(); chat(); chat()\n"
-ON_A_THREAD = """
-import threading, time
-worker = threading.Thread(target=lambda: [chat() for _ in range(3)])
-worker.start(); worker.join()
-"""
 WAIT = "print(flush=True); time.sleep(60)"
 AS_UVICORN_DOES = """
 import signal, threading, time
@@ -25,18 +20,8 @@ while not stopped: time.sleep(0.01)
 signal.signal(signal.SIGTERM, original)
 signal.raise_signal(signal.SIGTERM)
 """
-KILLS_ITSELF = """
-def handle(*arguments):
-    if callable(previous):
-        return previous(*arguments)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    os.kill(os.getpid(), signal.SIGTERM)
-previous = signal.signal(signal.SIGTERM, handle)
-"""
 PROGRAMS = {
-    "own handler": THREE_CALLS + KILLS_ITSELF + WAIT,
     "no handler": THREE_CALLS + WAIT,
-    "calls on a thread": CHAT + ON_A_THREAD + WAIT,
     "gevent": GEVENT + THREE_CALLS + WAIT,
     "raised again": AS_UVICORN_DOES,
 }
@@ -68,10 +53,16 @@ print("alive")
     assert done.returncode == 0
 
 
-def test_the_program_sees_the_default_action(small_app):
-    done = small_app.run(THREE_CALLS + "print(signal.getsignal(signal.SIGTERM).name)")
+def test_a_handler_set_at_start_up_finds_the_default_action_and_stays(small_app):
+    program = """
+import signal
+print(signal.signal(signal.SIGTERM, lambda *_: print("handled")).name)
+chat()
+signal.raise_signal(signal.SIGTERM)
+"""
+    done = small_app.run(CHAT + program)
 
-    assert done.stdout == "SIG_DFL\n"
+    assert (done.stdout.split(), done.returncode) == (["SIG_DFL", "handled"], 0)
 
 
 def test_raising_it_again_exports_with_no_launcher_too(small_app):

@@ -6,12 +6,10 @@ import pytest
 
 import runnerup
 from runnerup import models
-from runnerup.launch import prefetch
 from runnerup.selection import DecisionError
-from runnerup.settings import Settings
 from tests.conformance.drivers.langchain import LangChainOpenAI
 from tests.support.loopback import LoopbackServer, Response
-from tests.support.small_app import CHAT, MODEL
+from tests.support.small_app import CHAT, LAUNCHER, MODEL
 
 GEVENT = "from gevent import monkey; monkey.patch_all()\n"
 
@@ -65,15 +63,15 @@ chat()
     assert small_app.outcomes() == ["observed"]
 
 
-@pytest.mark.parametrize("status", [503, None], ids=["failing", "silent"])
-def test_the_program_does_not_wait_for_a_hub_that_is_down(status, small_app, tmp_path):
+def test_the_program_runs_without_a_hub_that_is_down(small_app, tmp_path):
     class Hub(LoopbackServer):
         def respond(self, request):
-            return Response({}, status or (self.closing.wait(60) and 503))
+            return Response({}, 503)
 
     with Hub() as hub:
         done = small_app.run(
             "print('started')",
+            launcher=LAUNCHER,
             RUNNERUP_MODEL="local",
             HF_ENDPOINT=hub.url,
             HF_HOME=tmp_path / "empty",
@@ -82,21 +80,8 @@ def test_the_program_does_not_wait_for_a_hub_that_is_down(status, small_app, tmp
             HF_HUB_DISABLE_TELEMETRY=1,
         )
 
-    assert done.stdout == "started\n"
-    assert "slow or out of reach" in done.stderr
-
-
-def test_a_download_that_has_begun_is_awaited(tmp_path, monkeypatch):
-    def download(settings):
-        (blobs := tmp_path / "models--a--b" / "blobs").mkdir(parents=True)
-        (blobs / "c.incomplete").touch()
-        threading.Event().wait(prefetch._FIRST_SIGN_SECONDS + 0.3)
-        raise DecisionError("it ended")
-
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr(prefetch, "fetch_files", download)
-
-    assert prefetch.prefetch(Settings()) == "it ended"
+    assert (done.stdout, len(hub.requests)) == ("started\n", 1)
+    assert "could not be downloaded" in done.stderr
 
 
 @pytest.mark.parametrize("mode", ["gate", "force", "verify"])

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+from runnerup.launch import child_environment
 from tests.support.programs import environment, logged_spans, run
 
 # These faults lie below the adapters, and importing a real framework would take most of the time.
@@ -47,24 +48,27 @@ class SmallApp:
             "RUNNERUP_TIMEOUT": 20,
         }
 
-    def _command(self, program, launcher):
+    def _prepare(self, program, launcher, variables):
+        """With `launcher=None`, what `runnerup run --quiet` would start, in half the time."""
         (self.folder / "app.py").write_text(program)
-        return [*launcher, sys.executable, "app.py"]
+        launched = child_environment(quiet=True) if launcher is None else {}
+        launched.pop("PATH", None)
+        return [*(launcher or ()), sys.executable, "app.py"], launched | self._variables | variables
 
-    def run(self, program, *, launcher=LAUNCHER, **variables):
-        done = run(
-            *self._command(program, launcher), cwd=self.folder, **self._variables | variables
-        )
+    def run(self, program, *, launcher=None, **variables):
+        command, variables = self._prepare(program, launcher, variables)
+        done = run(*command, cwd=self.folder, **variables)
         assert "Traceback" not in done.stderr, done.stderr
         return done
 
     @contextmanager
-    def started(self, program, *, launcher=LAUNCHER, **variables):
+    def started(self, program, *, launcher=None, **variables):
         """The running process, whose output is a pipe."""
+        command, variables = self._prepare(program, launcher, variables)
         with subprocess.Popen(
-            self._command(program, launcher),
+            command,
             cwd=self.folder,
-            env=environment(**self._variables | variables),
+            env=environment(**variables),
             stdout=subprocess.PIPE,
         ) as process:
             try:

@@ -12,7 +12,7 @@ from dataclasses import asdict
 
 from runnerup.cli.options import add_json
 from runnerup.cli.terminal import print_json, say
-from runnerup.doctor.checkup import UNSEEN_CAUSES, Checkup, Framework, check_up
+from runnerup.doctor.checkup import UNCHECKED_CAUSES, Checkup, Framework, check_up
 
 EXAMPLE = "RUNNERUP_LOG=decisions.jsonl runnerup doctor"
 
@@ -25,9 +25,9 @@ def execute(arguments: argparse.Namespace) -> int:
     with redirect_stdout(sys.stderr):  # A user's model may print.
         checkup = check_up()
     if arguments.json:
-        print_json(asdict(checkup) | {"other_causes": UNSEEN_CAUSES})
+        print_json(asdict(checkup) | {"other_causes": UNCHECKED_CAUSES})
     else:
-        _print(checkup, UNSEEN_CAUSES)
+        _print(checkup, UNCHECKED_CAUSES)
     return 0 if checkup.ok else 1
 
 

@@ -12,8 +12,8 @@ import subprocess
 import sys
 
 from runnerup import launch
-from runnerup.launch.prefetch import prefetch
-from runnerup.selection import UsageError
+from runnerup.models.local import fetch_files
+from runnerup.selection import DecisionError, UsageError
 from runnerup.settings import read_settings
 
 EXAMPLE = "RUNNERUP_LOG=decisions.jsonl runnerup run python app.py"
@@ -21,7 +21,7 @@ EXAMPLE = "RUNNERUP_LOG=decisions.jsonl runnerup run python app.py"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [-h] [--quiet] COMMAND [ARGUMENT ...]"
-    parser.add_argument("-q", "--quiet", action="store_true", help="do not show the decisions")
+    parser.add_argument("-q", "--quiet", action="store_true", help="show no decisions or summary")
     parser.add_argument(
         "command", nargs=argparse.REMAINDER, metavar="COMMAND", help="the program and its arguments"
     )
@@ -36,8 +36,11 @@ def execute(arguments: argparse.Namespace) -> int:
         hint = f"; try `runnerup run python {command[0]}`" if command[0].endswith(".py") else ""
         raise UsageError(f"{command[0]} is not a program that can be run{hint}")
     settings, _ = read_settings()  # The program itself warns of bad variables.
-    if settings.mode != "off" and not launch.is_disabled() and (problem := prefetch(settings)):
-        print(f"runnerup: {problem}. The program runs all the same.", file=sys.stderr)
+    if settings.mode != "off" and not launch.is_disabled():
+        try:
+            fetch_files(settings)  # A short program would end before its own download did.
+        except DecisionError as problem:
+            print(f"runnerup: {problem}. The program runs all the same.", file=sys.stderr)
     environment = launch.child_environment(quiet=arguments.quiet)
     if os.name != "nt":
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):

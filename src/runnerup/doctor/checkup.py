@@ -17,7 +17,7 @@ from packaging.requirements import Requirement
 from runnerup import models
 from runnerup.doctor.destinations import destinations
 from runnerup.doctor.finding import Finding
-from runnerup.doctor.outputs import nowhere_to_go
+from runnerup.doctor.outputs import output_findings
 from runnerup.frameworks import ADAPTERS
 from runnerup.launch import is_disabled
 from runnerup.launch.unseen import UNSEEN, Unseen
@@ -28,7 +28,7 @@ from runnerup.runtime.scope import own_work
 from runnerup.selection import Decision, DecisionError, Message, Step, Tool, option_name
 from runnerup.settings import Settings, read_settings, variable, without_secrets
 
-UNSEEN_CAUSES = (
+UNCHECKED_CAUSES = (
     "Start the program with `runnerup run` or `opentelemetry-instrument`, or call "
     "runnerup.instrument(), in this same Python environment.",
     "A chat call gets no decision if it offers no tools, or if its tool is already fixed: a named "
@@ -74,7 +74,7 @@ def check_up() -> Checkup:
         *_switched_off(settings),
         *_missing_frameworks(frameworks),
         *(Finding("note", each.explanation) for each in unseen),
-        *nowhere_to_go(settings),
+        *output_findings(settings),
         *_idle_gate(settings),
     ]
     if "error" in trial:
@@ -170,7 +170,7 @@ def _explained(error: BaseException) -> str:
     return f"{told} (at {places[-1]})" if places else told
 
 
-def _word(name: str) -> str:
+def _variable_in_lower_case(name: str) -> str:
     return os.environ.get(name, "").strip().lower()
 
 
@@ -185,12 +185,12 @@ def _switched_off(settings: Settings) -> Iterator[Finding]:
             "note" if settings.sample_rate or settings.gating else "problem",
             f"RUNNERUP_SAMPLE_RATE is {share}: only that share of conversations is observed.",
         )
-    if _word("OTEL_SDK_DISABLED") == "true":
+    if _variable_in_lower_case("OTEL_SDK_DISABLED") == "true":
         level: Any = "note" if settings.log else "problem"
         yield Finding(level, "OTEL_SDK_DISABLED is true, so no span is exported.")
-    sampler = _word("OTEL_TRACES_SAMPLER")
+    sampler = _variable_in_lower_case("OTEL_TRACES_SAMPLER")
     if sampler and not sampler.endswith("always_on"):
-        is_zero = _word("OTEL_TRACES_SAMPLER_ARG") in ("0", "0.0")
+        is_zero = _variable_in_lower_case("OTEL_TRACES_SAMPLER_ARG") in ("0", "0.0")
         yield Finding(
             "problem" if sampler.endswith("always_off") or is_zero else "note",
             f"OTEL_TRACES_SAMPLER is {sampler}: a trace that it drops is not observed.",

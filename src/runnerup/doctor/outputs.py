@@ -18,7 +18,7 @@ from runnerup.telemetry import otlp
 _TRIAL_BYTES = 1 << 16
 
 
-def nowhere_to_go(settings: Settings) -> Iterator[Finding]:
+def output_findings(settings: Settings) -> Iterator[Finding]:
     if settings.log:
         try:
             _try_writing(Path(settings.log))

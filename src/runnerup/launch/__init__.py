@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from runnerup.instrumentor import RunnerupInstrumentor, when_a_framework_is_imported
-from runnerup.launch import console, metrics, silence, tracing
+from runnerup.launch import console, metrics, summary, tally, tracing
 from runnerup.runtime.intercept import sigterm
 from runnerup.runtime.recording.recorder import on_first_use
 from runnerup.settings import read_settings, variable
@@ -24,7 +24,7 @@ def child_environment(*, quiet: bool) -> dict[str, str]:
     return {
         **os.environ,
         **_absolute_paths(),
-        **silence.variables_for_the_program(),
+        **tally.variables_for_the_program(),
         "PYTHONPATH": os.pathsep.join(filter(None, paths)),
         QUIET_VARIABLE: "1" if quiet else "",
     }
@@ -52,14 +52,13 @@ def start() -> None:
         return
     with HostGuard("the OTLP exporter"):
         tracing.set_up()
-    with Guard("starting"):
-        silence.watch()
-        sigterm.pose_as_the_default()
-    when_a_framework_is_imported(partial(_set_up_metrics, export_variables.current()))
-    when_a_framework_is_imported(sigterm.catch)
-    on_first_use.append(sigterm.catch)  # A forked child starts without it.
-    if not os.environ.get(QUIET_VARIABLE):
+    is_quiet = bool(os.environ.get(QUIET_VARIABLE))
+    if not is_quiet:
         listeners.append(console.show)
+    with Guard("starting"):
+        summary.print_at_exit(quiet=is_quiet)
+    when_a_framework_is_imported(partial(_set_up_metrics, export_variables.current()))
+    on_first_use.append(sigterm.catch)
     RunnerupInstrumentor().instrument(skip_dep_check=True)
 
 

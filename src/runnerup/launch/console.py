@@ -1,4 +1,4 @@
-"""Shows each decision on standard error, in a few lines."""
+"""Shows each decision on standard error, in one line. A confident disagreement gets bars."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ import sys
 from contextlib import suppress
 
 from runnerup.formats.fields import printable
+from runnerup.models.local.familiarity import familiarity_with
+from runnerup.rules.plan import is_trusted
 from runnerup.selection import Outcome, option_name
 from runnerup.telemetry.record import Record, called_in
 
@@ -36,6 +38,19 @@ def write(text: str) -> None:
             stream.flush()
 
 
+def is_confident_disagreement(record: Record) -> bool:
+    """With the chat model's own choice, on a kind of step that the decision model knows."""
+    decision, plan = record.decision, record.plan
+    own_reply = record.first_reply or record.reply
+    return bool(
+        decision
+        and own_reply
+        and option_name(decision.choice) not in called_in(own_reply)
+        and decision.confidence >= plan.settings.threshold
+        and is_trusted(plan.step, familiarity_with(plan.settings.model, plan.step).trust)
+    )
+
+
 def render(record: Record, *, colour: bool, unicode: bool) -> str:
     def paint(text: str, style: str) -> str:
         return f"\x1b[{style}m{text}\x1b[0m" if colour else text
@@ -48,12 +63,13 @@ def render(record: Record, *, colour: bool, unicode: bool) -> str:
         outcome += f", was {_listed(called_in(record.first_reply))}"
     facts = [f"step {record.plan.step.index}"]
     if decision:
-        facts.append(f"confidence {decision.confidence:.2f}")
-    called = _listed(record.called or ["?"])
-    facts.append(paint(f"called {called}", _YELLOW if record.agreed is False else _GREEN))
+        facts.append(f"picked {_shown(option_name(decision.choice))} ({decision.confidence:.2f})")
+    disagrees = is_confident_disagreement(record)
+    style = _YELLOW if disagrees else _GREEN if record.agreed else _DIM
+    facts.append(paint(f"called {_listed(record.called or ['?'])}", style))
     facts.append(paint(f"{outcome}: {record.error}", _RED) if record.error else outcome)
     lines = [f"{paint('runnerup', _BOLD)}  {'  '.join(facts)}"]
-    if decision:
+    if decision and disagrees:
         full, empty = "█░" if unicode else "#."
         for option, probability in list(decision.probabilities.items())[:_OPTIONS_SHOWN]:
             filled = round(probability * _BAR_WIDTH)

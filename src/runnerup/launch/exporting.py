@@ -7,16 +7,17 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from opentelemetry.context import Context
-from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
 
 from runnerup.runtime.limits import Limits
 from runnerup.support.diagnostics import HostGuard
 from runnerup.support.forking import ForkGuard
 from runnerup.support.greenlets import on_a_real_thread
+from runnerup.telemetry import names
 
 _USUAL_IMPORT_SECONDS = 5.0
+_BATCH_MILLISECONDS = 500  # A signal that kills the program loses the batch.
 
 
 class _DeferredExporter(SpanExporter):
@@ -45,7 +46,9 @@ class _Pipeline(NamedTuple):
     exporter: _DeferredExporter
 
 
-class DeferredProcessor(SpanProcessor):
+class OwnSpanProcessor(SpanProcessor):
+    """Exports runnerup's spans alone, on whichever provider it is put."""
+
     def __init__(self, make_exporter: Callable[[], SpanExporter]) -> None:
         self._make_exporter = make_exporter
         # At most one. `setdefault` settles a race to start, since a lock made before gevent's
@@ -65,8 +68,10 @@ class DeferredProcessor(SpanProcessor):
     def _new_pipeline(self) -> _Pipeline:
         # A whole backlog may arrive at once at exit, and the SDK's default queue would drop some.
         size = None if os.environ.get("OTEL_BSP_MAX_QUEUE_SIZE") else Limits().max_backlog
+        delay = None if os.environ.get("OTEL_BSP_SCHEDULE_DELAY") else _BATCH_MILLISECONDS
         exporter = _DeferredExporter(self._make_exporter)
-        return _Pipeline(BatchSpanProcessor(exporter, max_queue_size=size), exporter)
+        batches = BatchSpanProcessor(exporter, max_queue_size=size, schedule_delay_millis=delay)
+        return _Pipeline(batches, exporter)
 
     def _prepare_for_exit(self) -> None:
         if sum(not thread.daemon for thread in threading.enumerate()) > 1:
@@ -74,12 +79,11 @@ class DeferredProcessor(SpanProcessor):
         if started := self._started.get(0):
             started.exporter.prepare()
 
-    def on_start(self, span: Span, parent_context: Context | None = None) -> None:
-        self.start()
-
     def on_end(self, span: ReadableSpan) -> None:
-        if started := self._started.get(0):
-            started.batches.on_end(span)
+        if span.instrumentation_scope and span.instrumentation_scope.name == names.SCOPE:
+            self.start()
+            if started := self._started.get(0):
+                started.batches.on_end(span)
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         started = self._started.get(0)

@@ -22,7 +22,8 @@ UNSEEN = (
     Unseen(
         "dspy",
         "dspy",
-        "it describes tools in the prompt, unless its adapter has use_native_function_calling",
+        "it has its own client, and describes tools in the prompt. In DSPy 3.5, set both "
+        "dspy.LM(..., engine='litellm') and dspy.ChatAdapter(use_native_function_calling=True)",
     ),
     Unseen("claude-agent-sdk", "claude_agent_sdk", "a subprocess makes its requests"),
     Unseen("claude-code-sdk", "claude_code_sdk", "a subprocess makes its requests"),

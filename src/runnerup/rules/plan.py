@@ -107,9 +107,11 @@ def blocker_of(step: Step, settings: Settings, *, forcible: bool, trust: Trust) 
         return Blocker.UNSUPPORTED
     if not step.user_text.strip():  # Only the chat model heard the audio, or saw the picture.
         return Blocker.UNSUPPORTED
-    if trust is Trust.NEVER or (trust is Trust.OPENINGS and not opens_conversation(step)):
-        return Blocker.UNFITTED
-    return None
+    return None if is_trusted(step, trust) else Blocker.UNFITTED
+
+
+def is_trusted(step: Step, trust: Trust) -> bool:
+    return trust is Trust.ALWAYS or (trust is Trust.OPENINGS and opens_conversation(step))
 
 
 def opens_conversation(step: Step) -> bool:

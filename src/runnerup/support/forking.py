@@ -6,17 +6,16 @@ a span processor, the host's child would hang the first time that it did the sam
 
 from __future__ import annotations
 
+# A model's libraries import this. Were that to happen while a fork waits, Python would run the
+# module's hooks for after the fork without its hook for before, and release a lock never taken.
+import concurrent.futures.thread  # noqa: F401
 import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
 
 _sections: set[weakref.ref[ForkGuard]] = set()  # Unlike a WeakSet, safe to copy among threads.
 _held: dict[int, list[ForkGuard]] = {}
-_waiting_forks: dict[int, list[Callable[[], object]]] = {}
 
 
 class ForkGuard:
@@ -50,36 +49,8 @@ def _alive() -> list[ForkGuard]:
     return sorted(sections, key=lambda section: -section._timeout)
 
 
-def _register_and_note(**hooks: Any) -> None:
-    _register(**hooks)
-    if before := hooks.get("before"):
-        for missed in _waiting_forks.copy().values():
-            missed.append(before)
-
-
-@contextmanager
-def _catching_up_on_hooks() -> Iterator[None]:
-    """Run the `before` hooks of modules that are imported while a fork waits.
-
-    Python has listed those hooks already, but will run the same modules' `after` hooks, which then
-    fail for want of their other half.
-    """
-    missed = _waiting_forks[threading.get_ident()] = []
-    if os.register_at_fork is _register:
-        os.register_at_fork = _register_and_note
-    try:
-        yield
-    finally:
-        del _waiting_forks[threading.get_ident()]
-        if not _waiting_forks and os.register_at_fork is _register_and_note:
-            os.register_at_fork = _register
-        for before in reversed(missed):
-            before()
-
-
 def _before_fork() -> None:
-    with _catching_up_on_hooks():
-        _held[threading.get_ident()] = [section for section in _alive() if section._take()]
+    _held[threading.get_ident()] = [section for section in _alive() if section._take()]
 
 
 def _after_fork() -> None:
@@ -92,9 +63,7 @@ def _in_child() -> None:
         section._lock = threading.RLock()  # Its holder is not in this process.
     _after_fork()
     _held.clear()
-    _waiting_forks.clear()
 
 
 if hasattr(os, "register_at_fork"):
-    _register = os.register_at_fork
-    _register(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)

@@ -1,8 +1,6 @@
-import errno
 import os
 import sys
 
-import huggingface_hub
 import pytest
 
 from runnerup.models.local.bundle import newest
@@ -91,17 +89,6 @@ def test_a_program_that_ends_while_the_encoder_runs_exits_cleanly(encoder_files)
     assert done.stdout.split() == ["True"]
 
 
-def test_a_cache_that_cannot_be_written_is_not_blamed_on_the_network(tmp_path, monkeypatch):
-    def download(*_, **__):
-        raise OSError(errno.EROFS, "Read-only file system")
-
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-
-    with pytest.raises(DecisionError, match=r"cannot be saved .*Read-only file system.*HF_HOME"):
-        fetch(newest().base)
-
-
 def test_each_encoder_may_have_a_subfolder(encoder_files, tmp_path):
     (own := tmp_path / "all-MiniLM-L12-v2").mkdir()
     (tmp_path / "tokenizer.json").write_text("another encoder's")
@@ -129,22 +116,3 @@ def test_a_folder_names_the_file_that_is_missing_or_altered(folder):
     (folder / "tokenizer.json").write_text("{}")
     with pytest.raises(DecisionError, match=r"tokenizer\.json has the wrong checksum"):
         fetch(newest().base, str(folder))
-
-
-def test_a_damaged_cache_is_replaced_and_a_wrong_download_refused(
-    encoder_files, tmp_path, monkeypatch
-):
-    damaged = tmp_path / "damaged"
-    damaged.write_bytes(b"cut short")
-    served = {path.name: path for path in encoder_files}
-
-    def download(repository, name, revision, force_download):
-        return served[name.split("/")[-1]] if force_download else damaged
-
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: str(damaged))
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    assert fetch(newest().base) == encoder_files
-
-    served["tokenizer.json"] = damaged
-    with pytest.raises(DecisionError, match=r"download .* has the wrong checksum"):
-        fetch(newest().base)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from runnerup.models.local.guard import no_fork
 from runnerup.selection import DecisionError
+from runnerup.support.diagnostics import warn
 
 _STORAGE_ERRORS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC, errno.ENOTDIR)
 
@@ -94,16 +95,13 @@ def _in_folder(folder: Path, base: Base, name: str) -> Path:
 
 def _cached_or_downloaded(base: Base, name: str) -> Path:
     with no_fork:
-        from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+        from huggingface_hub import constants, try_to_load_from_cache
 
     try:
         cached = try_to_load_from_cache(base.repository, name, revision=base.revision)
         if isinstance(cached, str) and _is_intact(Path(cached), base, name):
             return Path(cached)
-        damaged = isinstance(cached, str)
-        path = Path(
-            hf_hub_download(base.repository, name, revision=base.revision, force_download=damaged)
-        )
+        path = _download(base, name, replacing=isinstance(cached, str))
     except DecisionError:
         raise
     except Exception as error:
@@ -115,6 +113,34 @@ def _cached_or_downloaded(base: Base, name: str) -> Path:
             error_type="encoder_files",
         )
     return path
+
+
+def _download(base: Base, name: str, *, replacing: bool) -> Path:
+    """Goes on for as long as bytes arrive. The hub's client draws a bar on a terminal."""
+    with no_fork:
+        from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url
+
+    # Asked once, because the download itself would retry a hub that is down for minutes.
+    url = hf_hub_url(base.repository, name, revision=base.revision)
+    file = get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+    _remove_partial_files(Path(constants.HF_HUB_CACHE), base, str(file.etag))
+    size = f" ({file.size / 1e6:.0f} MB)" if file.size else ""
+    warn("downloading", f"downloading the embedded model{size}. This happens once.", once=True)
+    return Path(
+        hf_hub_download(base.repository, name, revision=base.revision, force_download=replacing)
+    )
+
+
+def _remove_partial_files(cache: Path, base: Base, etag: str) -> None:
+    """huggingface_hub 2.8 never resumes the file of a process that ended in mid-download."""
+    with no_fork:
+        from filelock import FileLock
+
+    folder = f"models--{base.repository.replace('/', '--')}"
+    for partial in (cache / folder / "blobs").glob(f"{etag}.*.incomplete"):
+        # A download that is under way holds this lock.
+        with suppress(OSError), FileLock(cache / ".locks" / folder / f"{etag}.lock", timeout=0):
+            partial.unlink()
 
 
 def _not_downloaded(error: Exception, cache: str) -> DecisionError:

@@ -49,7 +49,7 @@ class Patch:
         self._optional = optional
         self._wanted = False
         self._hooked = False
-        self._came_late = False
+        self._was_imported_first = False
         self._applied: tuple[Any, str, Any, Method] | None = None
 
     def install(self) -> None:
@@ -57,7 +57,7 @@ class Patch:
         self._wanted = True
         if not self._hooked:
             self._hooked = True
-            self._came_late = self._module in sys.modules
+            self._was_imported_first = self._module in sys.modules
             wrapt.register_post_import_hook(self._apply, self._module)
         elif module := sys.modules.get(self._module):
             self._apply(module)
@@ -89,19 +89,21 @@ class Patch:
                         "it get no decision. Upgrade runnerup or the framework.",
                         once=True,
                     )
-            elif not self._is_under(original):
+            elif not self._is_wrapped_by_us(original):
                 is_own = name in vars(owner)
                 wrapper = self._make(original if is_own else _Inherited(owner, name))
                 functools.update_wrapper(wrapper, original)
                 # Pickle looks a function up by these names, and the original may be inherited.
                 wrapper.__module__, wrapper.__qualname__ = self._module, self._target
                 setattr(owner, name, wrapper)
-                if owner is module and self._came_late:
-                    self._came_late = False  # A wrapper that is left behind goes on working.
+                if owner is module and self._was_imported_first:
+                    self._was_imported_first = (
+                        False  # A wrapper that is left behind goes on working.
+                    )
                     _rebind_imports(original, wrapper, self._module)
                 self._applied = (owner, name, original if is_own else None, wrapper)
 
-    def _is_under(self, method: Any) -> bool:
+    def _is_wrapped_by_us(self, method: Any) -> bool:
         """Whether our wrapper is still in place. Another instrumentor may have dropped it."""
         if self._applied is None:
             return False

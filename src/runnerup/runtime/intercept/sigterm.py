@@ -1,8 +1,4 @@
-"""SIGTERM's default action runs no exit handler, so pending decisions are saved before it.
-
-An application's own handler is never replaced, and the process still dies of the signal. Asked
-what SIGTERM does, `signal` names the default in place of ours, since programs act on the answer.
-"""
+"""SIGTERM's default action runs no exit handler, so pending decisions are saved before it."""
 
 from __future__ import annotations
 
@@ -11,7 +7,6 @@ import signal
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from types import SimpleNamespace
 from typing import Any
 
 from runnerup.runtime.adapter import Method
@@ -23,25 +18,28 @@ from runnerup.support.greenlets import patching_gevent
 _RECORDING_SECONDS = 3.0
 _LONGEST_DELAY_SECONDS = 5.0  # Docker kills a container 10 s after it was asked to stop.
 _blocked_for_fork: set[int] = set()
-# Not module globals, which a patch would point at its wrappers.
-_unwrapped = SimpleNamespace(signal=signal.signal, getsignal=signal.getsignal)
 
 before_dying: list[Callable[[], None]] = []
 
 
 def catch() -> None:
-    """Does nothing off the main thread, or where the application has chosen what SIGTERM does."""
-    if os.name == "posix" and _unwrapped.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+    """Does nothing off the main thread, or where the application has chosen what SIGTERM does.
+
+    Call it late: a program that sets up a handler may act on which one it finds.
+    """
+    if os.name == "posix" and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
         with suppress(ValueError):
-            _unwrapped.signal(signal.SIGTERM, _save_and_die)
+            signal.signal(signal.SIGTERM, _save_and_die)
 
 
 def _is_caught() -> bool:
-    return _unwrapped.getsignal(signal.SIGTERM) is _save_and_die
+    return signal.getsignal(signal.SIGTERM) is _save_and_die
 
 
 def _save_and_die(*_: object) -> None:
-    _unwrapped.signal(signal.SIGTERM, signal.SIG_DFL)  # A second signal kills at once.
+    if not _is_caught():  # The application's handler has called the one before it, and goes on.
+        return
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # A second signal kills at once.
     gevent = patching_gevent()
     if gevent and gevent.getcurrent() is gevent.get_hub():  # Where nothing may wait.
         gevent.spawn(_die_once_saved)
@@ -80,30 +78,6 @@ def _catching_first(original: Any) -> Method:
 PATCH = Patch("signal", "raise_signal", _catching_first)
 
 
-def _as_default(handler: Any) -> Any:
-    return signal.SIG_DFL if handler is _save_and_die else handler
-
-
-def _hiding_ours(original: Any) -> Method:
-    return lambda signalnum: _as_default(original(signalnum))
-
-
-def _keeping_ours(original: Any) -> Method:
-    def set_handler(signalnum: Any, handler: Any) -> Any:
-        if signalnum == signal.SIGTERM and handler == signal.SIG_DFL and recorder.is_used:
-            handler = _save_and_die
-        return _as_default(original(signalnum, handler))
-
-    return set_handler
-
-
-def pose_as_the_default() -> None:
-    """Call this before `catch()` in a program that will go on running."""
-    if os.name == "posix":
-        Patch("signal", "getsignal", _hiding_ours).install()
-        Patch("signal", "signal", _keeping_ours).install()
-
-
 def _before_fork() -> None:
     # Python forgets a caught signal that reaches a child in its first moments.
     if _is_caught() and signal.SIGTERM not in _mask(signal.SIG_BLOCK):
@@ -119,7 +93,7 @@ def _after_fork() -> None:
 def _in_child() -> None:
     """A child has nothing to save yet, and a handler would not stop one that is busy in C."""
     if _is_caught():
-        _unwrapped.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
     _after_fork()
     _blocked_for_fork.clear()
 
