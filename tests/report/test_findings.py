@@ -62,13 +62,15 @@ def test_suspicious_calls_are_ranked_and_grouped(cli, log):
     assert summary["groups"][0] == largest
 
 
-def test_the_terminal_leads_with_them_and_says_how_many_were_really_wrong(cli, log):
+def test_the_terminal_names_the_pair_and_says_how_many_were_really_wrong(cli, log):
     labels = "needless,(none)\nmissed,buy\nwrong,buy|search\ntoss-up,search\nagreed,buy"
     Path("labels").write_text(f"span_id,expected\n{labels}")
 
     assert cli("report", log, "--labels", "labels") == 0
 
-    assert cli.out.startswith("4 of 7 calls look suspicious\n")
+    assert "4 of 7 calls look suspicious" in cli.out
+    assert "2 called no tool instead of buy" in cli.out
+    assert "runnerup check log --chat-model chat:chat --tools tools.json" in cli.out
     assert "67% (2 of 3) were really wrong, against 0% (0 of 2) of other calls" in cli.out
 
 
@@ -96,6 +98,9 @@ def test_a_tool_that_writes_is_shown_and_weighed_apart(cli, monkeypatch):
     advice, (buy,) = found["recommendation"], found["recommendation"]["writes"]
     assert found["writes"] == ["buy", "cancel"]
     assert (advice["verdict"], advice["left_out"]) == ("do_not_gate", {"writes": 21})
+    cli("report", "log", "--labels", "labels")
+    assert "Classed as writes: buy, cancel" in cli.out
+    assert 'fixes 20 and causes 1 wrong write, on "Do not buy"' in cli.out
     assert (buy["tool"], buy["would_change"], buy["would_fix"]) == ("buy", 21, 20)
     assert [wrong["message"] for wrong in buy["wrong_writes"]] == ["Do not buy"]
     monkeypatch.setenv("RUNNERUP_ALLOW_FORCE", "buy")
@@ -127,8 +132,6 @@ def test_first_steps_and_later_steps_are_counted_apart(cli):
     assert found["agreement"] == 0.75
     assert found["first_steps"] == {"compared": 2, "agreement": 0.5}
     assert found["later_steps"] == {"compared": 2, "agreement": 1}
-    cli("report", "log")
-    assert "agree on 50% of 2 first steps and 100% of 2 later steps" in cli.out
 
 
 def test_the_time_to_load_the_model_is_no_part_of_the_median(cli):
@@ -138,8 +141,8 @@ def test_the_time_to_load_the_model_is_no_part_of_the_median(cli):
 
     assert found["seconds"]["median"] == 0.02
     assert not found["seconds_may_include_loading"]
-    cli("report", write_log(Path("log"), waiting))
-    assert "may include loading the model" in cli.out
+    cli("report", write_log(Path("log"), waiting), "--html", "report.html")
+    assert "may include loading" in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_each_process_may_say_how_long_it_waited_for_the_model(cli):

@@ -153,6 +153,73 @@ def test_a_later_page_asks_for_the_rest_under_another_file_name(cli, page, open_
     assert cli.json("report", "log", "--labels", first, "--labels", second)["labels"] == 3
 
 
+def test_undo_brings_back_the_answer_before(page, open_report):
+    open_report(disagreements(3))
+    press(page, BUY, CANCEL, "Enter", SEARCH, "Enter")
+
+    press(page, "Backspace", "Backspace")
+
+    assert page.inner_text("[data-part=count]") == "1 of 3"
+    assert saved_answers(page) == ["buy"]
+    page.reload()
+    page.click("text=Continue")
+    press(page, "ArrowLeft", "Backspace")
+    assert saved_answers(page) == ["buy"]
+
+
+def test_a_second_save_has_a_new_name_which_the_command_gives(cli, page, open_report):
+    open_report(disagreements(3))
+    press(page, BUY, "Enter")
+    first = save(page)
+    page.reload()
+    page.click("text=Continue")
+    press(page, BUY)
+
+    second = save(page)
+
+    assert first != second
+    assert page.text_content("#label .command").endswith(f"/{second}")
+    assert cli.json("report", "log", "--labels", second)["labels"] == 2
+
+
+def test_a_double_click_skips_no_step(page, open_report):
+    open_report(disagreements(3))
+    press(page, BUY)
+
+    page.dblclick("[data-action=next]")
+
+    assert page.inner_text("[data-part=count]") == "2 of 3"
+
+
+@pytest.mark.parametrize("size", [(360, 640), (740, 360), (1280, 600)])
+@pytest.mark.parametrize("count", [7, 30])
+def test_no_tool_is_stuck_under_the_footer(size, count, page, open_report):
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+    tools = ["buy", "search", *(f"tool_{n:02}" for n in range(count))]
+    open_report(disagreements(1, options=tools, probabilities=[0.69] + [0.01] * (count + 1)))
+
+    page.locator(".option").nth(3).hover()
+    page.mouse.wheel(0, 5000)
+
+    page.wait_for_function(
+        """() => document.querySelector(".option:last-child").getBoundingClientRect().bottom
+            <= document.querySelector("#labeller > footer").getBoundingClientRect().top"""
+    )
+
+
+def test_the_browsers_back_closes_the_dialog_and_stays_in_the_page(page, open_report):
+    open_report(disagreements(2))
+    address = page.url
+
+    page.go_back()
+
+    page.wait_for_selector("#labeller", state="hidden")
+    assert page.url == address
+    page.click("[data-action=start]")
+    page.click("[data-action=close]")
+    page.wait_for_function("() => history.state === null")
+
+
 def test_labelling_works_where_the_browser_stores_nothing(page, open_report):
     page.add_init_script("Object.defineProperty(window, 'localStorage', {get() { throw 'no' }})")
     open_report(disagreements(2))

@@ -1,22 +1,27 @@
 """Each command on the README's path says what comes next, and notices a step done wrong."""
 
+import itertools
 import json
 import shlex
 from pathlib import Path
 
 import pytest
 
+from runnerup.records import inputs
+from runnerup.records.traces.phoenix import Phoenix
 from runnerup.telemetry import names
-from tests.support.decisions import span, write_log
+from tests.support.decisions import row, span, write_log
 
 
-def log_by(model, count=40, *, text=True, **more):
+def log_by(model, count=40, *, text=True, asked_for=None, **more):
     """Disagreements, which `labels.csv` settles for the decision model."""
     message = "I would very much like the large red kite from the window, number {}"
     spans = [span(message=message.format(n) if text else None, **more) for n in range(count)]
     for attribute in (each for one in spans for each in one["attributes"]):
         if attribute["key"] == names.MODEL_NAME:
             attribute["value"] = {"stringValue": model}
+    for one, (key, value) in itertools.product(spans, (asked_for or {}).items()):
+        one["attributes"].append({"key": key, "value": {"stringValue": value}})
     write_log(Path("log"), spans)
     rows = "".join(f"{one['spanId']},buy\n" for one in spans)
     Path("labels.csv").write_text(f"span_id,expected\n{rows}")
@@ -32,7 +37,7 @@ def test_an_unfitted_model_is_sent_to_its_teacher(cli):
     log_by("local:agent.json")
     cli("report", "log")
     assert "runnerup fit" not in cli.out
-    assert "runnerup label" in cli.out
+    assert "Next: add --html report.html and open it, to label 34" in cli.out
 
 
 def test_a_log_with_no_text_says_how_to_record_it(cli):
@@ -45,7 +50,8 @@ def test_a_log_with_no_text_says_how_to_record_it(cli):
 
 
 def test_too_little_traffic_says_how_much_more(cli):
-    write_log(Path("log"), [span(), span(), *(span("buy", "buy") for _ in range(8))])
+    calls = ["search"] * 2 + ["buy"] * 8
+    write_log(Path("log"), [span("buy", called, message=f"{n}") for n, called in enumerate(calls)])
 
     cli("report", "log")
 
@@ -53,12 +59,29 @@ def test_too_little_traffic_says_how_much_more(cli):
     assert "about 160 more conversations" in cli.out
 
 
-def test_the_verdict_comes_after_the_tables(cli):
-    log_by("local:agent.json")
+@pytest.mark.parametrize("model", ["local", "local:agent.json"])
+@pytest.mark.parametrize("text", [True, False])
+@pytest.mark.parametrize("more", [(), ("--labels", "labels.csv"), ("--export-labels", "out.csv")])
+def test_the_answer_fits_a_screen_and_gives_one_next_step(model, text, more, cli):
+    log_by(model, text=text)
 
-    cli("report", "log", "--labels", "labels.csv")
+    cli("report", "log", *more)
 
-    assert cli.out.index("Closest call") < cli.out.index("Gate at")
+    lines = cli.out.splitlines()
+    assert sum(line.startswith("Next: ") for line in lines) == 1
+    assert sum(len(line) // 100 + 1 for line in lines) <= 24
+
+
+def test_phoenix_needs_text_on_the_exported_spans(cli, monkeypatch):
+    monkeypatch.setattr(Phoenix, "__init__", lambda self: None)
+    monkeypatch.setattr(Phoenix, "rows", lambda *_, **__: [row()])
+    monkeypatch.setattr(inputs, "read_annotations", lambda *_: ([], {}))
+
+    assert cli("report", "phoenix:shop", "--html", "report.html") == 0
+
+    for said in (cli.out, Path("report.html").read_text(encoding="utf-8")):
+        assert "RUNNERUP_CAPTURE_CONTENT=true" in said
+        assert "CAPTURE_CONTENT=log" not in said
 
 
 def test_a_long_message_stays_on_its_row(cli, monkeypatch):
@@ -67,19 +90,34 @@ def test_a_long_message_stays_on_its_row(cli, monkeypatch):
 
     cli("report", "log")
 
-    _, row = cli.out[cli.out.index("Least likely") :].split("\n\n")[0].splitlines()
-    assert "I would very" in row
-    assert len(row) <= 60
+    (line,) = (line for line in cli.out.splitlines() if "I would very" in line)
+    assert len(line) <= 60
 
 
-def test_the_variables_to_paste_name_the_decision_model(cli, monkeypatch):
-    log_by("local:agent.json")
+def settings_to_paste(cli):
     advice = cli.json("report", "log", "--labels", "labels.csv")["recommendation"]
-    assert "Set RUNNERUP_MODEL too: this holds for local:agent.json." in advice["caveats"]
+    return advice["variables"], " ".join(advice["caveats"])
+
+
+def test_the_settings_to_paste_name_the_fitted_file(cli, monkeypatch):
+    log_by("local:agent.json")
+    variables, caveats = settings_to_paste(cli)
+    assert variables["RUNNERUP_MODEL"] == "local:agent.json"
+    assert "agent.json is not in this folder" in caveats
+
+    Path("agent.json").touch()
+    assert settings_to_paste(cli)[0]["RUNNERUP_MODEL"] == f"local:{Path.cwd()}/agent.json"
 
     monkeypatch.setenv("RUNNERUP_MODEL", "local:models/agent.json")
-    advice = cli.json("report", "log", "--labels", "labels.csv")["recommendation"]
-    assert advice["variables"]["RUNNERUP_MODEL"] == f"local:{Path.cwd()}/models/agent.json"
+    assert settings_to_paste(cli)[0]["RUNNERUP_MODEL"] == f"local:{Path.cwd()}/models/agent.json"
+
+
+@pytest.mark.parametrize("model", ["openai:gpt-6-luna", "chat:qwen3:8b", "python:my.rules:decide"])
+def test_the_settings_to_paste_name_the_model_that_was_asked_for(model, cli):
+    kind, name = model.split(":", 1)
+    log_by(f"{name}-2026-01-01", asked_for={names.SYSTEM: kind, names.REQUEST_MODEL_NAME: name})
+
+    assert settings_to_paste(cli)[0]["RUNNERUP_MODEL"] == model
 
 
 @pytest.mark.parametrize(("taught", "verdict"), [(38, "need_more_labels"), (4, "gate")])

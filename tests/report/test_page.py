@@ -7,8 +7,9 @@ from runnerup.records.grades import Grade, Vote
 from runnerup.report.build import build_report
 from runnerup.report.excerpts import Excerpts
 from runnerup.report.page.listing import choose_listing
-from runnerup.report.page.report_page import report_page
+from runnerup.report.page.report_page import Commands, report_page
 from runnerup.settings import Settings
+from tests.report.conversations import calling
 from tests.support.decisions import row, simulate, span, write_log
 
 HOSTILE = (
@@ -18,19 +19,13 @@ HOSTILE = (
 
 
 def page_of(report):
-    return report_page(report, choose_listing(report), Excerpts(report.rows), "runnerup report log")
+    commands = Commands("runnerup report log", "runnerup check log", "RUNNERUP_CAPTURE_CONTENT=log")
+    return report_page(report, choose_listing(report), Excerpts(report.rows), commands)
 
 
 def visit(page, report, folder):
     (path := folder / "report.html").write_text(page_of(report), encoding="utf-8")
     page.goto(path.as_uri())
-
-
-def calling(tool, arguments):
-    return {
-        "role": "assistant",
-        "tool_calls": [{"function": {"name": tool, "arguments": arguments}}],
-    }
 
 
 @pytest.fixture(scope="module")
@@ -43,11 +38,12 @@ def report():
     return build_report(rows, expected, grades, Settings())
 
 
-def test_suspicious_calls_come_before_the_verdict_and_the_charts(page, report, tmp_path):
+def test_findings_come_first_then_suspicious_calls_then_the_verdict(page, report, tmp_path):
     visit(page, report, tmp_path)
 
-    assert page.inner_text("section >> nth=0").startswith(report.suspicious.headline)
-    assert page.inner_text("section >> nth=1").startswith(report.recommendation.headline)
+    assert page.inner_text("section >> nth=0").startswith("Nothing found")
+    assert page.inner_text("section >> nth=1").startswith(report.suspicious.headline)
+    assert page.inner_text("section >> nth=2").startswith(report.recommendation.headline)
     assert page.locator("svg circle").count() > 20
     background = "getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0] * 1"
     assert page.evaluate(background) > 200
@@ -68,7 +64,7 @@ def test_runs_can_be_searched_and_filtered(page, report, tmp_path):
     bar = shown.locator(".bar").first
     filled = bar.locator("i").bounding_box()["width"] / bar.bounding_box()["width"]
     assert filled == pytest.approx(report.rows[17].probabilities[0], abs=0.01)
-    page.click("a[data-tag=wrong_selection]")
+    page.click("a[data-tags=wrong_selection]")
     wrong = len(report.diagnoses["wrong_selection"])
     assert page.inner_text("#runs-filters output") == f"{wrong} of 200"
 

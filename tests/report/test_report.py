@@ -168,7 +168,8 @@ def test_a_log_of_nothing_but_failures_is_reported(cli):
 
 
 def test_users_text_stays_text_in_the_terminal(cli):
-    write_log(Path("log"), [span("[red]:bug:", "\x1b[2J", message="\x1b]0;x\x07[/b]\ud800")])
+    said = "\x1b]0;x\x07[/b]\ud800"
+    write_log(Path("log"), [span("[red]:bug:", message=said, writes=["\x1b[2J"])])
     assert cli("report", "log", "--html", "report.html", "--export-labels", "labels.csv") == 0
     assert "[red]:bug:" in cli.out
     assert "\x1b" not in cli.out

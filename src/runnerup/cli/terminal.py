@@ -84,16 +84,17 @@ def print_table(
         console().print(table)
 
 
-def print_verdict(advice: Recommendation) -> None:
+def print_verdict(advice: Recommendation, *, in_brief: bool = False) -> None:
+    """In brief, it leaves the finer points to the page, and the settings to the next step."""
     say(advice.headline, _VERDICT_STYLES[advice.verdict])
-    for reason in advice.reasons:
+    for reason in advice.main_reasons if in_brief else advice.reasons:
         say(reason)
     for caveat in advice.caveats:
         say(caveat, "dim")
-    if advice.variables:
+    if advice.variables and not in_brief:
         say()
-    for assignment in advice.assignments:
-        say(f"  export {assignment}", "bold")
+        for assignment in advice.assignments:
+            say(f"  export {assignment}", "bold")
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
+from itertools import chain
 from typing import Any
 
 from runnerup.records.grades import DIAGNOSES, Grade, code_check
@@ -13,16 +14,20 @@ from runnerup.records.labels.matching import Matched, ModelLabel
 from runnerup.records.traces.rows import Row
 from runnerup.report.figures.accuracy import Accuracy, measure, sample_of
 from runnerup.report.figures.cautions import cautions
+from runnerup.report.figures.choosers import Chooser, choosers_of
 from runnerup.report.figures.rollout import ArmSummary, compare_arms
+from runnerup.report.figures.routers import Routers, weigh_routers
 from runnerup.report.figures.summary import Band, Summary, summarise
 from runnerup.report.figures.verifying import Verified, summarise_verifying
+from runnerup.report.findings.examiner import Examiner
+from runnerup.report.findings.findings import Findings
+from runnerup.report.findings.shortlists import Shortlists
 from runnerup.report.findings.suspicious import Suspicious, find_suspicious
 from runnerup.report.fitted_files import mark_taught
 from runnerup.report.stats import band_of
 from runnerup.report.verdict.recommendation import Recommendation, recommend
 from runnerup.report.verdict.units import Units, choose_units
-from runnerup.settings import Settings, variable
-from runnerup.settings.model_kinds import LOCAL
+from runnerup.settings import Settings
 from runnerup.support.words import count_of
 
 VERSION = 1
@@ -30,7 +35,11 @@ VERSION = 1
 
 @dataclass(frozen=True, slots=True)
 class Report:
+    findings: Findings
     suspicious: Suspicious
+    shortlists: Shortlists
+    routers: Routers | None
+    choosers: list[Chooser]
     recommendation: Recommendation
     warnings: list[str]
     summary: Summary
@@ -44,10 +53,20 @@ class Report:
     expected: Mapping[str, Expected]
     grades: Mapping[str, Grade]
 
+    @property
+    def has_text(self) -> bool:
+        found_in = (finding.shown_by for finding in self.findings.found)
+        shown = chain(self.rows, self.shortlists.dropping, found_in)
+        return any(row.message_key is not None for row in shown)
+
     def as_json(self) -> dict[str, Any]:
         return {
             "version": VERSION,
+            **self.findings.as_json(),
             **self.suspicious.as_json(),
+            "shortlists": self.shortlists.as_json(),
+            "routers": _plain(self.routers),
+            "by_agent": _plain(self.choosers),
             "recommendation": self.recommendation.as_json(),
             "warnings": self.warnings,
             **_plain(self.summary),
@@ -70,6 +89,8 @@ def build_report(
     settings: Settings,
     warnings: Sequence[str] = (),
     by_model: Mapping[str, ModelLabel] | None = None,
+    findings: Findings | None = None,
+    shortlists: Sequence[Row] = (),
 ) -> Report:
     graded = [row for row in rows if row.span_id in grades] if grades else []
     # A grade remembers its label, but one given now wins, and the code check follows it.
@@ -103,9 +124,15 @@ def build_report(
         if kind := grades[row.span_id].diagnosis:
             diagnoses[kind].append(row)
     advice = recommend(rows, expected, settings, units, labels.by_model)
-    _name_the_model(advice, summary, settings)
+    findings = findings or Examiner(settings.review_threshold).findings(rows, ())
+    suspicious, shortlisted = find_suspicious(rows, labels), Shortlists.of(shortlists)
+    flagged = [*suspicious.rows, *shortlisted.dropping]
     return Report(
-        suspicious=find_suspicious(rows, labels),
+        findings=findings,
+        suspicious=suspicious,
+        shortlists=shortlisted,
+        routers=weigh_routers(rows, expected, settings, advice.threshold or settings.threshold),
+        choosers=choosers_of(rows, shortlists, flagged, Counter(f.agent for f in findings.found)),
         recommendation=advice,
         warnings=[*cautions(summary), *warnings],
         summary=summary,
@@ -119,17 +146,6 @@ def build_report(
         expected=expected,
         grades=grades,
     )
-
-
-def _name_the_model(advice: Recommendation, summary: Summary, settings: Settings) -> None:
-    """Pasted elsewhere without it, the variables would let the unfitted model steer."""
-    deciders = {setup.model for setup in summary.setups}
-    if advice.mode is None or len(deciders) != 1 or deciders <= {LOCAL.shown_name, ""}:
-        return
-    if settings.model.shown_name in deciders:
-        advice.variables[variable("model")] = str(settings.model)
-    else:
-        advice.caveats.insert(0, f"Set {variable('model')} too: this holds for {min(deciders)}.")
 
 
 def _plain(value: Any) -> Any:

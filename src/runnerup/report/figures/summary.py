@@ -16,6 +16,7 @@ from runnerup.support.words import share_of
 
 _LISTED = 10
 _EXAMPLES = 3
+_ONE_DAY = 86_400
 _CLOSE_CALLS_SEARCHED = 500
 
 
@@ -101,7 +102,7 @@ class Summary:
 
 
 def summarise(rows: Sequence[Row]) -> Summary:
-    """Rows are oldest first, and there is at least one."""
+    """Rows are oldest first."""
     decided = [row for row in rows if row.choice]
     free = [row for row in decided if row.is_free]
     obeyed = Counter(row.agreed for row in decided if row.called and not row.is_free)
@@ -116,8 +117,8 @@ def summarise(rows: Sequence[Row]) -> Summary:
     return Summary(
         decisions=len(rows),
         conversations=len({row.conversation for row in rows}),
-        first_seen=_time_of(rows[0]),
-        last_seen=_time_of(rows[-1]),
+        first_seen=_time_of(rows[0]) if rows else "",
+        last_seen=_time_of(rows[-1]) if rows else "",
         setups=_setups(rows),
         chat_models=_tally(rows, "chat_model"),
         outcomes=_tally(rows, "outcome"),
@@ -142,6 +143,8 @@ def summarise(rows: Sequence[Row]) -> Summary:
 
 
 def _time_of(row: Row) -> str:
+    if row.started < _ONE_DAY:  # Replayed from a conversation that has no times.
+        return ""
     return datetime.fromtimestamp(row.started, UTC).isoformat(timespec="seconds")
 
 

@@ -11,17 +11,13 @@ from typing import Any, NamedTuple
 from runnerup.records.labels.expected import Expected
 from runnerup.records.labels.matching import Matched
 from runnerup.records.traces.rows import Row
+from runnerup.report.findings.finding import Kind
 from runnerup.selection import NO_TOOL
 from runnerup.settings.model_kinds import LOCAL
 from runnerup.support.words import count_of, percent
 
 LEAST_CONFIDENCE = 0.6
 _MOST_IN_JSON = 1000
-
-
-class Kind(NamedTuple):
-    name: str
-    meaning: str
 
 
 KINDS = {
@@ -31,7 +27,7 @@ KINDS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Group:
     """The suspicious calls of one tool where the decision model picked one other."""
 
@@ -81,7 +77,7 @@ class Suspicious:
     @property
     def headline(self) -> str:
         if not self.compared:
-            return "No calls to check"
+            return "No choice of tool could be judged"
         if not self.rows:
             return f"Nothing looks suspicious in {count_of(self.compared, 'call')}"
         verb = "looks" if len(self.rows) == 1 else "look"
@@ -98,17 +94,19 @@ class Suspicious:
                 f"It could not judge {count_of(self.unjudged, 'step')}: the embedded model is "
                 "reliable only on opening messages, and both models' own picks must be known."
             )
-        if self.flagged.labelled:
-            others = self.others
-            against = f", against {others.as_text()} of other calls" if others.labelled else ""
-            sentences.append(
-                f"Of those with a label, {self.flagged.as_text()} were really wrong{against}."
-            )
-            if self.model_labelled:
-                sentences.append(f"A model wrote {self.model_labelled:,} of these labels.")
-        elif self.rows:
-            sentences.append("Either model may be the one that is wrong.")
-        return sentences
+        return [*sentences, self.against_labels or "Either model may be the one that is wrong."]
+
+    @property
+    def against_labels(self) -> str:
+        if not self.flagged.labelled:
+            return ""
+        against = (
+            f", against {self.others.as_text()} of other calls" if self.others.labelled else ""
+        )
+        words = f"Of those with a label, {self.flagged.as_text()} were really wrong{against}."
+        if self.model_labelled:
+            words += f" A model wrote {self.model_labelled:,} of these labels."
+        return words
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -150,10 +148,13 @@ def find_suspicious(rows: Sequence[Row], labels: Matched) -> Suspicious:
     )
 
 
-def _can_be_judged(row: Row) -> bool:
+def is_reliable(row: Row) -> bool:
     """On real runs the embedded model, fitted or not, often errs past the opening message."""
-    is_embedded = row.model.partition(":")[0] == LOCAL.kind
-    return row.called_probability is not None and (row.is_opening or not is_embedded)
+    return row.is_opening or row.model.partition(":")[0] != LOCAL.kind
+
+
+def _can_be_judged(row: Row) -> bool:
+    return row.called_probability is not None and is_reliable(row)
 
 
 def is_suspicious(row: Row) -> bool:
@@ -186,5 +187,7 @@ def _item(row: Row) -> dict[str, Any]:
         "choice": row.choice,
         "confidence": row.confidence,
         "step": row.step,
+        "point": row.point,
+        "agent": row.agent,
         "message": row.message,
     }

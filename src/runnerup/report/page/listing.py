@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
+from typing import TypeVar
 
 from runnerup.records.grades import CORRECT
+from runnerup.records.traces.reviews import ReviewRow
 from runnerup.records.traces.rows import Row, shuffle_key
 from runnerup.records.traces.runs import Run, runs_of
 from runnerup.report import export
 from runnerup.report.build import Report
+from runnerup.report.findings.finding import Finding
 from runnerup.report.findings.suspicious import Group, is_suspicious
 
 _MOST_IN_RUNS = 2000
 _FEW_RUNS = 100
-_MOST_STEPS_PER_RUN = 30
-_MOST_GROUPS = 40
-_MOST_PER_GROUP = 10
+_MOST_STEPS_PER_RUN = 200
+_MOST_IN_GROUPS = 1500
+_RUNS_PER_TOOL = 10
 _MOST_PER_QUEUE = 300
+_Key = TypeVar("_Key")
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,34 +41,61 @@ class Queue:
 class Listing:
     """In each list, what matters most comes first."""
 
-    groups: list[tuple[Group, list[Row]]]
+    findings: dict[tuple[str, str], list[Finding]]
+    """By kind and tool."""
+    suspicious: dict[Group, list[Row]]
+    dropped: dict[str, list[Row]]
+    """Shortlists, by the likely tool that they dropped."""
     queues: list[Queue]
     runs: list[Run]
+    is_shortened: bool = False
+    """Long conversations are cut down."""
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[Row | ReviewRow]:
         return chain(
-            *(rows for _, rows in self.groups), *(queue.rows for queue in self.queues), *self.runs
+            (finding.shown_by for found in self.findings.values() for finding in found),
+            *self.suspicious.values(),
+            *self.dropped.values(),
+            *(queue.rows for queue in self.queues),
+            *self.runs,
         )
 
-    def halved(self) -> Listing:
-        """Runs give way first. Done often enough, it leaves nothing."""
+    def smaller(self) -> Listing:
+        """Runs give way first, then long text, then all else. In the end nothing is left."""
+        runs = self.runs[: len(self.runs) // 2]
         if len(self.runs) > _FEW_RUNS:
-            return replace(self, runs=self.runs[: len(self.runs) // 2])
-        if all(len(rows) == 1 for _, rows in self.groups):
-            groups = self.groups[: len(self.groups) // 2]
-        else:
-            groups = [(group, rows[: (len(rows) + 1) // 2]) for group, rows in self.groups]
+            return replace(self, runs=runs)
+        if not self.is_shortened:
+            return replace(self, is_shortened=True)
         queues = [replace(q, rows=q.rows[: len(q.rows) // 2]) for q in self.queues if q.rows[1:]]
-        return Listing(groups, queues, self.runs[: len(self.runs) // 2])
+        groups = _halved(self.findings), _halved(self.suspicious), _halved(self.dropped)
+        return Listing(*groups, queues, runs, is_shortened=True)
 
 
 def choose_listing(report: Report) -> Listing:
-    groups = report.suspicious.groups[:_MOST_GROUPS]
+    suspicious = {group: group.rows for group in report.suspicious.groups}
     return Listing(
-        groups=[(group, group.rows[:_MOST_PER_GROUP]) for group in groups],
+        findings=_within(_MOST_IN_GROUPS, report.findings.groups),
+        suspicious=_within(_MOST_IN_GROUPS, suspicious),
+        dropped=_within(_MOST_IN_GROUPS, report.shortlists.by_tool),
         queues=[queue for queue in _queues(report) if queue.rows],
         runs=list(_runs_around(_worth_listing(report), report)),
     )
+
+
+def _halved(groups: dict[_Key, list[_Item]]) -> dict[_Key, list[_Item]]:
+    return _within(sum(map(len, groups.values())) // 2, groups)
+
+
+def _within(room: int, groups: dict[_Key, list[_Item]]) -> dict[_Key, list[_Item]]:
+    """The first of each group, then the second of each, and so on, while there is room."""
+    places = (
+        (rank, order)
+        for order, items in enumerate(groups.values())
+        for rank in range(min(len(items), room))
+    )
+    kept = Counter(order for _, order in heapq.nsmallest(room, places))
+    return {key: items[: kept[n]] for n, (key, items) in enumerate(groups.items()) if kept[n]}
 
 
 def reading_order(run: Run) -> tuple[float, bool]:
@@ -99,7 +132,10 @@ def _worth_listing(report: Report) -> list[Row]:
     disagreements = [row for row in report.rows if row.agreed is False]
     # Hashing a million ids to draw a few is slow, and an even stride is as fair.
     stride = max(len(report.rows) // _MOST_IN_RUNS, 1)
+    with_findings = {finding.span_id for finding in report.findings.found[: _MOST_IN_RUNS // 8]}
     ranked = chain(
+        (row for row in report.rows if row.span_id in with_findings),
+        islice(_a_few_of_each_tool(report.rows), _MOST_IN_RUNS // 4),
         report.summary.closest_calls,
         *(some(rows, _MOST_IN_RUNS // 8) for rows in failures),
         report.suspicious.rows[: _MOST_IN_RUNS // 8],
@@ -108,6 +144,15 @@ def _worth_listing(report: Report) -> list[Row]:
         some(report.rows[::stride], _MOST_IN_RUNS),
     )
     return list(islice(dict.fromkeys(ranked), _MOST_IN_RUNS))
+
+
+def _a_few_of_each_tool(rows: Sequence[Row]) -> Iterator[Row]:
+    """So that a tool which is seldom called still has its list."""
+    seen: Counter[tuple[str, ...]] = Counter()
+    for row in rows:
+        if seen[row.called] < _RUNS_PER_TOOL:
+            seen[row.called] += 1
+            yield row
 
 
 def _runs_around(wanted: list[Row], report: Report) -> Iterator[Run]:

@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 
@@ -36,6 +37,7 @@ def _environment() -> jinja2.Environment:
         "share_of": share_of,
         "clip": clip,
         "either": lambda stored: as_text(from_json(stored)),
+        "word": lambda name: quote(name, safe="", errors="replace"),
         "number": "{:,}".format,
         "fixed": lambda value, places=2: "n/a" if value is None else f"{value:.{places}f}",
     }

@@ -11,6 +11,7 @@ from runnerup.records.labels.expected import Expected
 from runnerup.records.labels.matching import Matched, ModelLabel
 from runnerup.records.traces.rows import Row
 from runnerup.report.verdict import wording
+from runnerup.report.verdict.model_variables import name_the_model
 from runnerup.report.verdict.units import Units, choose_units
 from runnerup.report.verdict.weighing import Verdict, weigh
 from runnerup.settings import Settings, variable
@@ -35,6 +36,10 @@ class Recommendation(Verdict):
         )
 
     @property
+    def main_reasons(self) -> list[str]:
+        return list(wording.reasons(self))
+
+    @property
     def assignments(self) -> list[str]:
         return [f"{name}={shlex.quote(value)}" for name, value in self.variables.items()]
 
@@ -56,7 +61,12 @@ def recommend(
     units = units or choose_units(rows, settings)
     verdict = weigh(rows, units, Matched.of(expected, by_model or {}), settings)
     chosen = _settings_for(verdict, units, settings)
-    return Recommendation.of(verdict, {variable(name): value for name, value in chosen if value})
+    advice = Recommendation.of(verdict, {variable(name): value for name, value in chosen if value})
+    if verdict.mode:
+        variables, caveats = name_the_model(rows, settings)
+        advice.variables |= variables
+        advice.caveats[:0] = caveats
+    return advice
 
 
 def _settings_for(verdict: Verdict, units: Units, assumed: Settings) -> Iterator[tuple[str, str]]:

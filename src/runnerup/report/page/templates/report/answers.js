@@ -33,15 +33,26 @@ const answers = {
     return this.among(data.queues.flatMap((queue) => queue.spans));
   },
 
+  // Each save holds every answer, under a name of its own: a browser would rename a second file
+  // of one name, and the command that the page gives would read the first.
+  get saves() {
+    return this.get(data.labels_name)[0] ?? 0;
+  },
+
+  get file() {
+    return `${data.labels_name}${this.saves > 1 ? `-${this.saves}` : ""}.jsonl`;
+  },
+
   save() {
     const lines = this.all().map((span) => {
       const tools = this.get(span);
       return `${JSON.stringify({ span_id: span, expected: tools.length > 1 ? tools : tools[0] })}\n`;
     });
     if (!lines.length) return;
+    this.set(data.labels_name, [this.saves + 1]);
     const link = element("a");
     link.href = URL.createObjectURL(new Blob(lines, { type: "application/jsonl" }));
-    link.download = data.labels_file;
+    link.download = this.file;
     link.click();
     this.unsaved = false;
   },

@@ -7,6 +7,7 @@
   let queue;
   let position; // One past the last step is the closing screen.
   let ticked = null; // The tools chosen so far, while several are being chosen.
+  let changes = []; // Each answer given since the dialog opened, as its step and what it replaced.
 
   const span = () => queue.spans[position];
   const step = () => data.steps[span()];
@@ -25,6 +26,7 @@
       row.querySelector("output").textContent = `${done} of ${spans.length}`;
       row.querySelector("button").textContent = done ? "Continue" : "Start";
     });
+    for (const name of document.querySelectorAll("[data-file]")) name.textContent = answers.file;
     part("no-storage").hidden = !answers.withoutStorage.size;
   }
 
@@ -67,15 +69,15 @@
     part("finished").hidden = !finished;
     part("work").hidden = part("several").hidden = part("next").hidden = finished;
     part("back").disabled = !position;
-    part("clear").hidden = !answer.length;
+    part("undo").disabled = !changes.length;
     part("several").setAttribute("aria-pressed", Boolean(ticked));
     part("next").textContent = ticked ? "Done" : answer.length ? "Next" : "Skip";
     part("next").classList.toggle("primary", Boolean(ticked || answer.length));
     if (finished) return part("finished").focus();
 
-    const history = historyView(step());
-    if (answer.length) history.append(replyView(step()) ?? "");
-    part("history").replaceChildren(history);
+    const said = historyView(step());
+    if (answer.length) said.append(replyView(step()) ?? "");
+    part("history").replaceChildren(said);
     part("picks").replaceChildren(...(answer.length ? picksView(answer) : []));
     part("search").hidden = data.toolsets[step().tools].length <= MOST_KEYS;
     part("search").value = "";
@@ -85,8 +87,14 @@
     part("history").focus({ preventScroll: true });
   }
 
+  function record(tools) {
+    const before = answers.get(span());
+    if (JSON.stringify(before) !== JSON.stringify(tools)) changes.push({ position, before });
+    answers.set(span(), tools);
+  }
+
   function choose(tool) {
-    if (!ticked) answers.set(span(), [tool]);
+    if (!ticked) record([tool]);
     else ticked = ticked.includes(tool) ? ticked.filter((other) => other !== tool) : [...ticked, tool];
     show();
   }
@@ -94,7 +102,7 @@
   function move(to) {
     position = Math.min(Math.max(to, 0), queue.spans.length);
     ticked = null;
-    part("options").scrollTop = 0;
+    part("options").scrollTop = part("work").scrollTop = 0;
     show();
   }
 
@@ -102,13 +110,15 @@
     start(button) {
       queue = data.queues[button.closest("[data-queue]").dataset.queue];
       part("title").textContent = queue.title;
+      changes = [];
+      history.pushState({ labelling: true }, ""); // So that a phone's Back closes the dialog.
       dialog.showModal();
       const next = queue.spans.findIndex((one) => !answers.get(one).length);
       move(next < 0 ? queue.spans.length : next);
     },
     next() {
       if (!ticked) return move(position + 1);
-      answers.set(span(), ticked);
+      record(ticked);
       move(position);
     },
     back: () => move(position - 1),
@@ -116,18 +126,23 @@
       ticked = ticked ? null : answers.get(span());
       show();
     },
-    clear() {
-      answers.set(span(), []);
-      move(position);
+    undo() {
+      const last = changes.pop();
+      if (!last) return;
+      answers.set(queue.spans[last.position], last.before);
+      move(last.position);
     },
-    save: () => answers.save(),
+    save() {
+      answers.save();
+      showProgress();
+    },
     close: () => dialog.close(),
   };
 
   function actionOf({ key, target }) {
     const first = (selector) => () => part("options").querySelector(selector)?.click();
     if (target === part("search")) return { Enter: first("button"), Escape: show }[key];
-    const anywhere = { ArrowLeft: actions.back, s: actions.save };
+    const anywhere = { ArrowLeft: actions.back, Backspace: actions.undo, s: actions.save };
     if (position === queue.spans.length) return anywhere[key];
     if (/^\d$/.test(key)) return first(`[data-key="${key}"]`);
     // Enter never skips a step, and on a button it presses that button.
@@ -136,7 +151,6 @@
       ...anywhere,
       Enter: mayGoOn && actions.next,
       ArrowRight: actions.next,
-      Backspace: actions.clear,
       m: actions.several,
       "/": () => part("search").focus(),
     }[key];
@@ -152,6 +166,14 @@
   for (const button of document.querySelectorAll("[data-action]")) {
     button.addEventListener("click", () => actions[button.dataset.action](button));
   }
+  // The second half of a double click would land on the next step, and skip or answer it.
+  dialog.addEventListener(
+    "click",
+    (event) => event.detail > 1 && event.target !== part("back") && event.stopPropagation(),
+    { capture: true },
+  );
+  dialog.addEventListener("close", () => history.state?.labelling && !dialog.open && history.back());
+  addEventListener("popstate", () => dialog.close());
   part("search").addEventListener("input", showOptions);
   addEventListener("storage", showProgress);
   document.getElementById("label").hidden = false;
