@@ -7,7 +7,6 @@ also leaves the program's other tracers dormant, and they may record prompts.
 from __future__ import annotations
 
 import gc
-from functools import cache
 
 from opentelemetry import trace
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
@@ -16,7 +15,7 @@ from runnerup.formats.fields import is_a
 from runnerup.launch.exporting import OwnSpanProcessor
 from runnerup.runtime.recording.recorder import on_first_use
 from runnerup.telemetry import otlp
-from runnerup.telemetry.emitter import FallbackProviders, listeners
+from runnerup.telemetry.emitter import FallbackProviders, listeners, review_listeners
 
 
 def set_up() -> None:
@@ -31,13 +30,17 @@ def set_up() -> None:
 
 def _share_with_the_programs_provider(processor: SpanProcessor) -> None:
     """Decisions go to a program's own provider, and must still reach the endpoint, once."""
+    first_seen: dict[object, object] = {}
 
-    @cache
-    def share(provider: object) -> None:
-        if isinstance(provider, TracerProvider) and not _exports_otlp(provider, set()):
+    def share(_: object) -> None:
+        provider = trace.get_tracer_provider()
+        # Decisions and reviews are emitted on two threads, and `setdefault` settles their race.
+        is_new = first_seen.setdefault(provider, mark := object()) is mark
+        if is_new and isinstance(provider, TracerProvider) and not _exports_otlp(provider, set()):
             provider.add_span_processor(processor)
 
-    listeners.append(lambda _: share(trace.get_tracer_provider()))
+    listeners.append(share)
+    review_listeners.append(share)
 
 
 def _exports_otlp(part: object, seen: set[int]) -> bool:
