@@ -179,10 +179,13 @@ def test_a_model_that_failed_to_load_is_tried_again_with_nobody_waiting(
     driver, traced, monkeypatch
 ):
     may_load, load = threading.Event(), models.load
-    monkeypatch.setattr(models, "load", fail)
+    monkeypatch.setattr(
+        models,
+        "load",
+        lambda settings: may_load.wait(30) and load(settings) if traced.now else fail(),
+    )
     traced.start(mode="gate")
     driver.run()
-    monkeypatch.setattr(models, "load", lambda settings: may_load.wait(30) and load(settings))
     traced.now += 61
 
     assert driver.run() == UNCHANGED
