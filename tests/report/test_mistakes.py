@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 
 from runnerup.report.findings.exchanges import is_error
-from tests.report.conversations import calls, review, says, spans_of, user
+from runnerup.rules.holding import objection
+from tests.report.conversations import calling, calls, review, says, spans_of, user
 from tests.support.decisions import span, write_log
 
 FAILED = "Error: the order has shipped"
-HELD = "This call was not run. A reviewer doubts it."
+HELD = objection("The order is invalid.")
 
 
 def findings(cli, spans):
@@ -149,6 +150,13 @@ def test_what_is_no_error(result):
     assert not is_error(result)
 
 
+def test_results_and_arguments_of_any_shape_are_survived(cli):
+    for text in ("[" * 100_000, "{'a': " * 500, '"\\ud800"', "null", "[1]", '{"": 1e999}'):
+        odd = [calling("buy", text), {"role": "tool", "content": text}]
+
+        assert kinds(cli, user("Hi"), odd, says()) == []
+
+
 def test_a_log_of_reviews_alone(cli, monkeypatch):
     reviews = [review(0.75), review(0.9, "held"), review(0.2), review(None, "timeout")]
     reviews.append(review(None, "insisted"))
@@ -195,7 +203,7 @@ def test_with_nothing_found_it_says_what_was_not_examined(cli):
     cli("report", write_log(Path("log"), [span(message="Hi"), span("buy", "buy", writes=["buy"])]))
 
     assert cli.out.splitlines()[:2] == [
-        "No mistakes found in 1 step",
+        "No mistakes found in the arguments and results of 1 step",
         "Not examined: 1 write with no review; "
         "the arguments and results of 1 step with no captured text.",
     ]

@@ -41,7 +41,7 @@ def report():
 def test_findings_come_first_then_suspicious_calls_then_the_verdict(page, report, tmp_path):
     visit(page, report, tmp_path)
 
-    assert page.inner_text("section >> nth=0").startswith("Nothing found")
+    assert page.inner_text("section >> nth=0").startswith("No mistakes found")
     assert page.inner_text("section >> nth=1").startswith(report.suspicious.headline)
     assert page.inner_text("section >> nth=2").startswith(report.recommendation.headline)
     assert page.locator("svg circle").count() > 20

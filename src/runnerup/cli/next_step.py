@@ -75,7 +75,7 @@ def _next_step(report: Report, arguments: argparse.Namespace) -> list[str]:
         return step
     if report.expected and settings:
         return ["go on observing:", *settings]
-    if not report.has_text:
+    if not report.has_text and (report.rows or report.findings.found):
         return [f"record with {capture_setting(arguments)}, so that calls can be examined."]
     if report.findings.found or report.shortlists.dropping:
         return [f"{page}, to read each finding in its conversation."]

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from operator import attrgetter
 
 from runnerup.records.traces.reviews import ReviewRow
 from runnerup.records.traces.rows import TOOL, Content, Row
@@ -13,6 +16,8 @@ from runnerup.report.findings.exchanges import Exchange, Suspect, exchanges_in
 from runnerup.report.findings.finding import KINDS, Finding
 from runnerup.report.findings.findings import Coverage, Findings
 from runnerup.selection import Message, ReviewOutcome, ToolCall
+
+_CALLERS_SEARCHED = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,14 +51,16 @@ class Examiner:
             self._examined += 1
             self._cut += row.content.is_cut
             if exchanges := list(exchanges_in(row.content.step.messages, row.writes)):
-                self._examine(row, row.content, exchanges)
+                with suppress(RecursionError):  # JSON nested deeper than Python can follow.
+                    self._examine(row, row.content, exchanges)
 
     def _examine(self, row: Row, content: Content, exchanges: list[Exchange]) -> None:
         messages = content.step.messages
         roles = [message.role for message in messages]
         turn = roles.count("user")
         # Earlier results were the newest at an earlier step.
-        newest = [e for e in exchanges if "assistant" not in roles[e.position + 1 :]]
+        latest = max(position for position, role in enumerate(roles) if role == "assistant")
+        newest = [exchange for exchange in exchanges if exchange.position == latest]
         suspects = {
             "invented_value": () if content.is_cut else invented_value.find(content.step, newest),
             "repeated_call": repeated_call.find(exchanges, newest),
@@ -74,19 +81,11 @@ class Examiner:
             if call := self._reviewed_calls.get(finding.span_id):
                 finding.quote(call)
         leads = list(self._standing_leads())
-        conversations = {f.shown_by.conversation for f in doubted}
-        conversations.update(lead.seen_at.conversation for lead in leads)
-        steps = defaultdict(list)
-        for row in rows:
-            if row.conversation in conversations:
-                steps[row.conversation].append(row)
-        for lead in leads:
-            caller = _caller(lead, steps[lead.seen_at.conversation])
-            lead.finding.span_id, lead.finding.trace_id = caller.span_id, caller.trace_id
-            lead.finding.agent = caller.agent
+        _tie_to_callers(leads, rows)
+        traces = {finding.trace_id for finding in doubted}
+        agents = {(r.trace_id, t): r.agent for r in rows if r.trace_id in traces for t in r.called}
         for finding in doubted:
-            callers = (r for r in steps[finding.shown_by.conversation] if finding.tool in r.called)
-            finding.agent = next((r.agent for r in callers if r.trace_id == finding.trace_id), "")
+            finding.agent = agents.get((finding.trace_id, finding.tool), "")
         found = [*doubted, *(lead.finding for lead in leads)]
         found.sort(key=lambda f: (-list(KINDS).index(f.kind), f.gravity), reverse=True)
         return Findings(found, Coverage.of(rows, reviews, self._examined, self._cut))
@@ -121,17 +120,26 @@ def _lead(kind: str, suspect: Suspect, row: Row, messages: Sequence[Message]) ->
     return _Lead(finding, row, step)
 
 
-def _caller(lead: _Lead, conversation: Sequence[Row]) -> Row:
-    """The step that made the call, or else the one that got its result."""
-    later = lead.seen_at
-    callers = [
-        row
-        for row in conversation
-        if row.step == lead.step and lead.finding.tool in row.called
-        if row is not later and row.started <= later.started
-    ]
+def _tie_to_callers(leads: Sequence[_Lead], rows: Sequence[Row]) -> None:
+    """A finding shows at the step that got the result, and belongs to the one that called."""
+    conversations = {lead.seen_at.conversation for lead in leads}
+    callers = defaultdict(list)
+    for row in rows:
+        for tool in row.called if row.conversation in conversations else ():
+            callers[row.conversation, row.step, tool].append(row)
+    for lead in leads:
+        later, finding = lead.seen_at, lead.finding
+        caller = _likeliest(callers[later.conversation, lead.step, finding.tool], later)
+        finding.span_id, finding.trace_id = caller.span_id, caller.trace_id
+        finding.agent = caller.agent
+
+
+def _likeliest(callers: Sequence[Row], later: Row) -> Row:
+    """Conversations that open alike share an id, so there may be many."""
+    end = bisect_right(callers, later.started, key=attrgetter("started"))
+    recent = reversed(callers[max(end - _CALLERS_SEARCHED, 0) : end])
     return max(
-        reversed(callers),
+        (row for row in recent if row is not later),
         key=lambda row: (row.trace_id == later.trace_id, row.message_key == later.message_key),
         default=later,
     )

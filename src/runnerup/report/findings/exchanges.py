@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from runnerup.formats.fields import get
 from runnerup.records.traces.spans import decoded
+from runnerup.rules.holding import is_objection
 from runnerup.selection import Message, ToolCall
 from runnerup.support.words import clip
 
@@ -24,7 +25,7 @@ _SAYS_IT_FAILED = re.compile(
     r"|not (allowed|permitted|valid))\b",
     re.IGNORECASE,
 )
-_NOT_RUN = re.compile(r"\bnot (been )?(run|executed|approved)\b|\buser rejected\b", re.IGNORECASE)
+_NOT_APPROVED = re.compile(r"\bnot (approved|executed)\b|\buser rejected\b|\bcall was denied\b", re.I)
 _FAILING = ("error", "failed", "failure")
 _DECLINING = ("rejected", "denied", "declined", "preview", "dry_run")
 _ONE_SENTENCE = 160
@@ -49,7 +50,7 @@ class Exchange:
     @cached_property
     def was_stopped(self) -> bool:
         """By a reviewer or a person, so the tool never ran."""
-        return bool(_NOT_RUN.search(self.result[:_ONE_SENTENCE]))
+        return is_objection(self.result) or bool(_NOT_APPROVED.search(self.result[:_ONE_SENTENCE]))
 
     @cached_property
     def failed(self) -> bool:

@@ -75,11 +75,15 @@ class Findings:
 
     @property
     def headline(self) -> str:
-        counts = {"step": self.coverage.steps_examined, "review": self.coverage.writes_reviewed}
-        examined = " and ".join(count_of(count, noun) for noun, count in counts.items() if count)
+        steps, reviews = self.coverage.steps_examined, self.coverage.writes_reviewed
+        examined = [count_of(steps, "step")] * bool(steps)
+        examined += [count_of(reviews, "review")] * bool(reviews)
         if self.found:
-            return f"{count_of(len(self.found), 'likely mistake')} in {examined}"
-        return f"No mistakes found in {examined}" if examined else "Nothing found, or examined"
+            return f"{count_of(len(self.found), 'likely mistake')} in {' and '.join(examined)}"
+        if not examined:
+            return "No mistakes found, but there was no text or review to examine"
+        where = "the arguments and results of " * bool(steps)
+        return f"No mistakes found in {where}{', or in '.join(examined)}"
 
     @property
     def not_examined(self) -> str:

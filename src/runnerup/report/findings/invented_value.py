@@ -93,7 +93,7 @@ def _text_before(step: Step, position: int) -> str:
 
 def _appears(value: str, earlier: str) -> bool:
     """Spelled in any way: a user's "order 7512" is the source of `ORD-7512`."""
-    if _letters_and_digits(value) in _letters_and_digits(earlier):
+    if value in earlier or _letters_and_digits(value) in _letters_and_digits(earlier):
         return True
     if _EMAIL.fullmatch(value) or _STREET.match(value):
         return False

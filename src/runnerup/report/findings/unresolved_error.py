@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from runnerup.formats.fields import get
+from runnerup.records.traces.spans import decoded
 from runnerup.report.findings.exchanges import Exchange, Suspect, quoted
 from runnerup.selection import Message
 
@@ -12,7 +14,9 @@ def find(exchanges: Sequence[Exchange], turn: int, reply: Message | None) -> Ite
     """Where the agent gives the turn back. A later turn may yet recover: see `went_on_from`."""
     last = next((exchange for exchange in reversed(exchanges) if exchange.writes), None)
     if reply and not reply.tool_calls and last and last.turn == turn and last.failed:
-        yield Suspect(last, f"It failed with {quoted(last.result)}, and the run ended there.")
+        said = get(decoded(last.result), "error")
+        error = quoted(said if isinstance(said, str) else last.result)
+        yield Suspect(last, f"It failed with {error}, and no later write made up for it.")
 
 
 def went_on_from(

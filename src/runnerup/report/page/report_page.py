@@ -64,6 +64,7 @@ def report_page(report: Report, listing: Listing, excerpts: Excerpts, commands: 
             (run, {tag for row in run for tag in (*_tags(row, report), *kinds_at[row.span_id])})
             for run in sorted(listing.runs, key=reading_order)
         ]
+        runs.sort(key=lambda each: each[1].isdisjoint(FINDING_KINDS))
         used = set[str]().union(*(tags for _, tags in runs))
         rows = [row for run in listing.runs for row in run]
         page = render(

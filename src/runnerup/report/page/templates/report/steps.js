@@ -1,7 +1,7 @@
 // Draws a step's conversation when it is opened. Users' text is only ever added as text nodes.
 const data = JSON.parse(document.getElementById("data").textContent);
 const NO_TOOL = "(none)";
-const FOLDED_AT = 400;
+const FOLDED_AT = { system: Infinity, user: 2000, assistant: 1000, tool: 400 };
 const SPEAKERS = { user: "User", assistant: "Assistant", tool: "Tool result" };
 
 function element(tag, className, ...children) {
@@ -14,9 +14,9 @@ function element(tag, className, ...children) {
 const toolName = (tool) => (tool === NO_TOOL ? "no tool" : tool);
 
 // Long text shows its start, with a button for the rest.
-function folded(text) {
-  if (text.length <= FOLDED_AT * 1.5) return [text];
-  const [shown, more] = [document.createTextNode(`${text.slice(0, FOLDED_AT)}…`), element("button")];
+function folded(text, shownAtFirst) {
+  if (text.length <= shownAtFirst * 1.5) return [text];
+  const [shown, more] = [document.createTextNode(`${text.slice(0, shownAtFirst)}…`), element("button")];
   more.textContent = `Show all ${text.length.toLocaleString("en")} characters`;
   more.addEventListener("click", () => {
     shown.data = text;
@@ -29,14 +29,16 @@ function folded(text) {
 function messageView(position, marks = [], speaker) {
   if (position === null) return element("p", "gap muted", "Some messages are left out");
   const [role, text, calls] = data.messages[position];
-  const words = text && element("p", "", ...(role === "system" ? [text] : folded(text)));
+  const words = text && element("p", "", ...folded(text, FOLDED_AT[role]));
   if (words) words.dir = "auto";
   if (role === "system") {
     return element("details", "message system", element("summary", "", "Instructions"), words);
   }
   const marked = marks.filter(([message]) => message === position).map(([, call]) => call);
-  const callView = ([name, input], at) =>
-    element("code", `call${marked.includes(at) ? " marked" : ""}`, element("b", "", name), " ", ...folded(input));
+  const callView = ([name, input], at) => {
+    const className = marked.includes(at) ? "call marked" : "call";
+    return element("code", className, element("b", "", name), " ", ...folded(input, FOLDED_AT[role]));
+  };
   return element(
     "div",
     `message ${role}${marked.length ? " marked" : ""}`,
