@@ -189,7 +189,7 @@ def test_the_terminal_opens_with_the_gravest_in_its_conversation(cli):
     assert cli.out.splitlines()[:9] == [
         "2 likely mistakes in 5 steps",
         f"Gravest: invented value, in trace {mail[0]['traceId']}",
-        "“ann@x.io”, given as `to`, appears nowhere earlier.",
+        "The argument “to” has “ann@x.io”, which appears nowhere earlier.",
         "  user: Mail Ann",
         '> send_email {"to": "ann@x.io"}',
         "  result: Sent",

@@ -28,7 +28,7 @@ def test_it_opens_with_the_gravest_finding_and_marks_its_call(page, visit):
 
     visit(spans_of(user("Mail Ann"), *chatter, mail, says(), user("Thanks"), says()))
 
-    assert "“ann@x.io”, given as `to`, appears nowhere earlier" in page.inner_text(".gravest")
+    assert "“ann@x.io”, which appears nowhere earlier" in page.inner_text(".gravest")
     marked = page.locator(".gravest .call.marked")
     assert marked.inner_text() == 'send_email {"to": "ann@x.io"}'
     assert 0 < marked.bounding_box()["y"] < page.viewport_size["height"]

@@ -25,7 +25,9 @@ _SAYS_IT_FAILED = re.compile(
     r"|not (allowed|permitted|valid))\b",
     re.IGNORECASE,
 )
-_NOT_APPROVED = re.compile(r"\bnot (approved|executed)\b|\buser rejected\b|\bcall was denied\b", re.I)
+_NOT_APPROVED = re.compile(
+    r"\bnot (approved|executed)\b|\buser rejected\b|\bcall was denied\b", re.I
+)
 _FAILING = ("error", "failed", "failure")
 _DECLINING = ("rejected", "denied", "declined", "preview", "dry_run")
 _ONE_SENTENCE = 160

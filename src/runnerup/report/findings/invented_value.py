@@ -9,7 +9,6 @@ from urllib.parse import unquote
 from runnerup.records.traces.spans import decoded
 from runnerup.report.findings.exchanges import Exchange, Suspect, quoted
 from runnerup.selection import Step
-from runnerup.support.words import clip
 
 _EMAIL = re.compile(r"[\w.+-]{1,64}@[\w-]+(\.[\w-]+)+")
 _STREET = re.compile(r"\d+ [^\W\d]{3}")
@@ -41,7 +40,7 @@ def find(step: Step, newest: Sequence[Exchange]) -> Iterator[Suspect]:
         earlier = _text_before(step, exchange.position)
         if unseen := next((pair for pair in values if not _appears(pair[1], earlier)), None):
             name, value = unseen
-            why = f"{quoted(value)}, given as `{clip(name, 60)}`, appears nowhere earlier."
+            why = f"The argument {quoted(name)} has {quoted(value)}, which appears nowhere earlier."
             yield Suspect(exchange, why)
 
 
