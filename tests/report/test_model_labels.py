@@ -136,7 +136,7 @@ def test_an_llms_annotation_in_phoenix_is_a_models_label(monkeypatch):
     rows = [row(), row()]
     both, alone = (one.span_id for one in rows)
     found = [annotation(both, "search|orders", "HUMAN"), annotation(both, "buy", "LLM")]
-    found.append(annotation(alone, "buy", "LLM"))
+    found.append(annotation(alone, "buy", "CODE"))
     with LoopbackServer() as server:
         projects = [{"name": "shop", "id": "1"}]
         server.respond = lambda sent: Response(

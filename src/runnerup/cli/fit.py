@@ -56,13 +56,13 @@ def execute(arguments: argparse.Namespace) -> int:
         raise UsageError(f"--output {arguments.output!r} is a folder; name a file")
     settings = options.settings_of(arguments)
     sources = _read_sources(arguments)
-    lesson = None
+    teaching = None
     if arguments.teacher is None:
         fit_teacher.refuse_stray_flags(arguments, sources)
     else:
         refuse_overwriting([arguments.output, fit_teacher.cases_path(arguments)], given)
-        lesson = fit_teacher.teach_from(arguments, sources)
-    examples = _examples_in(sources, arguments, lesson.cases if lesson else None)
+        teaching = fit_teacher.teach_from(arguments, sources)
+    examples = _examples_in(sources, arguments, teaching.cases if teaching else None)
     warn(examples.warnings)
     model = local.load_unfitted(settings)
     with progress("Fitting", work_of(examples.found)) as advance:
@@ -71,14 +71,14 @@ def execute(arguments: argparse.Namespace) -> int:
     spec = ModelSpec("local", os.path.abspath(arguments.output))  # noqa: PTH100
     summary = summarise(examples, result, replace(settings, model=spec))
     if arguments.json:
-        teaching = {"teacher": examples.teacher, "teaching": lesson and asdict(lesson)}
-        warnings = [*(lesson.warnings if lesson else ()), *examples.warnings]
+        about_teacher = {"teacher": examples.teacher, "teaching": teaching and asdict(teaching)}
+        warnings = [*(teaching.warnings if teaching else ()), *examples.warnings]
         print_json(
-            {"output": arguments.output, **summary.as_json(), **teaching, "warnings": warnings}
+            {"output": arguments.output, **summary.as_json(), **about_teacher, "warnings": warnings}
         )
     else:
         _show(summary, arguments.output, spec)
-    return int(bool(lesson and lesson.is_incomplete))
+    return int(bool(teaching and teaching.is_incomplete))
 
 
 def _read_sources(arguments: argparse.Namespace) -> Sources:
@@ -100,14 +100,14 @@ def _read_sources(arguments: argparse.Namespace) -> Sources:
 
 def _examples_in(sources: Sources, arguments: argparse.Namespace, taught: str | None) -> Examples:
     examples = Examples(sources.cases + (read_case_file(taught, Decoder()) if taught else []))
-    has_rulings = arguments.labels or arguments.grades
+    has_labels = arguments.labels or arguments.grades
     if inputs := sources.inputs:
         examples.warnings += inputs.warnings
         examples.by_model = inputs.by_model
         # The teacher has made cases of the logged steps, and its word alone gives no verdict.
-        if has_rulings or inputs.expected or not taught:
+        if has_labels or inputs.expected or not taught:
             add_decisions(examples, inputs.rows, inputs.expected, inputs.grades | sources.grades)
-    if has_rulings and not examples.labelled:
+    if has_labels and not examples.labelled:
         warn(examples.warnings)
         raise UsageError("no label or grade gives the right tool for a decision with text")
     return examples

@@ -15,7 +15,7 @@ from runnerup.support.words import count_of
 from runnerup.teaching.fitting.examples import Example
 from runnerup.teaching.grading.planning import CAPTURE_HINT
 from runnerup.teaching.teacher.agents import Agent, agents_in
-from runnerup.teaching.teacher.teach import Lesson, steps_to_label, teach
+from runnerup.teaching.teacher.teach import TaughtCases, steps_to_label, teach
 from runnerup.teaching.teacher.writing import USUAL_OPENINGS
 
 _USUAL_LIMIT = 200
@@ -65,7 +65,7 @@ def cases_path(arguments: argparse.Namespace) -> str:
     return str(arguments.cases or cases_beside(arguments.output))
 
 
-def teach_from(arguments: argparse.Namespace, sources: Sources) -> Lesson:
+def teach_from(arguments: argparse.Namespace, sources: Sources) -> TaughtCases:
     teacher = options.teacher_of(arguments)
     rows, labelled = (sources.inputs.rows, sources.inputs.expected) if sources.inputs else ([], {})
     steps = [case.step for case in sources.cases]
@@ -79,10 +79,10 @@ def teach_from(arguments: argparse.Namespace, sources: Sources) -> Lesson:
     unlabelled = [row for row in rows if row.span_id not in labelled]
     logged = steps_to_label(unlabelled, arguments.limit or _USUAL_LIMIT)
     with teacher.replies:
-        lesson = teach(teacher, agents, logged, arguments.examples, cases_path(arguments))
-    warn(lesson.warnings)
+        taught = teach(teacher, agents, logged, arguments.examples, cases_path(arguments))
+    warn(taught.warnings)
     FRONTEND.tell(
-        f"Saved {count_of(sum(lesson.kinds.values()), 'case')} in {lesson.cases}, "
+        f"Saved {count_of(sum(taught.kinds.values()), 'case')} in {taught.cases}, "
         "which you can edit and fit again."
     )
-    return lesson
+    return taught

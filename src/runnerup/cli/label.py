@@ -70,16 +70,16 @@ def execute(arguments: argparse.Namespace) -> int:
     warn(warnings)  # While there is time to stop paying for labels.
     done = output.span_ids.union(inputs.expected)
     rows = [row for row in readable[: arguments.limit] if row.span_id not in done]
-    rulings = []
+    labels = []
     if rows:
         with teacher.replies:
-            rulings = label(teacher, rows, output)
-    abstained = sum(not ruling.expected for ruling in rulings)
+            labels = label(teacher, rows, output)
+    abstained = sum(not answer.expected for answer in labels)
     result = {
         "output": arguments.output,
         "labeller": teacher.name,
         "wanted": len(wanted),
-        "labelled": len(rulings) - abstained,
+        "labelled": len(labels) - abstained,
         "abstained": abstained,
         "calls": teacher.calls,
         "warnings": warnings + teacher.warnings,
@@ -88,7 +88,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print_json(result)
     elif wanted:
-        _show(arguments, len(rulings) - abstained, abstained)
+        _show(arguments, len(labels) - abstained, abstained)
     else:
         say("The verdict needs no labels: the models never disagree where a gate would act.")
         say("`runnerup report` says why. To label the other decisions, add --all.")

@@ -247,7 +247,15 @@ def test_mistakes_are_named_before_anything_is_sent(cli, teacher, command):
 
 @pytest.mark.parametrize(
     ("answer", "problem"),
-    [("I like kites", "Try a stronger teacher"), (Response(b"<html>"), "did not reply with JSON")],
+    [
+        ("I like kites", "Try a stronger teacher"),
+        (Response(b"<html>"), "did not reply with JSON"),
+        (
+            Response({"choices": [{"message": {"content": "Hm"}, "finish_reason": "length"}]}),
+            "cut off at a limit on tokens",
+        ),
+        (Response({"error": {"code": "insufficient_quota"}}, 429), "run out of credit"),
+    ],
 )
 def test_a_useless_teacher_gets_one_line(answer, problem, cli, teacher, command):
     teacher.answer = lambda _: answer

@@ -11,6 +11,7 @@ from runnerup.selection import NO_TOOL
 Expected = tuple[str, ...]
 """Exact names, or `(none)`. Any one of them is right. Empty where nothing is labelled."""
 
+NO_TOOL_WORDS = (NO_TOOL, "none", "no tool", "no_tool", "(no tool)")
 _OR = "|"
 
 

@@ -8,14 +8,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from runnerup.records.labels.expected import Expected, as_text, names_in
+from runnerup.records.labels.expected import NO_TOOL_WORDS, Expected, as_text, names_in
 from runnerup.records.labels.reading import KEYS, Label, unclear_labellers
 from runnerup.records.traces.rows import Row, message_key
 from runnerup.rules.plan import conversation_of
 from runnerup.selection import NO_TOOL, Message, Step, UsageError
 from runnerup.support.words import clip, count_of, suggest
 
-_NO_TOOL_WORDS = (NO_TOOL, "none", "no tool", "no_tool", "(no tool)")
 _NUMBER = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?")
 _WELL_FORMED = re.compile(r"\w{16}|\w{32}")
 _PROBLEMS_SHOWN = 3
@@ -94,7 +93,7 @@ def _tool_named(name: str, tools: Collection[str], place: str) -> str:
     folded = name.casefold()
     if len(alike := [tool for tool in tools if tool.casefold() == folded]) == 1:
         return alike[0]
-    if folded in _NO_TOOL_WORDS:
+    if folded in NO_TOOL_WORDS:
         return NO_TOOL
     hint = suggest(name, {*tools, NO_TOOL})
     raise UsageError(f"{place}: no tool is named {clip(name, 60)!r}; {hint}")

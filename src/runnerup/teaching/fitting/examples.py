@@ -23,7 +23,7 @@ from runnerup.support.words import count_of
 
 FEWEST_CONVERSATIONS = 5
 _START_BYTES = 4096
-_MOSTLY = 0.9
+_SHARE_OF_DISAGREEMENTS = 0.9
 
 
 @dataclass(slots=True)
@@ -130,14 +130,16 @@ def add_decisions(
             f"Left out {count_of(unoffered, 'label')} naming no tool on offer."
         )
     examples.found += recorded
-    ruled = rejected | expected.keys()
-    unruled = [each for each in recorded if each.row and each.row.span_id not in ruled]
+    settled = rejected | expected.keys()
+    unlabelled = [each for each in recorded if each.row and each.row.span_id not in settled]
     if not examples.labelled:
-        _adopt_picks(unruled, "chat_model")
+        _adopt_picks(unlabelled, "chat_model")
     elif _only_disagreements(recorded):
         # `report` asks for labels on disagreements alone, which would teach only the exceptions.
         later_steps = any(each.expected and each.step.index for each in recorded)
-        agreed = [e for e in unruled if e.row and e.row.agreed and (later_steps or not e.row.step)]
+        agreed = [
+            e for e in unlabelled if e.row and e.row.agreed and (later_steps or not e.row.step)
+        ]
         _adopt_picks(agreed, "agreement")
 
 
@@ -164,7 +166,7 @@ def _is_option(tool: str, step: Step) -> bool:
 
 def _only_disagreements(recorded: Sequence[Example]) -> bool:
     agreed = [each.row.agreed for each in recorded if each.expected and each.row]
-    return agreed.count(False) > _MOSTLY * len(agreed)
+    return agreed.count(False) > _SHARE_OF_DISAGREEMENTS * len(agreed)
 
 
 def _adopt_picks(examples: Sequence[Example], origin: Literal["chat_model", "agreement"]) -> None:

@@ -41,7 +41,7 @@ def without_repeats(cases: Iterable[Case]) -> list[Case]:
 def refuse_edited(path: str, replies: ReplyFile) -> None:
     """Only a file that is as we left it may be replaced."""
     keys = {key for key, _server in replies.texts}
-    if Path(path).exists() and _receipt(Path(path).read_bytes()) not in keys:
+    if Path(path).exists() and _checksum_key(Path(path).read_bytes()) not in keys:
         raise UsageError(
             f"{path} has been edited, so it is kept; give it as SOURCE without --teacher, "
             "or name another file with --cases"
@@ -60,9 +60,9 @@ def write_cases(path: str, cases: Sequence[Case], teacher: Teacher) -> None:
         for case in cases
     )
     refuse_edited(path, teacher.replies)  # Again, since the teacher may have taken an hour.
-    teacher.replies.save(_receipt(lines), "")
+    teacher.replies.save(_checksum_key(lines), "")
     write_atomically(path, lines, private=True)
 
 
-def _receipt(content: bytes) -> str:
+def _checksum_key(content: bytes) -> str:
     return f"cases {short_hash(content.decode(errors='replace'))}"

@@ -15,7 +15,7 @@ from runnerup.records.labels.reading import EXPECTED, LABELLER, read_labels
 from runnerup.records.traces.rows import Row, shuffle_key
 from runnerup.report.verdict.units import Units
 from runnerup.selection import UsageError
-from runnerup.teaching.teacher.labelling import Ruling, label_request
+from runnerup.teaching.teacher.labelling import TeacherLabel, label_request
 from runnerup.teaching.teacher.teacher import Teacher
 
 _HEADER = (EXPECTED, LABELLER, "message", "reason", "step", "span_id", "trace_id")
@@ -58,10 +58,10 @@ class LabelFile:
         self.span_ids = {label.span_id for label in labels}
         return True
 
-    def add(self, rulings: Sequence[tuple[Row, Ruling]]) -> None:
+    def add(self, labels: Sequence[tuple[Row, TeacherLabel]]) -> None:
         exists = self._read()  # Again, since it may have been edited while the teacher worked.
         new = [
-            self._cells(row, ruling) for row, ruling in rulings if row.span_id not in self.span_ids
+            self._cells(row, answer) for row, answer in labels if row.span_id not in self.span_ids
         ]
         if not new:
             return
@@ -73,20 +73,20 @@ class LabelFile:
             content = csv_bytes(_HEADER, (list(map(as_typed, cells.values())) for cells in new))
         write_atomically(self._path, content, private=True)
 
-    def _cells(self, row: Row, ruling: Ruling) -> dict[str, Any]:
-        expected = (to_json(ruling.expected) or "") if self._is_json else to_cell(ruling.expected)
-        cells = (expected, self._labeller, row.message, ruling.reason, row.step)
+    def _cells(self, row: Row, answer: TeacherLabel) -> dict[str, Any]:
+        expected = (to_json(answer.expected) or "") if self._is_json else to_cell(answer.expected)
+        cells = (expected, self._labeller, row.message, answer.reason, row.step)
         return dict(zip(_HEADER, (*cells, row.span_id, row.trace_id), strict=True))
 
 
-def label(teacher: Teacher, rows: Sequence[Row], output: LabelFile) -> list[Ruling]:
+def label(teacher: Teacher, rows: Sequence[Row], output: LabelFile) -> list[TeacherLabel]:
     """The labels so far are written, whatever stops the teacher."""
     steps = {row: row.content.step for row in rows if row.content}
     requests = list(map(label_request, steps.values()))
     try:
-        teacher.answers(requests, "conversations and tools", has_helped=bool(output.span_ids))
+        teacher.answers(requests, "conversations and tools", answered_before=bool(output.span_ids))
     finally:
         answers = zip(steps, map(teacher.stored, requests), strict=True)
-        rulings = [(row, ruling) for row, ruling in answers if ruling is not None]
-        output.add(rulings)
-    return [ruling for _, ruling in rulings]
+        labels = [(row, answer) for row, answer in answers if answer is not None]
+        output.add(labels)
+    return [answer for _, answer in labels]

@@ -10,7 +10,7 @@ from runnerup.formats.fields import to_json
 from runnerup.models.chat.clients.common import Prompt
 from runnerup.models.chat.replies import fields_in
 from runnerup.models.hosted.question import Limits, Question, chat_instructions
-from runnerup.records.labels.expected import Expected
+from runnerup.records.labels.expected import NO_TOOL_WORDS, Expected
 from runnerup.selection import NO_TOOL, Step, option_name
 from runnerup.support.words import clip
 from runnerup.teaching.teacher.agents import describe
@@ -28,16 +28,15 @@ _QUESTION = (
     'form: {{"reason": "one sentence", "actions": ["name"]}}'
 )
 _NAMES_REPEATED = 30
-_NO_TOOL_WORDS = (NO_TOOL, "none", "no tool", "no_tool")
 
 
-class Ruling(NamedTuple):
+class TeacherLabel(NamedTuple):
     expected: Expected
     """Empty where the teacher abstains."""
     reason: str = ""
 
 
-def label_request(step: Step) -> Request[Ruling]:
+def label_request(step: Step) -> Request[TeacherLabel]:
     question = Question.of(step, _LIMITS)
     tools = {tool.name: tool for tool in step.tools}
     actions = [
@@ -50,10 +49,10 @@ def label_request(step: Step) -> Request[Ruling]:
     names = f" from {to_json(list(question.options))}" if len(actions) <= _NAMES_REPEATED else ""
     content = f"{to_json(question.entries)}\n\n{_QUESTION.format(names=names)}"
     prompt = Prompt(chat_instructions(actions, _ANSWER), content)
-    return Request(prompt, partial(_read_ruling, question.options))
+    return Request(prompt, partial(_read_label, question.options))
 
 
-def _read_ruling(options: Mapping[str, str | None], text: str) -> Ruling | None:
+def _read_label(options: Mapping[str, str | None], text: str) -> TeacherLabel | None:
     """A name that was not offered spoils the reply: what else it lists may be as wrong."""
     fields = dict(fields_in(text, ("reason", "actions", "action")))
     answer = fields.get("actions", fields.get("action", text.strip("`'\". \n")))
@@ -62,7 +61,7 @@ def _read_ruling(options: Mapping[str, str | None], text: str) -> Ruling | None:
     if None in names:
         return None
     reason = clip(str(fields.get("reason") or ""), _REASON_CHARACTERS)
-    return Ruling(tuple(dict.fromkeys(filter(None, names))), reason)
+    return TeacherLabel(tuple(dict.fromkeys(filter(None, names))), reason)
 
 
 def option_named(written: object, options: Mapping[str, str | None]) -> str | None:
@@ -71,4 +70,4 @@ def option_named(written: object, options: Mapping[str, str | None]) -> str | No
     alike = [label for label in options if label.casefold() == name.casefold()]
     if name in options or len(alike) == 1:
         return option_name(options[name if name in options else alike[0]])
-    return NO_TOOL if name.casefold() in _NO_TOOL_WORDS and None in options.values() else None
+    return NO_TOOL if name.casefold() in NO_TOOL_WORDS and None in options.values() else None

@@ -17,13 +17,13 @@ from runnerup.teaching.teacher.cases import (
     without_repeats,
     write_cases,
 )
-from runnerup.teaching.teacher.labelling import Ruling, label_request
+from runnerup.teaching.teacher.labelling import TeacherLabel, label_request
 from runnerup.teaching.teacher.teacher import Request, Teacher
 from runnerup.teaching.teacher.writing import Writing, writing_requests
 
 
 @dataclass(frozen=True, slots=True)
-class Lesson:
+class TaughtCases:
     cases: str
     """The file that they are in."""
     kinds: dict[str, int]
@@ -47,7 +47,7 @@ def teach(
     logged: Sequence[Step],
     openings: int | None,
     path: str,
-) -> Lesson:
+) -> TaughtCases:
     refuse_edited(path, teacher.replies)
     requests = writing_requests(agents, openings) + list(map(_as_a_case, logged))
     what = "the agent's instructions and tools"
@@ -62,7 +62,7 @@ def teach(
     if missed := sorted({tool.name for agent in agents for tool in agent.tools} - answered):
         teacher.warnings.append(f"The teacher wrote nothing for {clip(', '.join(missed), 200)}.")
     kinds = dict(Counter(case.kind for case in cases))
-    return Lesson(path, kinds, teacher.calls, teacher.is_incomplete, teacher.warnings)
+    return TaughtCases(path, kinds, teacher.calls, teacher.is_incomplete, teacher.warnings)
 
 
 def _as_a_case(step: Step) -> Writing:
@@ -70,7 +70,7 @@ def _as_a_case(step: Step) -> Writing:
     return Request(request.prompt, lambda text: _cases_of(step, request.read(text)))
 
 
-def _cases_of(step: Step, ruling: Ruling | None) -> list[Case] | None:
-    if ruling is None:
+def _cases_of(step: Step, answer: TeacherLabel | None) -> list[Case] | None:
+    if answer is None:
         return None
-    return [Case(step, ruling.expected, LOGGED)] if ruling.expected else []
+    return [Case(step, answer.expected, LOGGED)] if answer.expected else []

@@ -22,6 +22,7 @@ from runnerup.teaching.asking.replies import ReplyFile
 Answer = TypeVar("Answer")
 
 _UNUSABLE_AT_THE_START = 20
+_CUT_OFF = "Use a teacher that thinks less, or a server with a higher limit"
 
 
 def connect(spelling: str, url: str | None) -> OfflineChat:
@@ -71,11 +72,11 @@ class Teacher:
         return str(self.chat.model)
 
     def answers(
-        self, requests: Sequence[Request[Answer]], what: str, *, has_helped: bool = False
+        self, requests: Sequence[Request[Answer]], what: str, *, answered_before: bool = False
     ) -> list[Answer | None]:
         """One for each request. Only those without a usable stored reply are sent.
 
-        To get nothing usable is an error, unless the teacher `has_helped` in an earlier run.
+        To get nothing usable is an error, unless the teacher `answered_before`.
         """
         keys = [self.replies.key_of(request.prompt) for request in requests]
         by_key = dict(zip(keys, requests, strict=True))
@@ -84,7 +85,7 @@ class Teacher:
         unusable: list[Reply] = []
 
         def is_useless() -> bool:
-            return not has_helped and all(answer is None for answer in found.values())
+            return not answered_before and all(answer is None for answer in found.values())
 
         def keep(key: str, reply: Reply) -> None:
             self.replies.save(key, reply.text)
@@ -120,6 +121,10 @@ class Teacher:
     def _nothing_usable(self, replies: Sequence[Reply]) -> UsageError:
         if all(reply.is_refusal for reply in replies):
             return UsageError(f"{self.name} declined every request; try another teacher")
+        if any(reply.is_cut_off for reply in replies):
+            return UsageError(
+                f"{self.name}'s replies were cut off at a limit on tokens. {_CUT_OFF}"
+            )
         return UsageError(
             f"nothing in {self.name}'s replies is the JSON that was asked for; "
             f"they are in {self.replies.path}. Try a stronger teacher"
@@ -133,5 +138,8 @@ class Teacher:
             self.warnings.append(f"For {count_of(len(failures), 'call')}, {failures[0]}. {again}")
         if refused:
             self.warnings.append(f"The teacher declined {count_of(refused, 'call')}. {again}")
-        if garbled := len(unusable) - refused:
+        if cut_off := sum(reply.is_cut_off for reply in unusable):
+            calls = count_of(cut_off, "call")
+            self.warnings.append(f"For {calls}, a limit on tokens cut off the reply. {_CUT_OFF}.")
+        if garbled := len(unusable) - refused - cut_off:
             self.warnings.append(f"Nothing usable came of {count_of(garbled, 'call')}. {again}")

@@ -11,7 +11,7 @@ from runnerup.models.chat.clients.common import Prompt
 from runnerup.models.hosted.question import NO_TOOL_DESCRIPTION, labelled
 from runnerup.models.hosted.shortlist import ranked
 from runnerup.selection import Message, Step, Tool
-from runnerup.teaching.teacher import salvage
+from runnerup.teaching.teacher import parsing
 from runnerup.teaching.teacher.agents import Agent, describe
 from runnerup.teaching.teacher.cases import Case
 from runnerup.teaching.teacher.teacher import Request
@@ -98,7 +98,7 @@ def _requests_for(target: Tool | None, agent: Agent, openings: int) -> Iterator[
     instructions = _instructions(agent, {*rivals[:_TOOLS_SHOWN], option}, labels)
     name, reply = to_json(labels[option]), to_json(labels[None])
     right = f"the assistant should first call {name}" if target else "no tool should be called"
-    reader = salvage.Reader(agent, target, options)
+    reader = parsing.Reader(agent, target, options)
 
     calls = math.ceil(openings / _OPENINGS_PER_CALL)
     styles = _FOR_A_TOOL if target else _FOR_NO_TOOL

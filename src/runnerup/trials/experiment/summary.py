@@ -228,7 +228,7 @@ def _recommend(
     return advice
 
 
-def _strays(attributes: Mapping[str, Any], mode: str, threshold: float) -> bool:
+def _overrides_its_arm(attributes: Mapping[str, Any], mode: str, threshold: float) -> bool:
     used_mode, used_threshold = attributes[names.MODE], attributes[names.THRESHOLD]
     return bool(used_mode != mode or (mode in _AT_THRESHOLD and used_threshold != threshold))
 
@@ -259,7 +259,7 @@ def _warnings(
         "For {}, the agent's own code set another mode or threshold than the arm's.": (
             "decision",
             sum(
-                _strays(selection["attributes"], MODES[score.result.task.arm], threshold)
+                _overrides_its_arm(selection["attributes"], MODES[score.result.task.arm], threshold)
                 for score in scores
                 for selection in score.result.selections
             ),
