@@ -52,7 +52,7 @@ def test_the_judge_is_paid_once_and_the_page_and_terminal_agree(experiment, tmp_
         assert column(report, "judge_accuracy") == pytest.approx([11 / 12] * 3)
         assert column(report, "first_tool_accuracy") == pytest.approx([6 / 12, 9 / 12, 8 / 12])
         again = ["cases.csv", "--agent", LANGCHAIN, "--repeats", "1", "--html", "page.html"]
-        assert main(["experiment", *again, *flags]) == 0
+        assert main(["experiment", *again, "--reuse", *flags]) == 0
         assert len(judge.requests) == 36 * 3
 
     shown = " ".join(capfd.readouterr().out.split())
@@ -83,7 +83,7 @@ def test_an_agents_never_force_holds_and_a_refusal_stays_in_its_arm(experiment, 
 def test_a_verify_arm_joins_saved_runs_and_pays_for_both_attempts(experiment, scripted, tmp_path):
     before = experiment(LANGCHAIN, "--arms", "gate")
     sent = len(scripted.requests)
-    report = experiment(LANGCHAIN, "--arms", "verify,gate", "--html", "page.html")
+    report = experiment(LANGCHAIN, "--reuse", "--arms", "verify,gate", "--html", "page.html")
 
     assert list(before["arms"]) == ["baseline", "gate"]
     assert list(report["arms"]) == ["baseline", "gate", "verify"]

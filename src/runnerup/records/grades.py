@@ -111,8 +111,6 @@ class Grade:
 
 
 def read_grades(path: str | Path) -> dict[str, Grade]:
-    if not Path(path).exists():
-        raise UsageError(f"{path}: No such file or directory")
     return GradeFile(path).stored()
 
 

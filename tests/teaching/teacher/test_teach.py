@@ -10,7 +10,7 @@ from runnerup.models.local.fitted_file import read_fitted
 from runnerup.records.files.text import Decoder
 from runnerup.selection import Message, Step, Tool
 from runnerup.teaching.teacher.agents import Agent, agents_in, read_tool_file
-from runnerup.teaching.teacher.salvage import Reader
+from runnerup.teaching.teacher.parsing import Reader
 from runnerup.teaching.teacher.writing import writing_requests
 from tests.support.chat_models import prompt_of
 from tests.support.decisions import span, write_log

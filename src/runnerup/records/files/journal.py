@@ -46,11 +46,12 @@ class Journal:
         self.path = Path(path)
         self._opening, self._what = f'{{"{first_key}"'.encode(), what
         self._held = ExitStack()
-        self._needs_mending = False
+        self._needs_mending = self._is_writing = False
 
     def __enter__(self) -> Self:
         with ExitStack() as held:
             held.enter_context(locked(self.path))
+            self._is_writing = True
             self.load()
             self._held = held.pop_all()
         return self
@@ -100,7 +101,7 @@ class Journal:
         return self.path.rename(next(name for name in names if not name.exists()))
 
     def _lines(self, advance: Advance = no_progress) -> Iterator[bytes]:
-        if not self.path.exists():
+        if self._is_writing and not self.path.exists():
             return
         with open_bytes(self.path, advance) as file:
             try:
@@ -108,10 +109,11 @@ class Journal:
                     self._needs_mending = not line.endswith(b"\n")
                     if not (self._needs_mending and self._is_cut_off(line)):
                         yield line
-            except EOFError:
+            except DAMAGED as error:
+                # A writer does the lost work again. A reader would miss it in silence.
+                if not (self._is_writing and isinstance(error, EOFError)):
+                    raise UsageError(f"{self.path} is a damaged gzip or xz file") from None
                 self._needs_mending = True
-            except DAMAGED:
-                raise UsageError(f"{self.path} is a damaged gzip or xz file") from None
 
     def _is_cut_off(self, line: bytes) -> bool:
         """A line that holds a whole object was edited, and to leave it out would lose it."""

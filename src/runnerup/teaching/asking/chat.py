@@ -23,6 +23,7 @@ _PROBLEMS = {
     "connection": "cannot be reached",
     "timeout": f"took over {_TIMEOUT} s; lower --concurrency",
     "not_a_reply": "did not reply with a chat message",
+    "over_context": "was not asked",
     "not_json": "did not reply with JSON",
 }
 _PROVIDER_KEYS = {"chat": OPENAI.key_variables[0], "anthropic": ANTHROPIC.key_variables[0]}
