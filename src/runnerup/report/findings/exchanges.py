@@ -25,9 +25,7 @@ _SAYS_IT_FAILED = re.compile(
     r"|not (allowed|permitted|valid))\b",
     re.IGNORECASE,
 )
-_NOT_APPROVED = re.compile(
-    r"\bnot (approved|executed)\b|\buser rejected\b|\bcall was denied\b", re.I
-)
+_NOT_APPROVED = re.compile(r"not (approved|executed)|user rejected|call was denied", re.IGNORECASE)
 _FAILING = ("error", "failed", "failure")
 _DECLINING = ("rejected", "denied", "declined", "preview", "dry_run")
 _ONE_SENTENCE = 160
