@@ -1,3 +1,4 @@
+import gzip
 from pathlib import Path
 
 import pytest
@@ -65,3 +66,13 @@ def test_the_encoding_flag_names_another_code_page(cli):
     assert cli.json(*command, "--encoding", "cp1253")["labels"] == 1
     assert "labels is not utf-8 text" in cli.refusal(*command, "--encoding", "utf-8")
     assert "not a text encoding" in cli.refusal(*command, "--encoding", "greek-ish")
+
+
+def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("runnerup.records.files.disk._MOST_UNPACKED_BYTES", 1000)
+    (tmp_path / "plain").write_text(table("Hi"))
+    (tmp_path / "packed").write_bytes(gzip.compress(table("Hi").encode()))
+
+    assert len(read_cases(tmp_path / "plain")) == 301
+    with pytest.raises(UsageError, match="packed is too large unpacked"):
+        read_cases(tmp_path / "packed")

@@ -28,6 +28,7 @@ DAMAGED: tuple[type[Exception], ...] = (EOFError, zlib.error, gzip.BadGzipFile)
 """What reading a damaged compressed file raises."""
 DAMAGED += (lzma.LZMAError,) if lzma else ()
 _SUFFIX_BY_START = {b"\x1f\x8b": ".gz", b"\xfd7": ".xz"}
+_MOST_UNPACKED_BYTES = 128 << 20
 _START_BYTES = 1 << 16
 _DATA = re.compile(r'\W*(resourceSpans|runnerup_grade|runnerup_experiment)"|.*\bexpected\b', re.I)
 # Below a title or in indented JSON, `expected` must be a whole column or key.
@@ -59,9 +60,15 @@ def open_bytes(path: str | Path, advance: Advance = no_progress) -> Iterator[io.
 
 
 def read_whole(path: str | Path) -> bytes:
+    most = max(_MOST_UNPACKED_BYTES, Path(path).stat().st_size)
+    data = bytearray()
     try:
         with open_bytes(path) as stream:
-            return stream.read()
+            while piece := stream.read(1 << 20):
+                data += piece
+                if len(data) > most:
+                    raise UsageError(f"{path} is too large unpacked; unpack it to a file first")
+        return bytes(data)
     except DAMAGED:
         raise UsageError(f"{path} is a damaged gzip or xz file") from None
 
