@@ -87,6 +87,7 @@ def run_agent(chat, decisions, tmp_path):
             RUNNERUP_MODEL="openai:gpt-6-luna",
             RUNNERUP_BASE_URL=decisions.url,
             RUNNERUP_TIMEOUT=20,
+            RUNNERUP_ALLOW_FORCE="*",
             RUNNERUP_LOG=tmp_path / "log",
             **settings,
         )

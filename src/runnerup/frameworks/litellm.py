@@ -27,7 +27,7 @@ def _read_request(api: bodies.Api, positional: tuple[str, ...], call: Call) -> C
     body = bodies.merged(dict(zip(positional, call.args, strict=False)), call.kwargs, extra)
     model = str(body.get("model"))
     only_observe = (
-        not litellm_limits.can_force(model, body)
+        litellm_limits.mishandles_a_refusal(model, body)
         # For some providers litellm gets structured output through a forced tool of its own.
         or get(body, "response_format", "text_format")
         or get(body.get("text"), "format")

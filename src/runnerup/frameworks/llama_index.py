@@ -243,13 +243,13 @@ def _read_selection(call: Call, result: Any, reply: Reply) -> None:
         reply.replace(Message("assistant", "", calls))
 
 
-def _has(position: int, name: str) -> Any:
+def _argument_getter(position: int, name: str) -> Any:
     return lambda call: call.argument(position, name)
 
 
 _LLM = "llama_index.core.llms.function_calling"
 _SELECTOR = "llama_index.core.base.base_selector"
-_SELECT = (_has(0, "choices"), _read_selector, _read_selection)
+_SELECT = (_argument_getter(0, "choices"), _read_selector, _read_selection)
 
 ADAPTER = Adapter(
     "llama_index",
@@ -260,7 +260,7 @@ ADAPTER = Adapter(
                 _LLM,
                 f"FunctionCallingLLM.{method}",
                 shape,
-                _has(0, "tools"),
+                _argument_getter(0, "tools"),
                 _read_chat,
                 read_reply,
                 delivery,
@@ -277,7 +277,7 @@ ADAPTER = Adapter(
             "llama_index.core.agent.workflow.react_agent",
             "ReActAgent.take_step",
             Shape.COROUTINE,
-            _has(2, "tools"),
+            _argument_getter(2, "tools"),
             _read_react_step,
             _read_react_output,
             prepare=_react_reasoning,

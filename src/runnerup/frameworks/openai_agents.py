@@ -89,19 +89,21 @@ def _read_request(call: Call) -> ChatRequest | None:
     (tools, is_plain), choice = read_choice_among(_read_tools(call), body["tool_choice"])
     if bodies.asks_for_no_reply(body):
         return None
-    held = {name: call.argument(7 + offset, name) for offset, name in enumerate(_SERVER_STATE)}
+    server_state = {
+        name: call.argument(7 + offset, name) for offset, name in enumerate(_SERVER_STATE)
+    }
     model, run = call.instance, get_current_trace()
     request = ChatRequest(
         Step(responses.read_conversation(body), tools, tool_required=choice is Choice.SOME_TOOL),
         str(model.model),
         endpoint=str(get(get(model, "_client") or model, "base_url")),
         is_fixed=choice is Choice.FIXED,
-        thread_id=held["conversation_id"] or get(run, "group_id"),
+        thread_id=server_state["conversation_id"] or get(run, "group_id"),
         run_id=run and weakref.ref(run),  # With tracing off, all runs have the same trace id.
         can_redo=not is_a(model, "OpenAIResponsesWSModel"),  # It goes around the SDK's `request`.
     )
     if is_a(model, "OpenAIResponsesModel"):
-        request.server_history = bodies.stored_responses(body | held)
+        request.server_history = bodies.stored_responses(body | server_state)
     clashes = "tool_choice" in extra or _clashes_with_litellm(call, body)
     if (
         is_plain
@@ -112,7 +114,7 @@ def _read_request(call: Call) -> ChatRequest | None:
             lambda name: call.with_argument(
                 2, "model_settings", replace(settings, tool_choice=name or "none")
             ),
-            _HARMLESS.check(vars(settings) | held, call.argument(1, "input")),
+            _HARMLESS.check(vars(settings) | server_state, call.argument(1, "input")),
             allows_none=litellm_limits.allows_none(request.chat_model, body),
         )
     return request
@@ -122,7 +124,7 @@ def _clashes_with_litellm(call: Call, body: dict[str, Any]) -> bool:
     if not is_a(call.instance, "LitellmModel"):
         return False
     is_typed = bool(call.argument(4, "output_schema"))  # litellm may force a tool for that.
-    return is_typed or not litellm_limits.can_force(str(call.instance.model), body)
+    return is_typed or litellm_limits.mishandles_a_refusal(str(call.instance.model), body)
 
 
 def _read_reply(call: Call, item: Any, reply: Reply) -> None:

@@ -85,8 +85,10 @@ def _read_request(call: Call) -> ChatRequest | None:
     parameters = _parameters(call)
     functions = get(parameters, "declared_function_tools", "function_tools")
     tools = distinct(map(_tool, functions))
-    offer, choice = read_choice_among(Offer(tools, "tool_choice" not in extra), _spelled(given))
-    if given == [] or _is_a_poll(model, history):
+    offer, choice = read_choice_among(
+        Offer(tools, "tool_choice" not in extra), _as_allowed_tools(given)
+    )
+    if given == [] or _polls_a_background_response(model, history):
         return None
     instructions = [part.content for part in items(get(parameters, "instruction_parts"))]
     messages = (
@@ -111,14 +113,14 @@ def _tool(function: Any) -> Tool:
     return Tool(function.name, function.description or "", schema, read_only_by(hints))
 
 
-def _spelled(choice: object) -> object:
+def _as_allowed_tools(choice: object) -> object:
     """`ToolOrOutput`, as the `allowed_tools` that it stands for."""
     if (names := getattr(choice, "function_tools", None)) is None:
         return choice
     return {"type": "allowed_tools", "tools": [{"name": name} for name in names]}
 
 
-def _is_a_poll(model: Any, history: Sequence[Any]) -> bool:
+def _polls_a_background_response(model: Any, history: Sequence[Any]) -> bool:
     """A background response is fetched by repeating the call, which sends the model nothing."""
     is_pending = bool(history) and get(history[-1], "state") == "suspended"
     return is_pending and _KNOWN.dialect_of(model) is forcing.OPENAI_RESPONSES

@@ -52,10 +52,10 @@ class Continuity:
                 request.step = _continued(turn.step, request.step)
             if not session:
                 return turn.conversation if turn else short_hash(held.continues)
-        known = None if session else self._of_calls_in(request.step)
+        known = None if session else self._conversation_by_last_call(request.step)
         return known or conversation_of(request.step, session)
 
-    def _of_calls_in(self, step: Step) -> str | None:
+    def _conversation_by_last_call(self, step: Step) -> str | None:
         if not (turn := step.turn):
             return None
         call = next((m.tool_calls[-1] for m in reversed(turn) if m.tool_calls), None)

@@ -27,6 +27,7 @@ _EVERY_API = """
 _COMPATIBLE_SERVERS = """
     min_p top_a typical_p tfs_z top_n_sigma repetition_penalty repeat_penalty repeat_last_n
     length_penalty penalize_nl mirostat* dynatemp_* dry_* xtc_* adaptive_* samplers min_keep
+    typ_p n_discard backend_sampling repetition_detection mm_processor_kwargs
     best_of use_beam_search early_stopping do_sample random_seed min_tokens max_new_tokens
     n_predict n_keep n_probs n_indent n_cache_reuse t_max_predict_ms post_sampling_probs
     stop_token_ids ignore_eos include_stop_str_in_output no_stop_trim bad_words prompt_logprobs

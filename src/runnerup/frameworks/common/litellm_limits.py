@@ -22,10 +22,6 @@ HARMLESS = f"""{harmless.ANY_PROVIDER} {harmless.CONNECTION}
 _CALLBACKS = ("callbacks", "success_callback", "_async_success_callback", "post_call_rules")
 
 
-def can_force(model: str, keywords: Mapping[str, Any]) -> bool:
-    return not _a_refusal_would_harm(_route(model, keywords), keywords)
-
-
 def allows_none(model: str, keywords: Mapping[str, Any]) -> bool:
     """Bedrock has no way to say "no tool"."""
     bare_ids = _setting("bedrock_converse_models") or ()
@@ -41,7 +37,8 @@ def has_callbacks(keywords: Mapping[str, Any]) -> bool:
     return not all(module.startswith(("litellm.router", "litellm._")) for module in modules)
 
 
-def _a_refusal_would_harm(route: str, keywords: Mapping[str, Any]) -> bool:
+def mishandles_a_refusal(model: str, keywords: Mapping[str, Any]) -> bool:
+    route = _route(model, keywords)
     # An error makes litellm set its global `num_retries` to `None`, and it stays so.
     if _setting("model_fallbacks") or _setting("num_retries"):
         return True

@@ -27,8 +27,10 @@ async def gate(exchange: Exchange) -> Attempt:
 
     call = forcing.apply(pick.choice)
     record.outcome, check = Outcome.FORCED, StreamCheck()
-    is_out_of_sight = exchange.point.delivery in (Delivery, Entered)
-    forced = await exchange.send(call, is_forced=True, owner=check if is_out_of_sight else True)
+    framework_reads_stream = exchange.point.delivery in (Delivery, Entered)
+    forced = await exchange.send(
+        call, is_forced=True, owner=check if framework_reads_stream else True
+    )
     # Until there is content, the application has lost nothing, and the original can still be sent.
     await forced.look_ahead(until=lambda reply: reply.has_content)
     has_failed = may_be_a_refusal(forced.error) if forced.error else forced.is_unusable
