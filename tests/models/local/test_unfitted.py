@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -89,13 +91,16 @@ def test_many_steps_at_once_get_the_decisions_that_each_gets_alone():
         assert decision.probabilities == pytest.approx(alone.probabilities, abs=1e-4)
 
 
-def test_another_language_is_reported_once_with_the_setting(caplog):
-    runnerup.decide(talk("Refund ticket 4410"), TOOLS)
+def test_another_language_is_reported_once_it_is_common(caplog):
+    model, tools = replace(local.load(Settings())), read_tools(TOOLS).tools
+
+    def decide(*texts):
+        model.decide_many([Step((Message("user", text),), tools) for text in texts])
+
+    decide(*["Refund ticket 4410"] * 4, "Quiero un reembolso del ticket 4410")
     assert caplog.messages == []
 
-    runnerup.decide(talk("Quiero un reembolso del ticket 4410"), TOOLS)
-    runnerup.decide(talk("请退还4410号票"), TOOLS)
-
+    decide(*["请退还4410号票"] * 3)
     assert caplog.text.count("RUNNERUP_ENCODER=multilingual") == 1
 
 

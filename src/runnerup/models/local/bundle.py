@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
+from runnerup.models.local.facts import Layout
 from runnerup.models.local.files import Base
-from runnerup.models.local.inputs import Layout
 from runnerup.support.hashing import short_hash
 
 GENERATIONS = Path(__file__).with_name("generations")

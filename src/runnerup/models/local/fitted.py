@@ -14,8 +14,9 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from runnerup.models.local.facts import Layout
 from runnerup.models.local.fitted_file import FittedFile
-from runnerup.models.local.inputs import PHASES, Layout, Text
+from runnerup.models.local.inputs import PHASES, Text
 from runnerup.models.local.probabilities import softmax
 from runnerup.models.local.reader import Reading
 from runnerup.models.local.session import Array, Vector

@@ -1,15 +1,15 @@
-"""Turns a step into the short texts and flags that the model reads, in training and in use.
+"""Turns a step into the short texts that the model reads, in training and in use.
 
-Each generation lists by name the slots and facts that it reads. So add new ones freely, but never
+Each generation lists by name the slots that it reads. So add new ones freely, but never
 change one: files that users fitted must decide as they did.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
-from itertools import islice
+from itertools import islice, starmap
 from typing import Any, NamedTuple
 
 from runnerup.selection import Message, Step, Tool
@@ -58,49 +58,6 @@ PHASES = ("opening", "follow_up", "after_result")
 TOKENS_KEPT = {Kind.USER: (48, 56), Kind.REPLY: (16, 36), Kind.RESULT: (36, 0), Kind.TOOL: (64, 24)}
 """How many from the start and from the end of a text that is too long."""
 
-STEP_FACTS: Mapping[str, Callable[[Conversation], float]] = {
-    "opening": lambda c: c.phase == "opening",
-    "follow_up": lambda c: c.phase == "follow_up",
-    "after_result": lambda c: c.phase == "after_result",
-    "two_calls_in_turn": lambda c: len(c.calls_in_turn) >= 2,
-    "three_calls_in_turn": lambda c: len(c.calls_in_turn) >= 3,
-    "two_requests_since_call": lambda c: c.requests_since_call >= 2,
-    "three_requests_since_call": lambda c: c.requests_since_call >= 3,
-    "four_requests_since_call": lambda c: c.requests_since_call >= 4,
-    "called_before_turn": lambda c: bool(c.earlier_calls),
-}
-TOOL_FACTS: Mapping[str, Callable[[Conversation, Sequence[Tool]], Collection[str]]] = {
-    "called_last_in_turn": lambda c, _: c.calls_in_turn[-1:],
-    "called_in_turn": lambda c, _: c.calls_in_turn,
-    "called_last_before_turn": lambda c, _: c.earlier_calls[-1:],
-    "called_before_turn": lambda c, _: c.earlier_calls,
-}
-"""Each gives the names of the tools of which it is true."""
-
-
-class Layout(NamedTuple):
-    """What one generation's network reads, in its order."""
-
-    width: int
-    """Of a text's topic, and of its meaning, with which its summary starts."""
-    tool_tokens: int
-    """How many of a tool's first tokens are compared with the conversation's, one by one."""
-    slots: Sequence[str]
-    step_facts: Sequence[str]
-    tool_facts: Sequence[str]
-
-    def texts_of(self, conversation: Conversation) -> list[Text | None]:
-        return [getattr(conversation.slots, slot) for slot in self.slots]
-
-    def facts_of_step(self, conversation: Conversation) -> list[float]:
-        return [STEP_FACTS[fact](conversation) for fact in self.step_facts]
-
-    def facts_of_tools(
-        self, conversation: Conversation, tools: Sequence[Tool]
-    ) -> list[Collection[str]]:
-        return [TOOL_FACTS[fact](conversation, tools) for fact in self.tool_facts]
-
-
 _MESSAGES_READ = 40
 _END_CHARACTERS = 600
 _LONG_REQUEST, _SHORTEST_SENTENCE, _LONGEST_SENTENCE = 240, 16, 200
@@ -119,7 +76,7 @@ _CREWAI_DESCRIPTION = "\nTool Description:"
 
 
 def read_conversation(step: Step) -> Conversation:
-    messages = _recent(step)
+    messages = recent(step)
     start = max((n + 1 for n, m in enumerate(messages) if m.role == "user"), default=0)
     before, turn = messages[:start], messages[start:]
     requests = [_unwrapped(m.content) for m in before if m.role == "user"]
@@ -148,7 +105,7 @@ def read_conversation(step: Step) -> Conversation:
 
 
 def phase_of(step: Step) -> str:
-    roles = [message.role for message in _recent(step)]
+    roles = [message.role for message in recent(step)]
     if roles and roles[-1] != "user":
         return "after_result"
     return "follow_up" if "user" in roles[:-1] or "tool" in roles else "opening"
@@ -157,9 +114,9 @@ def phase_of(step: Step) -> str:
 def tool_text(tool: Tool) -> Text:
     description = tool.description.rpartition(_CREWAI_DESCRIPTION)[2]
     description = " ".join(description[:_END_CHARACTERS].split())[:_DESCRIPTION_CHARACTERS]
-    text = f"{_as_words(tool.name)}: {description}"
+    text = f"{as_words(tool.name)}: {description}"
     # Optional arguments are left out, or the model waits for them as if they were required.
-    if required := ", ".join(_required_arguments(tool.parameters)):
+    if required := ", ".join(starmap(_argument_text, required_arguments(tool.parameters))):
         text += f" Needs: {required[:_ARGUMENT_CHARACTERS]}"
     return Text(Kind.TOOL, text)
 
@@ -172,13 +129,13 @@ def clip(tokens: Sequence[int], kind: Kind) -> list[int]:
     return [*tokens[: start + 1], *tokens[-end - 1 :]]
 
 
-def _recent(step: Step) -> list[Message]:
+def recent(step: Step) -> list[Message]:
     """A bound that keeps a long conversation as quick as a short one, and keeps its request."""
     said = (m for m in reversed(step.messages) if not _is_aside(m))
-    recent = list(islice(said, _MESSAGES_READ))
-    if not any(message.role == "user" for message in recent):
-        recent += islice((message for message in said if message.role == "user"), 1)
-    return recent[::-1]
+    kept = list(islice(said, _MESSAGES_READ))
+    if not any(message.role == "user" for message in kept):
+        kept += islice((message for message in said if message.role == "user"), 1)
+    return kept[::-1]
 
 
 def _is_aside(message: Message) -> bool:
@@ -231,12 +188,12 @@ def _call_text(names: Sequence[str], tools: Sequence[Tool]) -> Text | None:
     return None
 
 
-def _as_words(name: str) -> str:
+def as_words(name: str) -> str:
     return _WORD_BREAK.sub(" ", name[:_LONGEST_SENTENCE]).strip().lower()
 
 
-def _required_arguments(schema: Mapping[str, Any]) -> Iterator[str]:
-    """Each in words, with its first few choices."""
+def required_arguments(schema: Mapping[str, Any]) -> Iterator[tuple[str, Sequence[object]]]:
+    """Each one's name, and the choices that it lists."""
     properties, listed = schema.get("properties"), schema.get("required")
     if not isinstance(properties, Mapping) or not isinstance(listed, list | tuple):
         return
@@ -245,8 +202,12 @@ def _required_arguments(schema: Mapping[str, Any]) -> Iterator[str]:
         if name not in listed or any(map(_may_be_left_out, forms)):
             continue
         choices = next((f["enum"] for f in forms if isinstance(f.get("enum"), list | tuple)), ())
-        named = [_as_words(choice) for choice in choices if isinstance(choice, str)]
-        yield _as_words(str(name)) + (f" ({' '.join(named[:_CHOICES])})" if named else "")
+        yield str(name), choices
+
+
+def _argument_text(name: str, choices: Sequence[object]) -> str:
+    named = [as_words(choice) for choice in choices if isinstance(choice, str)]
+    return as_words(name) + (f" ({' '.join(named[:_CHOICES])})" if named else "")
 
 
 def _forms(argument: object) -> list[Mapping[str, Any]]:

@@ -1,6 +1,6 @@
 """Whether a text is in English, the one language that the default encoder reads.
 
-`version1` uses this too, so its answers must stay as they are.
+Released generations use `is_foreign`, so its answers must stay as they are.
 """
 
 from __future__ import annotations
@@ -30,12 +30,24 @@ _FOREIGN_WORDS = frozenset(
         de la en un se""",
     )
 )
+_NEVER_JARGON = _FOREIGN_WORDS.difference(
+    ("min", "del", "jest", "os", "per", "non", "ini", "su", "um")
+).union(
+    re.findall(
+        r"\w+",
+        """auch ihr wir kein keine noch mehr soll kann haben jetzt heute dem zum weg
+        voor naar niet geen nog maar graag zet laat alsjeblieft moi les ou sur quel quels
+        pra tem tudo qual alla della kirim dulu bir yok""",
+    )
+)
 _AMBIGUOUS = frozenset(("a", "an", "am", "as", "do", "i", "in", "me", "on", "s", "so", "t", "was"))
 _ENGLISH_WORDS = FUNCTION_WORDS - _AMBIGUOUS
 _PLAIN_WORD = re.compile(r"(?<![^\s(¿¡\"'])[^\W\d_]+(?![\w@/]|[.\-]\w)")
 _OTHER_SCRIPT = re.compile(r"[^\W\d_a-zA-Z\u00c0-\u024f\u1e00-\u1eff]")
 _LATIN_WORD = re.compile(r"[a-zA-Z]+")
-_CHARACTERS_READ = 400
+# How the words of other languages in this alphabet tend to end, and terms of art do not.
+_INFLECTED = re.compile(r"\w{3}([aeiouz]|[ae]n|[aeiu]r|[ao]s|[eu]m|ung|cht|[ae]t)$")
+_CHARACTERS_READ, _SHORTEST_PART = 400, 4
 
 
 def is_foreign(text: str, vocabulary: Set[str]) -> bool:
@@ -52,3 +64,18 @@ def is_foreign(text: str, vocabulary: Set[str]) -> bool:
     # Jargon and slips of the finger are unknown words too, so those count for less.
     evidence = marked + unknown / 2
     return evidence >= max(1.5 if len(found) > 2 or not marked else 1, len(words) / 3, 2 * english)
+
+
+def is_jargon(text: str, vocabulary: Set[str]) -> bool:
+    """Whether all that looks foreign in a text is terms such as `oauth` and `webhook`."""
+    words = _PLAIN_WORD.findall(text[:_CHARACTERS_READ].lower())
+    if any(word in _NEVER_JARGON or not word.isascii() for word in words):
+        return False
+    unknown = [word for word in words if word not in vocabulary]
+    inflected = [w for w in unknown if _INFLECTED.search(w) and not _is_compound(w, vocabulary)]
+    return len(inflected) < max(2, len(unknown) / 2)
+
+
+def _is_compound(word: str, vocabulary: Set[str]) -> bool:
+    cuts = range(_SHORTEST_PART, len(word) - _SHORTEST_PART + 1)
+    return any(word[:cut] in vocabulary and word[cut:] in vocabulary for cut in cuts)

@@ -20,6 +20,9 @@ from runnerup.selection import Decision, Step
 from runnerup.support.diagnostics import warn
 from runnerup.support.hashing import short_hash
 
+_NOTABLY_FOREIGN = 1 / 3
+"""A share of the steps so far. The odd visitor from abroad is no reason to change encoder."""
+
 
 @dataclass
 class LocalModel:
@@ -30,6 +33,7 @@ class LocalModel:
 
     def __post_init__(self) -> None:
         fitted = self.head.file.checksum if self.head else ""
+        self._steps = self._foreign_steps = 0
         self.identity = f"local {short_hash(self.bundle.method + fitted)}"
 
     @classmethod
@@ -55,8 +59,9 @@ class LocalModel:
         probabilities = self.unfitted_probabilities(step, reading)
         if self.head:
             probabilities = self.head.probabilities(step, reading, probabilities)
+        self._steps += 1
         if reading.is_foreign and not (self.head and self.head.file.other_languages):
-            self._warn_of_language()
+            self._note_language()
             probabilities = flattened(probabilities)
         elif not reading.conversation.slots.request.content:
             probabilities = flattened(probabilities)
@@ -65,13 +70,16 @@ class LocalModel:
 
     def unfitted_probabilities(self, step: Step, reading: Reading) -> Array:
         constants = self.calibration[reading.conversation.phase]
-        return calibrated(reading.scores, constants, tool_required=step.tool_required)
+        return calibrated(reading.scores, *constants, tool_required=step.tool_required)
 
-    def _warn_of_language(self) -> None:
+    def _note_language(self) -> None:
+        self._foreign_steps += 1
+        if self._foreign_steps < _NOTABLY_FOREIGN * self._steps:
+            return
         remedy = "fit again with" if self.head else "set"
         warn(
             "embedded model's language",
-            "a message, or most tool descriptions, did not look like English, so the embedded "
+            "many messages, or most tool descriptions, did not look like English, so the embedded "
             f"model is unsure. For other languages, {remedy} RUNNERUP_ENCODER=multilingual.",
             once=True,
         )

@@ -21,11 +21,18 @@ def softmax(scores: Array) -> Array:
     return shares
 
 
-def calibrated(scores: Array, constants: Sequence[float], *, tool_required: bool = False) -> Array:
-    """`scores` ends with that of no tool, which is dropped where a tool is required."""
-    sharpness, no_tool_shift = constants
-    options = scores[:-1] if tool_required else np.append(scores[:-1], scores[-1] + no_tool_shift)
-    return softmax(sharpness * options)
+def calibrated(
+    scores: Array, sharpness: float, shift: float, doubt: float = 0, *, tool_required: bool = False
+) -> Array:
+    """`scores` ends with that of no tool, which is dropped where a tool is required.
+
+    `shift` favours no tool. `doubt` draws the odds of any call toward even, since the model knows
+    better which tool than whether to call one.
+    """
+    tools, no_tool = sharpness * scores[:-1], sharpness * (scores[-1] + shift)
+    if tool_required:
+        return softmax(tools)
+    return softmax(np.append(tools, no_tool + doubt * (np.logaddexp.reduce(tools) - no_tool)))
 
 
 def flattened(probabilities: Array) -> Array:

@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from runnerup.models.local.encoder import Encoder, Encoding
+from runnerup.models.local.facts import Layout
 from runnerup.models.local.guard import no_fork
-from runnerup.models.local.inputs import Conversation, Layout, Text, read_conversation, tool_text
-from runnerup.models.local.language import is_foreign
+from runnerup.models.local.inputs import Conversation, Text, tool_text
+from runnerup.models.local.language import is_foreign, is_jargon
+from runnerup.models.local.run import Outline, Run, outline
 from runnerup.models.local.session import Array, Session, Vector
 from runnerup.selection import Step, Tool
 
@@ -41,6 +43,7 @@ class Reading:
 @dataclass(frozen=True, slots=True)
 class _Menu:
     positions: Mapping[str, int]
+    outlines: Sequence[Outline]
     summaries: Vector
     tokens: Vector
     is_foreign: bool
@@ -88,21 +91,19 @@ class Reader:
     def read(self, steps: Sequence[Step]) -> Iterator[Reading]:
         for start in range(0, len(steps), _STEPS_AT_ONCE):
             batch = steps[start : start + _STEPS_AT_ONCE]
-            conversations = list(map(read_conversation, batch))
-            texts = [text for c in conversations for text in self._layout.texts_of(c) if text]
-            encodings = self._messages.of(texts)
-            for step, conversation in zip(batch, conversations, strict=True):
-                yield self._score(conversation, encodings, step.tools)
+            runs = list(map(Run, batch))
+            texts = [text for run in runs for text in self._layout.texts_of(run.conversation)]
+            encodings = self._messages.of([text for text in texts if text])
+            for step, run in zip(batch, runs, strict=True):
+                yield self._score(run, encodings, self._menu(step.tools))
 
-    def _score(
-        self, conversation: Conversation, encodings: Mapping[Text, Encoding], tools: Sequence[Tool]
-    ) -> Reading:
-        layout, menu = self._layout, self._menu(tools)
+    def _score(self, run: Run, encodings: Mapping[Text, Encoding], menu: _Menu) -> Reading:
+        layout, conversation = self._layout, run.conversation
         slots = [encodings[text] if text else None for text in layout.texts_of(conversation)]
         filled = [number for number, slot in enumerate(slots) if slot]
         present = [slot for slot in slots if slot]
-        step_facts = layout.facts_of_step(conversation)
-        tool_facts = layout.facts_of_tools(conversation, tools)
+        step_facts = layout.facts_of_step(run)
+        tool_facts = layout.facts_of_tools(run, menu.outlines)
         calls = np.zeros((1, len(menu.summaries), len(tool_facts)), np.float32)
         for flag, names in enumerate(tool_facts):
             calls[0, [menu.positions[name] for name in names if name in menu.positions], flag] = 1
@@ -136,7 +137,9 @@ class Reader:
         return any(self._is_foreign(text.content) for text in texts)
 
     def _is_foreign(self, text: str) -> bool:
-        return self.vocabulary is not None and is_foreign(text, self.vocabulary)
+        if self.vocabulary is None or not is_foreign(text, self.vocabulary):
+            return False
+        return not (self._layout.reads_jargon and is_jargon(text, self.vocabulary))
 
     def _menu(self, tools: Sequence[Tool]) -> _Menu:
         names = tuple([tool.name for tool in tools])
@@ -144,7 +147,8 @@ class Reader:
         return cache(_MenuKey(names, [t.description for t in tools], [t.parameters for t in tools]))
 
     def _index(self, key: _MenuKey) -> _Menu:
-        texts = list(map(tool_text, map(Tool, key.names, key.descriptions, key.schemas)))
+        tools = list(map(Tool, key.names, key.descriptions, key.schemas))
+        texts = list(map(tool_text, tools))
         encodings = list(map(self._tools.of(texts).__getitem__, texts))
         kept = self._layout.tool_tokens
         tokens = np.zeros((len(texts), kept, encodings[0].tokens.shape[1]), np.float32)
@@ -152,6 +156,7 @@ class Reader:
             row[: len(encoding.tokens)] = encoding.tokens[:kept]
         return _Menu(
             positions={name: position for position, name in enumerate(key.names)},
+            outlines=list(map(outline, tools)),
             summaries=np.stack([encoding.summary for encoding in encodings]),
             tokens=tokens,
             is_foreign=sum(map(self._is_foreign, key.descriptions)) > len(texts) / 2,
