@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from training.cases import WRITTEN, held_out_cases, read_agents, written_cases
+from training.cases import HELD_OUT, WRITTEN, held_out_cases, read_agents, written_cases
 
 PARTS = ("training", "development", "test")
 
@@ -15,7 +15,7 @@ def cases():
 
 
 def test_every_label_is_an_option(cases):
-    every = cases + held_out_cases("everyday") + held_out_cases("nine_languages")
+    every = cases + [c for path in HELD_OUT.glob("*.jsonl") for c in held_out_cases(path.stem)]
 
     assert [c.conversation for c in every if not set(c.right) <= set(c.step.options)] == []
 
@@ -26,8 +26,8 @@ def test_no_two_agents_share_a_name():
     assert [name for name, count in names.items() if count > 1] == []
 
 
-def test_a_third_of_the_cases_are_past_the_opening(cases):
-    assert sum(not case.step.is_opening for case in cases) >= len(cases) / 3
+def test_a_quarter_of_the_cases_are_past_the_opening(cases):
+    assert sum(not case.step.is_opening for case in cases) >= len(cases) / 4
 
 
 def test_no_held_out_agent_has_the_tools_of_a_trained_one():

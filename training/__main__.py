@@ -1,4 +1,4 @@
-"""Rebuilds the embedded model's weights in src/, then prints its accuracy.
+"""Rebuilds the newest generation's weights in src/, then prints its accuracy.
 
 python -m training WORK_FOLDER
 
@@ -8,27 +8,34 @@ A run that was stopped carries on from its last checkpoint.
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
 
-from runnerup.models.local.bundle import newest
+from runnerup.models.local.bundle import Bundle, bundles
 from runnerup.models.local.files import fetch
 from runnerup.models.local.model import LocalModel
 from runnerup.models.local.session import tokenizer_of
 from training.calibration import calibrate
 from training.cases import Case, held_out_cases, written_cases
 from training.export import export, set_calibration
+from training.frozen import FrozenLayers
 from training.network import Network
 from training.public import DEVELOPMENT, public_cases
+from training.sampling import Sampler
+from training.start import restore
 from training.trainer import train
 
-STEPS = {"english": 1050, "multilingual": 700}
-_FROZEN_LAYERS = 4
-_CALIBRATION_CASES = 700
+STEPS = {"english": 3000, "multilingual": 2000}
+_FROZEN_LAYERS = 8
+_CANDIDATES = 3
+"""Of the last checkpoints, the one that does best on the development sets ships."""
+_DEVELOPMENT_CASES = 700
 """At most about so many from each public source."""
 
 
@@ -36,28 +43,41 @@ def rebuild(encoder: str, work: Path) -> None:
     def readable(cases: list[Case]) -> list[Case]:
         return [case for case in cases if encoder != "english" or case.language == "en"]
 
-    bundle = newest(encoder)
-    files = fetch(bundle.base)
+    bundle, previous, *_ = bundles(encoder)
+    files, folder = fetch(bundle.base), work / encoder
+    folder.mkdir(exist_ok=True)
     tokenize = tokenizer_of(json.loads(files.tokenizer.read_bytes()) | {"truncation": None})
     torch.manual_seed(0)
-    network = Network(load_file(files.weights), _FROZEN_LAYERS)
-    written, public = readable(written_cases("training")), readable(public_cases(work))
-    train(network, tokenize, written, public, STEPS[encoder], work / f"{encoder}.pt")
-    export(network, bundle.weights)
+    network = Network(load_file(files.weights))
+    restore(network, previous.weights)
+    frozen = FrozenLayers(network.encoder, _FROZEN_LAYERS, tokenize, folder / "frozen")
+    sampler = Sampler(readable(written_cases("training") + public_cases(work)))
+    checkpoints = train(network, frozen, sampler, STEPS[encoder], folder)
 
-    # Calibrated as it will run: in 8 bits, on onnxruntime.
-    cases = readable(_development_cases(work))
-    readings = LocalModel.load(bundle, files, threads=1).reader.read([c.step for c in cases])
-    calibration = calibrate(cases, list(readings))
+    cases, losses = readable(_development_cases(work)), {}
+    for checkpoint in checkpoints[-_CANDIDATES:]:
+        network.load_state_dict(torch.load(checkpoint), strict=False)
+        candidate = replace(bundle, weights=checkpoint.with_suffix(".npz"))
+        export(network, candidate.weights)
+        losses[candidate.weights] = _calibrated_loss(candidate, cases)
+    shutil.copyfile(best := min(losses, key=losses.get), bundle.weights)
+    print(f"Wrote {bundle.weights}, from {best}", flush=True)
+
+
+def _calibrated_loss(bundle: Bundle, cases: list[Case]) -> float:
+    """Calibrated as it will run: in 8 bits, on onnxruntime."""
+    reader = LocalModel.load(bundle, fetch(bundle.base), threads=1).reader
+    calibration, loss = calibrate(cases, list(reader.read([case.step for case in cases])))
     set_calibration(bundle.weights, calibration)
-    print(f"Wrote {bundle.weights}, with the calibration {calibration}", flush=True)
+    print(f"{bundle.weights}: loss {loss:.4f}, with the calibration {calibration}", flush=True)
+    return loss
 
 
 def _development_cases(work: Path) -> list[Case]:
     cases = [case._replace(source="written") for case in written_cases("development")]
     for source, convert in DEVELOPMENT.items():
         found = public_cases(work, {source: convert})
-        cases += found[:: max(1, len(found) // _CALIBRATION_CASES)]
+        cases += found[:: max(1, len(found) // _DEVELOPMENT_CASES)]
     return cases + held_out_cases("everyday")
 
 

@@ -1,6 +1,7 @@
 """Turns cases into the tensors of one step of training."""
 
 import random
+import re
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -9,120 +10,119 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from runnerup.models.local.inputs import (
-    Text,
-    clip,
-    read_conversation,
-    tool_text,
-)
+from runnerup.models.local.inputs import Text, tool_text
+from runnerup.models.local.run import Run, outline
 from training.cases import Case
+from training.frozen import FrozenLayers, pack
 from training.network import CALL_FLAGS, LAYOUT, SLOTS, TOOL_TOKENS, Packed
 
-MENU_WEIGHTS = (1.0, 0.25, 0.25)
-"""In the loss: a case's own menu, a few of its own tools, and tools of other agents."""
-_SHORTEST_ROW, _ROWS_MULTIPLE = 64, 16
+MENU_WEIGHTS = (0.7, 0.2, 0.15, 0.3)
+"""In the loss: a case's own menu, part of it, other agents' tools, and its own among those."""
+_ALIKE = 0.55
+"""Another agent's tool whose topic is this near to a case's may well serve it too."""
+_SERVES_ANYTHING = re.compile(r"\b(web|internet|online|google|engine|shell|bash|python|terminal)\b")
 
 
 class Batch(NamedTuple):
     packed: Packed
+    states: Tensor
+    """The frozen layers' output, packed."""
     order: Tensor
     """Where each text's tokens are in the packed rows."""
     members: Tensor
-    tools: Tensor
+    said: Tensor
+    """Which of the texts are in a conversation."""
     tool_tokens: Tensor
+    """The first texts are the tools, and these are their first tokens."""
     slots: Tensor
     flags: Tensor
     calls: Tensor
     offered: Tensor
     right: Tensor
-    encoded: list[list[int]]
+    topics: Tensor
+    """Each text's, before training."""
 
 
-def make_batch(cases: Sequence[Case], tokenize, draw: random.Random) -> Batch:
-    """Each case is also asked with two other menus, which cost no encoding."""
-    conversations = [read_conversation(case.step) for case in cases]
-    described = {id(tool): tool for case in cases for tool in case.step.tools}
-    described = {key: tool_text(tool) for key, tool in described.items()}
-    numbers: dict[Text, int] = {}
-    menus = [
-        {t.name: numbers.setdefault(described[id(t)], len(numbers)) for t in case.step.tools}
-        for case in cases
-    ]
-    tools = len(numbers)
-    filled = [
-        (row, slot, numbers.setdefault(text, len(numbers)))
-        for row, conversation in enumerate(conversations)
-        for slot, text in enumerate(LAYOUT.texts_of(conversation))
-        if text
-    ]
-    slots = np.zeros((len(cases), SLOTS, len(numbers)), np.float32)
-    slots[tuple(zip(*filled, strict=True))] = 1
+def make_batch(cases: Sequence[Case], frozen: FrozenLayers, draw: random.Random) -> Batch:
+    """Each case is also asked with three other menus, which cost no encoding."""
+    runs = [Run(case.step) for case in cases]
+    distinct = {id(tool): tool for case in cases for tool in case.step.tools}
+    described = {key: tool_text(tool) for key, tool in distinct.items()}
+    tools = {text: outline(distinct[key]) for key, text in described.items()}
+    said = [LAYOUT.texts_of(run.conversation) for run in runs]
+    texts = list(dict.fromkeys([*tools, *(text for row in said for text in row if text)]))
+    numbers = {text: number for number, text in enumerate(texts)}
+    states, topics = zip(*frozen.of(texts), strict=True)
+    topics = torch.stack(topics)
 
-    calls = np.zeros((len(cases), tools, CALL_FLAGS), np.float32)
-    offered = np.zeros((len(MENU_WEIGHTS), len(cases), tools), np.float32)
-    right = np.zeros((len(offered), len(cases), tools + 1), bool)
-    for row, (case, menu) in enumerate(zip(cases, menus, strict=True)):
-        for flag, names in enumerate(LAYOUT.facts_of_tools(conversations[row], case.step.tools)):
-            calls[row, [menu[name] for name in names if name in menu], flag] = 1
-        own, wanted = list(menu.values()), [menu[name] for name in case.right if name]
-        for number, columns in enumerate(_menus(own, wanted, tools, draw)):
-            offered[number, row, columns] = 1
-            right[number, row, [column for column in wanted if column in columns] or -1] = True
+    slots = np.zeros((len(cases), SLOTS, len(texts)), np.float32)
+    calls = np.zeros((len(cases), len(tools), CALL_FLAGS), np.float32)
+    offered = np.zeros((len(MENU_WEIGHTS), len(cases), len(tools)), np.float32)
+    right = np.zeros((len(offered), len(cases), len(tools) + 1), bool)
+    outlines, menus = list(tools.values()), _Menus(list(tools), topics, draw)
+    for row, (case, run) in enumerate(zip(cases, runs, strict=True)):
+        for slot, text in enumerate(said[row]):
+            if text:
+                slots[row, slot, numbers[text]] = 1
+        own = {tool.name: numbers[described[id(tool)]] for tool in case.step.tools}
+        columns = {tool.name: number for number, tool in enumerate(outlines)} | own
+        for flag, names in enumerate(LAYOUT.facts_of_tools(run, outlines)):
+            calls[row, [columns[name] for name in names if name in columns], flag] = 1
+        wanted = [own[name] for name in case.right if name]
+        request = numbers[run.conversation.slots.request]
+        for number, menu in enumerate(menus.of(case, list(own.values()), wanted, request)):
+            offered[number, row, menu] = 1
+            right[number, row, [column for column in wanted if column in menu] or -1] = True
+        right[:, row, -1] |= None in case.right
 
-    encoded = [clip(tokenize(text.content), text.kind) for text in numbers]
-    packed, order = pack(encoded, [text.kind for text in numbers])
-    starts = [0, *accumulate(map(len, encoded))]
+    lengths = list(map(len, states))
+    packed, order = pack([[0] * length for length in lengths], [text.kind for text in texts])
+    rows = torch.zeros(packed.owners.numel(), LAYOUT.width)
+    rows[order] = torch.cat(states).float()
+    starts = [0, *accumulate(lengths)]
     tool_tokens = [
-        [starts[tool] + n if n < len(encoded[tool]) else -1 for n in range(TOOL_TOKENS)]
-        for tool in range(tools)
+        [starts[tool] + n if n < lengths[tool] else -1 for n in range(TOOL_TOKENS)]
+        for tool in range(len(tools))
     ]
-    members = packed.owners.flatten()[order] == torch.arange(len(encoded))[:, None]
+    is_said = slots.any((0, 1))
     return Batch(
         packed,
+        rows.unflatten(0, packed.owners.shape),
         order,
-        members.float(),
-        torch.arange(tools),
+        (packed.owners.flatten()[order] == torch.arange(len(texts))[:, None]).float(),
+        torch.from_numpy(is_said),
         torch.tensor(tool_tokens),
-        torch.from_numpy(slots),
-        torch.tensor([LAYOUT.facts_of_step(each) for each in conversations], dtype=torch.float32),
+        torch.from_numpy(slots[..., is_said]),
+        torch.tensor([LAYOUT.facts_of_step(run) for run in runs], dtype=torch.float32),
         *map(torch.from_numpy, (calls, offered, right)),
-        encoded,
+        topics,
     )
 
 
-def _menus(own: list[int], wanted: list[int], tools: int, draw: random.Random) -> list[list[int]]:
-    """Where a menu lacks the right tool, the answer becomes "no tool"."""
-    strangers = [column for column in range(tools) if column not in own]
-    menus = [own or _some(strangers, 8, draw)]
-    for others, most in (([c for c in own if c not in wanted], 3), (strangers, 16)):
-        kept = wanted if draw.random() < 0.6 else []
-        added = _some(others, most, draw) if not kept or draw.random() < 0.7 else []
-        menus.append(kept + added or menus[0])
-    return menus
+class _Menus:
+    """Where a menu lacks the right tool, the answer is "no tool". So nothing else may serve."""
 
+    def __init__(self, tools: list[Text], topics: Tensor, draw: random.Random) -> None:
+        self._narrow = [n for n, t in enumerate(tools) if not _SERVES_ANYTHING.search(t[1].lower())]
+        self._alike = (topics @ topics[: len(tools)].T > _ALIKE).numpy()
+        self._draw = draw
 
-def _some(columns: list[int], most: int, draw: random.Random) -> list[int]:
-    """Small numbers are likelier."""
-    return draw.sample(columns, min(len(columns), int((most + 1) ** draw.random())))
+    def of(self, case: Case, own: list[int], wanted: list[int], request: int) -> list[list[int]]:
+        alike = self._alike[[request, *wanted]].any(0)
+        strangers = [column for column in self._narrow if column not in own and not alike[column]]
+        siblings = [column for column in self._narrow if column in own and column not in wanted]
+        own = own or self._some(strangers, 8) or [0]
+        part = self._with_or_without(wanted, siblings, 3)
+        if case.unserved and self._draw.random() < 0.5:
+            part = siblings
+        foreign = self._with_or_without(wanted, strangers, 16)
+        crowd = own + (strangers if wanted else self._some(strangers, 40))
+        return [own, part or own, foreign or own, crowd]
 
+    def _with_or_without(self, wanted: list[int], others: list[int], most: int) -> list[int]:
+        kept = wanted if self._draw.random() < 0.6 else []
+        return kept + (self._some(others, most) if not kept or self._draw.random() < 0.7 else [])
 
-def pack(encoded: list[list[int]], kinds: list[int]) -> tuple[Packed, Tensor]:
-    width = max(_SHORTEST_ROW, -(-max(map(len, encoded)) // _ROWS_MULTIPLE) * _ROWS_MULTIPLE)
-    used: list[int] = []
-    starts = {}
-    for number in sorted(range(len(encoded)), key=lambda n: -len(encoded[n])):
-        size = len(encoded[number])
-        row = next((n for n, taken in enumerate(used) if taken + size <= width), len(used))
-        if row == len(used):
-            used.append(0)
-        starts[number] = row * width + used[row]
-        used[row] += size
-    table = np.zeros((len(Packed._fields), len(used) * width), np.int64)
-    table[-1] = -1
-    order = []
-    for number, tokens in enumerate(encoded):
-        places = range(starts[number], starts[number] + len(tokens))
-        for field, value in enumerate((tokens, range(len(tokens)), kinds[number], number)):
-            table[field, places.start : places.stop] = value
-        order += places
-    return Packed(*torch.from_numpy(table).unflatten(1, (-1, width))), torch.tensor(order)
+    def _some(self, columns: list[int], most: int) -> list[int]:
+        """Small numbers are likelier."""
+        return self._draw.sample(columns, min(len(columns), int((most + 1) ** self._draw.random())))

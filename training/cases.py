@@ -4,6 +4,7 @@ import gzip
 import json
 import zlib
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from runnerup.selection import NO_TOOL, Message, Step, Tool, ToolCall
 WRITTEN = Path(__file__).with_name("agents")
 HELD_OUT = Path(__file__).with_name("held_out")
 _PARTS = 16
+_FROM_ONE_POOL = ("general", "developer", "catalogues", "desks")
+"""The agents of these files draw on one pool of tools or sentences, so none can be held out."""
 _PROMPTS = ("user", "tool")
 
 
@@ -25,6 +28,8 @@ class Case(NamedTuple):
     agent: str
     conversation: str
     language: str = "en"
+    unserved: bool = False
+    """Whether the answer is no tool once the right one is taken off the menu."""
 
 
 def part_of(agent: str) -> str:
@@ -38,7 +43,7 @@ def written_cases(part: str) -> list[Case]:
         case
         for path in sorted(WRITTEN.glob("*.jsonl"))
         for agent in read_agents(path)
-        if part_of(agent["agent"]) == part
+        if ("training" if path.stem in _FROM_ONE_POOL else part_of(agent["agent"])) == part
         for case in cases_of(agent, path.stem)
     ]
 
@@ -69,7 +74,8 @@ def cases_of(agent: dict, source: str) -> Iterator[Case]:
             if ("call" in turn or "reply" in turn) and messages and messages[-1].role in _PROMPTS:
                 right = (turn.get("call"), *turn.get("also_right", ()))
                 step = Step(messages, tools)
-                yield Case(step, right, source, name, f"{name}:{number}", language)
+                unserved = number < len(openings) and right[0] in agent.get("unserved", ())
+                yield Case(step, right, source, name, f"{name}:{number}", language, unserved)
             messages += (_message(turn),)
 
 
@@ -81,19 +87,22 @@ def _message(turn: dict) -> Message:
 
 
 def converted_cases(path: Path) -> list[Case]:
-    """Gzipped JSON lines of `id`, `messages`, `tools`, `expected` and `group`.
+    """Gzipped JSON lines with `id`, and `messages` and `tools` in OpenAI's format.
 
-    In SGD, the steps of one dialogue have ids that differ only after the last colon.
+    A line with `expected` and `group` is one case. Any other is a whole run, in which each move of
+    the agent counts as right.
     """
-    source = path.name.partition(".")[0]
+    source, cases = path.name.partition(".")[0], []
     with gzip.open(path) as lines:
-        return [
-            Case(
-                Step(read_messages(row["messages"]), read_tools(row["tools"]).tools),
-                (row["expected"],),
-                source,
-                row["group"],
-                row["id"].rpartition(":")[0] if source.startswith("sgd") else row["id"],
-            )
-            for row in map(json.loads, lines)
-        ]
+        for row in map(json.loads, lines):
+            step = Step(read_messages(row["messages"]), read_tools(row["tools"]).tools)
+            moves = [(step, (row["expected"],))] if "expected" in row else _moves(step)
+            cases += [Case(*move, source, row.get("group", row["id"]), row["id"]) for move in moves]
+    return cases
+
+
+def _moves(run: Step) -> Iterator[tuple[Step, tuple[str | None, ...]]]:
+    for number, (before, message) in enumerate(pairwise(run.messages), 1):
+        if message.role == "assistant" and before.role in _PROMPTS:
+            called = tuple(call.name for call in message.tool_calls)
+            yield Step(run.messages[:number], run.tools), called or (None,)

@@ -5,7 +5,7 @@ from itertools import count
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
-from training.network import HEADS, WIDTH
+from training.network import HEADS, KINDS_LAYER, LAYERS, WIDTH
 
 OPSET, IR_VERSION = 17, 8
 _CONTRIB = "com.microsoft"
@@ -68,13 +68,13 @@ class _Builder:
         return self.output(f"{name}.output", wide, 4 * WIDTH, x)
 
 
-def encoder_graph(layers: int, frozen_layers: int) -> ModelProto:
+def encoder_graph() -> ModelProto:
     """From the summed embeddings of texts of one length, and their kinds, to `encoded`."""
     graph = _Builder()
     weights = graph.norm_weights("embeddings")
     x = graph.op("LayerNormalization", "embedded", *weights, epsilon=1e-12)
-    for number in range(layers):
-        if number == frozen_layers:
+    for number in range(LAYERS):
+        if number == KINDS_LAYER:
             x = graph.op("Add", x, graph.op("Gather", graph.supplied("kinds", 4, WIDTH), "kind"))
         x = graph.layer(f"encoder.layer.{number}", x)
     graph.nodes.append(helper.make_node("Identity", [x], ["encoded"]))

@@ -60,7 +60,7 @@ def _as_array(data: bytes) -> np.ndarray:
 
 
 def _encoder_with_summariser(network: Network) -> onnx.ModelProto:
-    model = encoder_graph(network.encoder.layers, network.encoder.frozen_layers)
+    model = encoder_graph()
     summariser = _traced(
         _OfEqualLengths(network.summariser).eval(),
         {"encoded": (torch.randn(2, 5, WIDTH), "texts length")},

@@ -10,13 +10,16 @@ from runnerup.models.local.bundle import newest
 from runnerup.models.local.inputs import Kind
 
 LAYOUT = newest().layout
-WIDTH, TOOL_TOKENS, HEADS = LAYOUT.width, LAYOUT.tool_tokens, 12
+WIDTH, TOOL_TOKENS, HEADS, LAYERS = LAYOUT.width, LAYOUT.tool_tokens, 12, 12
+KINDS_LAYER = 4
+"""Here each token is told its kind of text. The layers below are the base model's, unchanged."""
 KEY, DIGEST, FACTS, WEIGHTINGS = 96, 64, 32, 2
 SLOTS, STEP_FLAGS, CALL_FLAGS = map(len, (LAYOUT.slots, LAYOUT.step_facts, LAYOUT.tool_facts))
 STATE, HIDDEN, MATCHES = 128, 128, 2 + 2 * WEIGHTINGS
 _SUMMARY = [WIDTH, WIDTH, DIGEST, FACTS]
 _SHARPNESS, _SCALE = 20.0, 15.0
 _ABSENT = -1e4
+_CALLED_LAST = LAYOUT.tool_facts.index("called_last_in_turn")
 
 
 class Packed(NamedTuple):
@@ -30,21 +33,22 @@ class Packed(NamedTuple):
 
 
 class Encoder(nn.Module):
-    """BERT, on the base model's weights. Only the layers above `frozen_layers` are trained."""
+    """BERT, in which a row may hold several texts, and any range of layers can be run."""
 
-    def __init__(self, base: dict[str, Tensor], frozen_layers: int) -> None:
+    def __init__(self, base: dict[str, Tensor]) -> None:
         super().__init__()
-        self.layers = sum(name.endswith("attention.self.query.weight") for name in base)
         self.base = base
-        trained = tuple(f"encoder.layer.{n}." for n in range(frozen_layers, self.layers))
+        layers = tuple(f"encoder.layer.{n}." for n in range(KINDS_LAYER, LAYERS))
         self.tuned = nn.ParameterDict(
-            {k.replace(".", "/"): v.clone() for k, v in base.items() if k.startswith(trained)}
+            {k.replace(".", "/"): v.clone() for k, v in base.items() if k.startswith(layers)}
         )
-        self.frozen_layers = frozen_layers
         self.kinds = nn.Parameter(torch.zeros(len(Kind), WIDTH))
 
     def weight(self, name: str) -> Tensor:
         return self.tuned.get(name.replace(".", "/"), self.base[name])
+
+    def parameters_from(self, layer: int) -> list[Tensor]:
+        return [value for name, value in self.tuned.items() if int(name.split("/")[2]) >= layer]
 
     def _linear(self, name: str, x: Tensor) -> Tensor:
         return functional.linear(x, self.weight(f"{name}.weight"), self.weight(f"{name}.bias"))
@@ -53,14 +57,17 @@ class Encoder(nn.Module):
         scale, shift = (self.weight(f"{name}.LayerNorm.{part}") for part in ("weight", "bias"))
         return functional.layer_norm(x, (WIDTH,), scale, shift, 1e-12)
 
-    def forward(self, packed: Packed) -> Tensor:
+    def embed(self, packed: Packed) -> Tensor:
         x = self.base["embeddings.word_embeddings.weight"][packed.tokens]
         x = x + self.base["embeddings.position_embeddings.weight"][packed.positions]
-        x = self._norm("embeddings", x + self.base["embeddings.token_type_embeddings.weight"][0])
+        return self._norm("embeddings", x + self.base["embeddings.token_type_embeddings.weight"][0])
+
+    @torch.autocast("cpu", torch.bfloat16)
+    def forward(self, x: Tensor, packed: Packed, layers: range) -> Tensor:
         apart = (packed.owners[:, :, None] != packed.owners[:, None, :])[:, None] * _ABSENT
         apart = apart.bfloat16()
-        for number in range(self.layers):
-            if number == self.frozen_layers:
+        for number in layers:
+            if number == KINDS_LAYER:
                 x = x + self.kinds[packed.kinds]
             layer = f"encoder.layer.{number}"
             query, key, value = (
@@ -120,10 +127,14 @@ class Head(nn.Module):
         self.from_tool = nn.Linear(DIGEST, 2 * HIDDEN)
         self.from_matches = nn.Linear(SLOTS * MATCHES, HIDDEN)
         self.from_calls = nn.Linear(CALL_FLAGS, HIDDEN)
+        self.from_flags = _zeroed(nn.Linear(STEP_FLAGS, HIDDEN))
         self.from_missing = nn.Linear(2 * FACTS, HIDDEN)
         self.pair = nn.Sequential(nn.GELU(), nn.Linear(HIDDEN, HIDDEN), nn.GELU())
+        self.deeper = nn.Sequential(
+            nn.Linear(HIDDEN, 2 * HIDDEN), nn.GELU(), _zeroed(nn.Linear(2 * HIDDEN, HIDDEN))
+        )
         self.first_score = _zeroed(nn.Linear(HIDDEN, 1))
-        self.overview = nn.Sequential(nn.Linear(STATE + HIDDEN + 3, HIDDEN), nn.GELU())
+        self.overview = nn.Sequential(nn.Linear(STATE + HIDDEN + 3 + HIDDEN, HIDDEN), nn.GELU())
         self.second_look = _zeroed(nn.Linear(HIDDEN, HIDDEN))
         self.no_tool = _zeroed(nn.Linear(HIDDEN, 1))
 
@@ -155,19 +166,23 @@ class Head(nn.Module):
             + state_product * tool_product
             + self.from_matches(matches.transpose(1, 2).flatten(2))
             + self.from_calls(4 * calls)
+            + self.from_flags(4 * flags)[:, None]
             + self.from_missing(torch.cat(missing, -1))
         )
+        pairs = pairs + self.deeper(pairs)
         scores = _SCALE * (query @ tool_meaning.T) + 4 * self.first_score(pairs)[..., 0]
-        return self._among(offered, scores, pairs, state)
+        return self._among(offered, scores, pairs, state, calls[..., _CALLED_LAST])
 
-    def _among(self, offered, scores, pairs, state):
+    def _among(self, offered, scores, pairs, state, called_last):
         """Weighs each tool, and calling none, in the light of the menu's best tools."""
         scores = scores + (1 - offered) * _ABSENT
         shares = scores.softmax(-1)
         best = (shares.transpose(0, 1) @ pairs).transpose(0, 1)
         figures = [scores.amax(-1) / 5 - 1, shares.amax(-1), 1 / offered.sum(-1)]
         state = state + torch.zeros_like(best[..., :1])
-        overview = self.overview(torch.cat([state, best, torch.stack(figures, -1)], -1))
+        # Whether the tool just called was the one asked for, or only a step toward it.
+        done = ((offered * called_last).transpose(0, 1) @ pairs).transpose(0, 1)
+        overview = self.overview(torch.cat([state, best, torch.stack(figures, -1), done], -1))
         second = self.second_look(overview).transpose(0, 1) @ pairs.transpose(1, 2)
         scores = scores + second.transpose(0, 1) / 4
         return torch.cat([scores, 5 + 4 * self.no_tool(overview)], -1)
@@ -194,23 +209,24 @@ def _zeroed(layer: nn.Linear) -> nn.Linear:
 
 
 class Network(nn.Module):
-    def __init__(self, base: dict[str, Tensor], frozen_layers: int) -> None:
+    def __init__(self, base: dict[str, Tensor]) -> None:
         super().__init__()
-        self.encoder = Encoder(base, frozen_layers)
+        self.encoder = Encoder(base)
         self.summariser = Summariser()
         self.head = Head()
 
-    def forward(self, batch) -> tuple[Tensor, Tensor]:
+    def forward(self, batch, frozen_layers: int) -> tuple[Tensor, Tensor]:
         """The scores, and each text's topic."""
-        with torch.autocast("cpu", torch.bfloat16):
-            x = self.encoder(batch.packed)
+        x = self.encoder(batch.states, batch.packed, range(frozen_layers, LAYERS))
         summaries, tokens = self.summariser(x.flatten(0, 1).float()[batch.order], batch.members)
         padded = torch.cat([tokens, torch.zeros_like(tokens[:1])])
+        members = batch.members[batch.said]
+        said_tokens = members.any(0)
         scores = self.head(
-            summaries,
-            tokens,
-            batch.members,
-            summaries[batch.tools],
+            summaries[batch.said],
+            tokens[said_tokens],
+            members[:, said_tokens],
+            summaries[: len(batch.tool_tokens)],
             padded[batch.tool_tokens],
             batch.slots,
             batch.flags,

@@ -1,103 +1,86 @@
-"""Chooses the cases of each step of training, and varies them."""
+"""Chooses the cases of each step of training."""
 
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 
-from runnerup.selection import Message, Tool
+from runnerup.selection import Tool
 from training.cases import Case
+from training.variations import varied
 
-PUBLIC_MIX = {
-    "sgd": (3, 1),
-    "star": (2, 1),
-    "api_bank": (2, 1),
-    "glaive": (3, 3),
-    "seal_tools": (2, 2),
-    "toolbench": (1, 2),
-    "clinc": (4, 1),
+MIX = {
+    **dict.fromkeys(("commerce", "life", "services", "software", "work", "functions"), (4.5, 1)),
+    "openings": (7, 1),
+    "plain": (3, 1),
+    "general": (10, 1),
+    "developer": (7, 1),
+    "catalogues": (4, 1),
+    "desks": (4, 1),
+    "pairs": (12, 1),
+    "chains": (10, 1),
+    "languages": (6, 2),
+    "other_languages": (8, 1),
+    "mcp_registry": (4, 1),
+    "clinc": (6, 1),
     "banking77": (2, 1),
+    "state_bench": (4, 1),
+    "taskmaster": (1, 1),
+    "nestful": (1.5, 2),
+    "seal_tools": (2, 3),
+    "toolbench": (1, 3),
+    "glaive": (2, 4),
+    "api_bank": (1.5, 2),
+    "sgd": (1.5, 1),
+    "star": (1.5, 1),
 }
-"""How often each set is drawn, and how many of its dialogues or sets of openings at once."""
-_SEEN_TWICE = ("openings", "plain")
-"""Most files are terser than real users are. These are not, and other languages are scarce."""
-_WRITTEN_GROUPS, _GROUP_CASES, _MOST_TOOLS, _PUBLIC_DRAWS = 2, 22, 14, 2
-_PASTED, _GREETED, _NO_SCHEMA, _NAME_ONLY = 0.02, 0.03, 0.1, 0.04
-_GREETINGS = (("Hi", "Hello! How can I help?"), ("hello there", "Hi, what can I do for you today?"))
-_HEADINGS = ("", "", "Context:\n", "Here is my note. ", "Forwarded message:\n", "Background: ")
+"""How often each source is drawn, and how many of its agents at once."""
+_ALWAYS_ANSWER = ("sgd", "star", "glaive", "api_bank")
+"""After a result, these nearly always answer. Real agents go on half the time, so few are kept."""
+_ANSWERS_KEPT = 0.3
+_DRAWS, _GROUP_CASES, _MOST_TOOLS, _FEWEST_SPARE_TOOLS = 4, 16, 16, 6
 
 
-def steps(
-    written: Sequence[Case], public: Sequence[Case], draw: random.Random
-) -> Iterator[list[Case]]:
-    """Endless. Each step has parts of two written agents, and a few public conversations."""
-    by_source = defaultdict(list)
-    for agent in _grouped(public, "source", "agent"):
-        only_openings = all(case.step.is_opening for case in agent)
-        by_source[agent[0].source] += [agent] if only_openings else _grouped(agent, "conversation")
-    agents = _grouped(written, "agent")
-    agents += [a for a in agents if a[0].source in _SEEN_TWICE or a[0].language != "en"]
-    prose = [m.content for c in written for m in c.step.messages[-2:] if m.role == "assistant"]
-    prose = [text for text in prose if text.endswith(".") and text.isascii()]
-    while True:
-        groups = [group for agent in agents for group in _split(agent, draw)]
-        draw.shuffle(groups)
-        while len(groups) >= _WRITTEN_GROUPS:
-            cases = [c for _ in range(_WRITTEN_GROUPS) for c in _varied(groups.pop(), prose, draw)]
-            weights = [weight for weight, _ in PUBLIC_MIX.values()]
-            for source in draw.choices(list(PUBLIC_MIX), weights, k=_PUBLIC_DRAWS):
-                for conversation in draw.sample(by_source[source], PUBLIC_MIX[source][1]):
-                    cases += conversation[:12]
-            yield cases
+class Sampler:
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self._agents = defaultdict(list)
+        for agent in _grouped(cases, "source", "agent"):
+            self._agents[agent[0].source].append(_grouped(agent, "conversation"))
+        replies = {m.content for c in cases for m in c.step.messages[-2:] if m.role == "assistant"}
+        self._prose = sorted(t for t in replies if t.endswith(".") and t.isascii() and len(t) < 99)
+
+    def step(self, draw: random.Random) -> list[Case]:
+        sources, cases = sorted(self._agents), []
+        for source in draw.choices(sources, [MIX[name][0] for name in sources], k=_DRAWS):
+            for conversations in draw.sample(self._agents[source], MIX[source][1]):
+                group = _some_cases(conversations, draw)
+                cases += varied(group, _some_tools(group, draw), self._prose, draw)
+        return [case for case in cases if not _is_easy(case) or draw.random() < _ANSWERS_KEPT]
 
 
-def _grouped(cases: Sequence[Case], *fields: str) -> list[list[Case]]:
+def _grouped(cases: Iterable[Case], *fields: str) -> list[list[Case]]:
     groups = defaultdict(list)
     for case in cases:
         groups[tuple(getattr(case, field) for field in fields)].append(case)
     return list(groups.values())
 
 
-def _split(agent: list[Case], draw: random.Random) -> list[list[Case]]:
+def _some_cases(conversations: list[list[Case]], draw: random.Random) -> list[Case]:
     """A conversation stays whole, since its cases share their texts."""
-    conversations = _grouped(agent, "conversation")
-    draw.shuffle(conversations)
-    groups = [[] for _ in range(max(1, round(len(agent) / _GROUP_CASES)))]
-    for conversation in sorted(conversations, key=len, reverse=True):
-        min(groups, key=len).extend(conversation)
-    return groups
+    group = []
+    for conversation in draw.sample(conversations, len(conversations)):
+        if len(group) < _GROUP_CASES - len(conversation) / 2 or not group:
+            group += conversation
+    return group
 
 
-def _varied(group: list[Case], prose: list[str], draw: random.Random) -> list[Case]:
-    tools = list(group[0].step.tools)
+def _some_tools(group: list[Case], draw: random.Random) -> list[Tool]:
     needed = {name for case in group for name in case.right}
-    spare = [tool for tool in tools if tool.name not in needed]
-    dropped = draw.sample(spare, min(max(len(spare) - 3, 0), max(len(tools) - _MOST_TOOLS, 0)))
-    tools = [tool for tool in tools if tool not in dropped]
-    chance = draw.random()
-    if chance < _NAME_ONLY:
-        tools = [Tool(tool.name) for tool in tools]
-    elif chance < _NAME_ONLY + _NO_SCHEMA:
-        tools = [Tool(tool.name, tool.description) for tool in tools]
-    varied = []
-    for case in group:
-        messages, chance = case.step.messages, draw.random()
-        if case.step.is_opening and chance < _PASTED:
-            messages = (Message("user", _with_context(case, tools, prose, draw)),)
-        elif case.step.is_opening and chance < _PASTED + _GREETED:
-            user, reply = draw.choice(_GREETINGS)
-            messages = (Message("user", user), Message("assistant", reply), messages[-1])
-        varied.append(case._replace(step=replace(case.step, messages=messages, tools=tuple(tools))))
-    return varied
+    spare = [tool.name for tool in group[0].step.tools if tool.name not in needed]
+    count = min(len(spare), max(_MOST_TOOLS - len(needed), _FEWEST_SPARE_TOOLS))
+    kept = needed.union(draw.sample(spare, count))
+    return [tool for tool in group[0].step.tools if tool.name in kept]
 
 
-def _with_context(case: Case, tools: list[Tool], prose: list[str], draw: random.Random) -> str:
-    """The request before or after a pasted text, which is often about another of the tools."""
-    sentences = draw.sample(prose, draw.randint(4, 9))
-    if draw.random() < 0.5:
-        topic = draw.choice(tools).description.partition(" ")[2]
-        sentences = [f"The {topic}" if draw.random() < 0.5 else text for text in sentences]
-    context, request = draw.choice(_HEADINGS) + " ".join(sentences), case.step.user_text
-    if draw.random() < 0.3:
-        return f"{request}\n\n{context}"
-    return context + draw.choice((" ", "\n\n", "\n\nQuestion: ")) + request
+def _is_easy(case: Case) -> bool:
+    after_result = case.step.messages[-1].role == "tool"
+    return case.source in _ALWAYS_ANSWER and after_result and case.right == (None,)

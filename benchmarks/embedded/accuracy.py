@@ -6,26 +6,33 @@ The folder gets clones of the public sets. `--cases` adds files that were conver
 """
 
 import argparse
-import csv
-import json
 import logging
 import random
 from collections import defaultdict
 from pathlib import Path
 
-from runnerup.formats.tools import read_tools
+from benchmarks.embedded import sets
 from runnerup.models import local
-from runnerup.selection import NO_TOOL, Message, Step, option_name
+from runnerup.models.local.bundle import bundles
+from runnerup.models.local.files import VERSION_1_BASE, fetch
+from runnerup.models.local.model import LocalModel
+from runnerup.models.local.version1.model import LocalModel as Version1Model
+from runnerup.selection import option_name
 from runnerup.settings import Settings
 from runnerup.teaching.fitting.examples import Example
 from runnerup.teaching.fitting.fit import fit
 from runnerup.teaching.fitting.scores import score
-from training.cases import Case, converted_cases, held_out_cases, written_cases
-from training.public import DEVELOPMENT, TEST, public_cases
+from training.cases import Case, converted_cases, held_out_cases
 from training.public.dialogues import SGD_FITTED_SERVICES
 
-TOY_SHOP = Path(__file__).parents[2] / "examples" / "toy_shop"
 LABELS, DRAWS = 300, 3
+SMALL_TALK = ("Hello", "Thanks a lot", "Good morning", "Who are you?", "Bye", "Nice weather today")
+MODELS = {
+    "english": lambda: local.load(Settings(encoder="english")),
+    "multilingual": lambda: local.load(Settings(encoder="multilingual")),
+    "0.2.0": lambda: LocalModel.load(bundle := bundles("english")[-1], fetch(bundle.base), 1),
+    "0.1.0": lambda: Version1Model.load(fetch(VERSION_1_BASE), 1),
+}
 
 
 def print_row(*cells):
@@ -38,67 +45,41 @@ def print_header(title, *cells):
     print("|---" + "|--:" * (len(cells) - 1) + "|")
 
 
-def toy_shop_cases() -> list[Case]:
-    with (TOY_SHOP / "cases.jsonl").open() as lines:
-        tools = read_tools(json.loads(next(lines))["tools"]).tools
-    with (TOY_SHOP / "messages.csv").open(newline="") as file:
-        rows = [(row["message"], row["expected"]) for row in csv.DictReader(file)]
-    return [
-        Case(Step((Message("user", text),), tools), (_option(name),), "toy_shop", "toy_shop", text)
-        for text, name in rows
-    ]
-
-
-def _option(name: str) -> str | None:
-    return None if name == NO_TOOL else name
-
-
 def right_names(case: Case) -> tuple[str, ...]:
     return tuple(map(option_name, case.right))
 
 
-def unseen_sets(work: Path) -> dict[str, list[Case]]:
-    written = written_cases("test")
-    english = [case for case in written if case.language == "en"]
-    everyday = held_out_cases("everyday")
-    return {
-        "toy_shop": toy_shop_cases(),
-        "everyday, openings": [case for case in everyday if case.step.is_opening],
-        "written, openings": [case for case in english if case.step.is_opening],
-        "written, later steps": [case for case in english if not case.step.is_opening],
-        "nine_languages": held_out_cases("nine_languages"),
-        "written, other languages": [case for case in written if case.language != "en"],
-    } | {name: public_cases(work, {name: read}) for name, read in (TEST | DEVELOPMENT).items()}
-
-
-def print_unfitted(title: str, sets: dict[str, list[Case]], model) -> None:
+def print_scores(title: str, named: dict[str, list[Case]], model) -> None:
     columns = ("Cases", "Always no tool", "Accuracy", "ECE", "Forced", "Wrong tool forced")
     print_header(title, "Set", *columns)
-    for name, cases in sets.items():
+    for name, cases in named.items():
         found = score(model.decide_many([c.step for c in cases]), list(map(right_names, cases)))
         no_tool = sum(None in case.right for case in cases) / len(cases)
         shares = [f"{s:.1%}" for s in (no_tool, found.accuracy, found.forced, found.wrongly_forced)]
         print_row(name, len(cases), *shares[:2], f"{found.calibration_error:.2f}", *shares[2:])
 
 
-def agents_to_fit(sets: dict[str, list[Case]]) -> dict[str, dict[str, list[Case]]]:
+def agents_to_fit(named: dict[str, list[Case]]) -> dict[str, dict[str, list[Case]]]:
     """Each agent's cases, by conversation. An SGD agent is every dialogue that uses a service."""
     agents = defaultdict(lambda: defaultdict(list))
-    for case in (case for cases in sets.values() for case in cases):
+    for case in (case for cases in named.values() for case in cases):
         if case.source.startswith("clinc"):
             agents[f"{case.source} {case.agent}"][case.conversation].append(case)
         elif case.source.startswith("sgd"):
             for service in sorted(SGD_FITTED_SERVICES.intersection(case.agent.split("+"))):
                 agents[f"{case.source} {service}"][case.conversation].append(case)
-        elif case.source in ("tau_retail", "bfcl_multi_turn"):
-            agents[case.source][case.agent].append(case)
     return agents
 
 
-def print_fitted(sets: dict[str, list[Case]], model) -> None:
+def fitted_on(cases: list[Case], model):
+    examples = [Example(case.step, case.conversation, right_names(case)[0]) for case in cases]
+    return model.with_file(fit(examples, model, labelled=True).file)
+
+
+def print_fitted(named: dict[str, list[Case]], model) -> None:
     title = f"Fitted on {LABELS} labels, tested on the other conversations, over {DRAWS} draws"
     print_header(title, "Agent", "Unfitted", "Fitted", "ECE", "Wrong tool forced")
-    for name, conversations in sorted(agents_to_fit(sets).items()):
+    for name, conversations in sorted(agents_to_fit(named).items()):
         steps = [case.step for cases in conversations.values() for case in cases]
         readings = dict(zip(map(id, steps), model.reader.read(steps), strict=True))
         before, after, expected = [], [], []
@@ -106,10 +87,10 @@ def print_fitted(sets: dict[str, list[Case]], model) -> None:
             taught, tested = [], []
             for key in random.Random(seed).sample(sorted(conversations), len(conversations)):
                 if len(taught) < LABELS:
-                    taught += [Example(c.step, key, right_names(c)[0]) for c in conversations[key]]
+                    taught += conversations[key]
                 else:
                     tested += conversations[key]
-            fitted = model.with_file(fit(taught[:LABELS], model, labelled=True).file)
+            fitted = fitted_on(taught[:LABELS], model)
             before += [model.decide_on(case.step, readings[id(case.step)]) for case in tested]
             after += [fitted.decide_on(case.step, readings[id(case.step)]) for case in tested]
             expected += map(right_names, tested)
@@ -118,20 +99,40 @@ def print_fitted(sets: dict[str, list[Case]], model) -> None:
         print_row(name, *accuracies, f"{new.calibration_error:.2f}", f"{new.wrongly_forced:.1%}")
 
 
+def print_fitted_negations(model) -> None:
+    """Each of the twelve agents is fitted on its requests and on small talk, and on no negation."""
+    shop = fitted_on(sets.toy_shop_examples(), model)
+    named = {"toy_shop": sets.toy_shop_cases(), "toy_shop, negations": sets.toy_shop_negations()}
+    print_scores("Fitted on the toy shop's cases", named, shop)
+    cases, decisions, expected = held_out_cases("negations"), [], []
+    for agent in dict.fromkeys(case.agent for case in cases):
+        own = [case for case in cases if case.agent == agent]
+        tested = [case for case in own if case.right == (None,)]
+        chat = [sets.saying(text, tested[0]) for text in SMALL_TALK]
+        fitted = fitted_on([case for case in own if case not in tested] + chat, model)
+        decisions += fitted.decide_many([case.step for case in tested])
+        expected += map(right_names, tested)
+    forced = score(decisions, expected).wrongly_forced
+    print(f"\nOf {len(expected)} negations, fitted, a tool is forced on {forced:.1%}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("work", type=Path, help="a folder for clones of the public sets")
     parser.add_argument("--cases", type=Path, nargs="+", default=[], help="*.jsonl.gz files")
-    parser.add_argument("--only", choices=("english", "multilingual", "fitted"))
+    parser.add_argument("--only", nargs="+", choices=[*MODELS, "fitted"])
     options = parser.parse_args()
     logging.getLogger("runnerup").setLevel(logging.ERROR)
-    sets = unseen_sets(options.work)
-    sets |= {cases[0].source: cases for cases in map(converted_cases, options.cases)}
-    for encoder in ("english", "multilingual"):
-        if options.only in (None, encoder):
-            print_unfitted(f"Unfitted, {encoder}", sets, local.load(Settings(encoder=encoder)))
-    if options.only in (None, "fitted"):
-        print_fitted(sets, local.load(Settings()))
+    named = sets.unseen_sets(options.work)
+    for cases in map(converted_cases, options.cases):
+        parts = {cases[0].source: cases} | sets.after_results(cases[0].source, cases)
+        named |= {name: part for name, part in parts.items() if part}
+    for name in options.only or [*MODELS, "fitted"]:
+        if name == "fitted":
+            print_fitted_negations(MODELS["english"]())
+            print_fitted(sets.public_sets(options.work), MODELS["english"]())
+        else:
+            print_scores(f"Unfitted, {name}", named, MODELS[name]())
 
 
 if __name__ == "__main__":

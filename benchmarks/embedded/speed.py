@@ -1,4 +1,4 @@
-"""The embedded model's CPU time and memory, beside the scorer of 0.1.0 in the same run.
+"""The embedded model's CPU time and memory, beside the generation before it in the same run.
 
 python -m benchmarks.embedded.speed
 
@@ -16,13 +16,14 @@ from statistics import median
 from benchmarks.embedded.accuracy import print_header, print_row
 from runnerup.formats.tools import write_tool
 from runnerup.models import local
+from runnerup.models.local.bundle import bundles
+from runnerup.models.local.files import fetch
+from runnerup.models.local.model import LocalModel
 from runnerup.selection import Step
 from runnerup.settings import Settings
-from runnerup.settings.model_kinds import ModelSpec
 from training.cases import written_cases
 
 SIZES, MESSAGES, BATCH = (5, 50, 500), 150, 500
-FITTED_BY_0_1_0 = "tests/released/0.1.0/model.json"
 MEMORY = """
 import json, re, sys, time, runnerup
 def megabytes(field):
@@ -61,11 +62,14 @@ def main():
     def new_steps(count, size):
         return [Step(next(fresh).messages, tuple(tools[:size])) for _ in range(count)]
 
-    old = local.load(Settings(model=ModelSpec("local", FITTED_BY_0_1_0))).with_head(None)
+    previous = bundles("english")[1]
+    old = LocalModel.load(previous, fetch(previous.base), 1)
     new = local.load(Settings())
-    print_header("Median CPU milliseconds a decision", "Tools", "0.1.0", "Today", "Ratio")
+    print_header("Median CPU milliseconds a decision", "Tools", "Before", "Today", "Ratio")
     for size in SIZES:
         print_times(size, new_steps(MESSAGES, size), (old, new))
+    runs = [c.step for c in written_cases("training") if c.source == "desks" and c.step.turn]
+    print_times("9, after a result", [s for s in runs if s.tools is runs[0].tools], (old, new))
     each = cpu_ms(new.decide_many, new_steps(BATCH, 50)) / BATCH
     print(f"\nIn batches, with 50 tools: {each:.1f} ms")
 

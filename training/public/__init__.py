@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 from training.cases import Case, cases_of, read_agents
-from training.public import dialogues, held_out, requests
+from training.public import dialogues, held_out, requests, runs
+from training.public.clones import MOST_DIALOGUES
 
 TRAINING = {
     "sgd": dialogues.sgd,
@@ -13,16 +14,22 @@ TRAINING = {
     "glaive": dialogues.glaive,
     "seal_tools": requests.seal_tools,
     "toolbench": requests.toolbench,
+    "mcp_registry": requests.mcp_registry,
     "clinc": requests.clinc,
     "banking77": requests.banking77,
+    "taskmaster": runs.taskmaster,
+    "state_bench": runs.state_bench,
+    "nestful": runs.nestful,
 }
 DEVELOPMENT = {
     "metatool": held_out.metatool,
     "clinc_unseen": held_out.clinc,
     "sgd_unseen": held_out.sgd,
+    "phone": held_out.phone,
+    "ohf_voice": held_out.ohf_voice,
+    "eva": runs.eva,
 }
 TEST = {"bfcl": held_out.bfcl}
-_MOST_DIALOGUES = 25
 
 
 def public_cases(clones: Path, converters: dict = TRAINING) -> list[Case]:
@@ -45,6 +52,6 @@ def _tidied(agent: dict) -> dict:
             for turn, after in zip(turns, [*turns[1:], {}], strict=True)
             if not ("reply" in turn and "call" in after)
         ]
-        for turns in agent.get("dialogues", [])[:_MOST_DIALOGUES]
+        for turns in agent.get("dialogues", [])[:MOST_DIALOGUES]
     ]
     return agent | {"dialogues": kept}

@@ -1,8 +1,12 @@
 """Reads files of a public repository at a pinned commit."""
 
+import json
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
+
+MOST_DIALOGUES = 25
+"""Of one agent."""
 
 
 class Upstream(NamedTuple):
@@ -27,3 +31,17 @@ def tool(name: str, description: str, required=(), optional=()) -> dict:
     properties = {argument: {"type": "string"} for argument in (*required, *optional)}
     schema = {"type": "object", "properties": properties, "required": list(required)}
     return {"name": name, "description": description, "parameters": schema}
+
+
+def call(name: str, arguments: object) -> dict:
+    return {"call": name, "arguments": json.dumps(arguments)}
+
+
+def in_parts(name: str, tools: list[dict], dialogues: list[list[dict]]) -> list[dict]:
+    """One agent as several, so that all of its dialogues are kept."""
+    known = {each["name"] for each in tools}
+    usable = [d for d in dialogues if {turn["call"] for turn in d if "call" in turn} <= known]
+    return [
+        {"agent": f"{name}/{n}", "tools": tools, "dialogues": usable[n : n + MOST_DIALOGUES]}
+        for n in range(0, len(usable), MOST_DIALOGUES)
+    ]

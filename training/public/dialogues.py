@@ -6,7 +6,7 @@ import json
 import re
 from collections import defaultdict
 
-from training.public.clones import Upstream, tool
+from training.public.clones import Upstream, call, tool
 
 SGD = Upstream(
     "google-research-datasets/dstc8-schema-guided-dialogue",
@@ -71,7 +71,7 @@ def _sgd_turns(dialogue):
     for turn in dialogue["turns"]:
         for frame in turn["frames"]:
             if "service_call" in frame:
-                yield {"call": frame["service_call"]["method"]}
+                yield call(frame["service_call"]["method"], frame["service_call"]["parameters"])
                 yield {"result": json.dumps(frame["service_results"][:2])}
         yield {"user" if turn["speaker"] == "USER" else "reply": turn["utterance"]}
 
@@ -99,7 +99,7 @@ def _star_turns(events):
         if event["Action"] in ("utter", "pick_suggestion") and event["Agent"] != "UserGuide":
             yield {"user" if event["Agent"] == "User" else "reply": event["Text"]}
         elif event["Action"] == "query":
-            yield {"call": event["APIName"]}
+            yield call(event["APIName"], event["Constraints"])
         elif event["Action"] == "return_item":
             item = {k: v for k, v in event.get("Item", {}).items() if k != "APIName"}
             yield {"result": json.dumps(item)}
@@ -125,7 +125,7 @@ def api_bank(clones):
 
 def _api_bank_turns(line):
     if line["role"] == "API":
-        yield {"call": line["api_name"]}
+        yield call(line["api_name"], line["param_dict"])
         yield {"result": json.dumps(line["result"]["exception"] or line["result"]["output"])}
     else:
         yield {"user" if line["role"] == "User" else "reply": line["text"]}
@@ -139,7 +139,7 @@ def glaive(clones):
             turns = [
                 {speakers[turn["from"]]: turn["value"]}
                 if turn["from"] in speakers
-                else {"call": json.loads(turn["value"])["name"]}
+                else call(**json.loads(turn["value"]))
                 for turn in row["conversations"]
             ]
             tools = json.loads(row["tools"] or "[]")
