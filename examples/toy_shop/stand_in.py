@@ -47,6 +47,8 @@ def _reply(body: dict) -> dict:
             tool = None
         case _:
             tool = _next_tool(messages, request)
+    if tool is None and latest.startswith("This call was not run"):
+        return {"role": "assistant", "content": "I have changed nothing yet. Which order is it?"}
     if tool is None:
         text = latest if messages[-1]["role"] == "tool" else "Hello! How can I help?"
         return {"role": "assistant", "content": text}

@@ -21,6 +21,7 @@ _COMMANDS = {
     "run": "run a program with runnerup on, and show its decisions",
     "doctor": "check the configuration, and explain why there may be no decisions",
     "replay": "decide the chat calls in traces that you already have",
+    "review": "have a strong model read the writes in traces or logs",
     "report": "list suspicious calls, and say whether to gate",
     "label": "have a chat model label the decisions that the verdict needs",
     "grade": "grade runs with a code check and an LLM judge",

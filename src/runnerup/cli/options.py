@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from runnerup.cli.terminal import FRONTEND, progress, warn
 from runnerup.records.files.text import Decoder
 from runnerup.selection import UsageError
-from runnerup.settings import Settings, read_settings
+from runnerup.settings import FALLBACK, Settings, read_settings, variable
 
 if TYPE_CHECKING:
     from runnerup.records.inputs import Inputs
@@ -164,6 +165,17 @@ def settings_of(arguments: argparse.Namespace) -> Settings:
     settings, problems = read_settings(
         never_force=arguments.never_force, force_no_tool=arguments.force_no_tool
     )
+    warn(problems)
+    return settings
+
+
+def strict_settings(defaults: dict[str, object], **given: object) -> Settings:
+    """`defaults` count where no variable is set. Hours of work on a bad one would be no help."""
+    unset = {n: v for n, v in defaults.items() if not os.environ.get(variable(n), "").strip()}
+    settings, problems = read_settings(**unset, **given)
+    for problem in problems:
+        if FALLBACK in problem:
+            raise UsageError(problem.partition(FALLBACK)[0])
     warn(problems)
     return settings
 

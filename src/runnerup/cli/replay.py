@@ -5,7 +5,6 @@ RUNNERUP_CAPTURE_CONTENT=false. Run the same command again to resume.
 """
 
 import argparse
-import os
 import re
 import shlex
 
@@ -19,8 +18,6 @@ from runnerup.records.replay.store import Shard
 from runnerup.records.replay.summary import Summary
 from runnerup.records.replay.workers import DEFAULT_THREADS
 from runnerup.records.traces.containers import LAYOUTS
-from runnerup.selection import UsageError
-from runnerup.settings import FALLBACK, Settings, read_settings, variable
 from runnerup.support.words import count_of
 
 EXAMPLE = "runnerup replay traces.jsonl --output decisions.jsonl.xz"
@@ -79,7 +76,7 @@ def execute(arguments: argparse.Namespace) -> int:
     job = Job(
         Sources(arguments.sources, arguments.since, arguments.until, arguments.tools),
         arguments.output,
-        _settings(arguments.model),
+        options.strict_settings(_UNLESS_SET, model=arguments.model, mode="observe"),
         arguments.shard,
         arguments.concurrency,
         arguments.write_back,
@@ -91,16 +88,6 @@ def execute(arguments: argparse.Namespace) -> int:
     else:
         _show(summary, job)
     return int(bool(summary.failed))
-
-
-def _settings(model: str | None) -> Settings:
-    unset = {n: v for n, v in _UNLESS_SET.items() if not os.environ.get(variable(n), "").strip()}
-    settings, problems = read_settings(model=model, mode="observe", **unset)
-    for problem in problems:
-        if FALLBACK in problem:  # Hours of work with the wrong model would be no help.
-            raise UsageError(problem.partition(FALLBACK)[0])
-    warn(problems)
-    return settings
 
 
 def _show(summary: Summary, job: Job) -> None:

@@ -10,6 +10,9 @@ from runnerup.formats.streamed_calls import StreamedCalls
 from runnerup.formats.usage import read_usage
 from runnerup.selection import Message, Tool, ToolCall
 
+FINAL_ANSWER = "final_answer"
+"""The tool by which agents of smolagents and BeeAI reply."""
+
 # Stop reasons in every provider's spelling. Any other one means that the reply was cut short.
 _OWN_ENDS = ("stop", "end_turn", "stop_sequence", "completed", "complete", "eos", "eos_token")
 _ENDS_IN_A_CALL = ("tool_calls", "tool_call", "tool_use", "function_call", "requires_action")

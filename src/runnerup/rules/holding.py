@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from runnerup.formats.fields import parsed
+from runnerup.formats.reply import FINAL_ANSWER
 from runnerup.rules.ruling import is_named
 from runnerup.rules.writes import writes
 from runnerup.selection import Message, Review, ReviewOutcome, Step, Tool, ToolCall
@@ -32,7 +33,9 @@ class Standing(NamedTuple):
 
 
 def is_reviewed(tool: Tool, settings: Settings) -> bool:
-    return is_named(tool.name, settings.review_tools) if settings.review_tools else writes(tool)
+    if settings.review_tools:
+        return is_named(tool.name, settings.review_tools)
+    return writes(tool) and tool.name != FINAL_ANSWER
 
 
 def reviewed_calls(step: Step, reply: Message, settings: Settings) -> list[int]:

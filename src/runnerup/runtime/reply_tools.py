@@ -3,26 +3,24 @@
 from collections.abc import Container
 from dataclasses import replace
 
-from runnerup.formats.reply import with_answers_as_text
+from runnerup.formats.reply import FINAL_ANSWER, with_answers_as_text
 from runnerup.runtime.adapter import ChatRequest
 from runnerup.selection import Step
-
-_FINAL_ANSWER = "final_answer"  # Its name in smolagents and BeeAI.
 
 
 def as_free_choice(request: ChatRequest) -> ChatRequest:
     """Naming one tool stays within "required". The final-answer tool, if any, becomes "no tool"."""
     step, forcing = request.step, request.forcing
-    if _FINAL_ANSWER not in step.options:
+    if FINAL_ANSWER not in step.options:
         return replace(request, forcing=forcing and replace(forcing, allows_none=False))
     if forcing:
         name_tool = forcing.apply
         forcing = replace(
             forcing,
-            apply=lambda name: name_tool(name or _FINAL_ANSWER),
+            apply=lambda name: name_tool(name or FINAL_ANSWER),
             allows_none=forcing.allows_tool,
         )
-    reply_tools = frozenset([_FINAL_ANSWER])
+    reply_tools = frozenset([FINAL_ANSWER])
     free = without_reply_tools(step, reply_tools)
     return replace(request, step=free, forcing=forcing, reply_tools=reply_tools)
 

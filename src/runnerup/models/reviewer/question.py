@@ -19,7 +19,7 @@ _USUAL_BYTES = 96_000
 _FEWEST_BYTES = 6_000
 _BYTES_PER_TOKEN = 3
 _DESCRIPTION_CHARACTERS = (1000, 200, 0)
-_INSTRUCTIONS = """\
+INSTRUCTIONS = """\
 You review one tool call that an AI agent is about to make. The call changes something, and has \
 not run yet. Say how likely it is to be a mistake that changes the outcome.
 
@@ -65,13 +65,13 @@ def prompts(write: Write, budget: int = _USUAL_BYTES) -> Iterator[Prompt]:
 
 def prompt(write: Write, budget: int = _USUAL_BYTES) -> Prompt:
     """About `budget` bytes. What stays the same comes first, so that a provider can cache it."""
-    room = budget - len(_INSTRUCTIONS)
+    room = budget - len(INSTRUCTIONS)
     tools = next(menu for menu in _menus(write) if size_of(menu) <= room // 3 or len(menu) == 1)
     arguments = parsed(clip_middle(write.call.arguments, room // 4))
     call = {"name": write.call.name, "arguments": arguments}
     conversation = conversation_within(write, room - size_of(tools) - size_of(call))
     question = {"tools": tools, "conversation": conversation, "call": call}
-    return Prompt(_INSTRUCTIONS, to_json(question))
+    return Prompt(INSTRUCTIONS, to_json(question))
 
 
 def _menus(write: Write) -> Iterator[list[dict[str, Any]]]:

@@ -74,6 +74,7 @@ class OfflineChat:
                 self._client = clients.connect(self.model, root, key, f"--{role}-url")
         except HttpError as error:
             raise self._failure(error) from None
+        self.provider = self._client.provider
         if self.model.kind == "litellm":
             vars(sys.modules["litellm"]).update(suppress_debug_info=True)
 

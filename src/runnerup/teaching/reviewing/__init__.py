@@ -1,0 +1,1 @@
+"""Reviewing the writes in recorded runs."""
