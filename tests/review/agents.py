@@ -7,7 +7,8 @@ from tests.support.shop import MESSAGE
 
 
 class Shop:
-    def __init__(self, url):
+    def __init__(self, url, model=None):
+        self.given_model = model
         self.url = f"{url}/v1"
         self.bought = []
         self.searched = threading.Event()
@@ -53,7 +54,7 @@ class LangChain(Shop):
     def agent(self, direct=None, **options):
         from langchain.agents import create_agent
 
-        return create_agent(self.model(), self.tools(direct), **options)
+        return create_agent(self.given_model or self.model(), self.tools(direct), **options)
 
     def run_sync(self, agent):
         return agent.invoke(self.question)
@@ -76,7 +77,7 @@ class LlamaIndex(Shop):
             for f in self.functions
         ]
         llm = OpenAI(model="gpt-4o", api_base=self.url, api_key="key", max_retries=0)
-        return FunctionAgent(tools=tools, llm=llm, streaming=False)
+        return FunctionAgent(tools=tools, llm=self.given_model or llm, streaming=False)
 
     def run_sync(self, agent):
         """It has no sync run, so its other kind of agent takes that place."""
@@ -110,7 +111,7 @@ class OpenAIAgents(Shop):
             options["tool_use_behavior"] = {"stop_at_tool_names": [direct]}
         tools = [function_tool(f, needs_approval=needs_approval) for f in self.functions]
         model = OpenAIChatCompletionsModel("gpt-4o", client)
-        return Agent("shop", model=model, tools=tools, **options)
+        return Agent("shop", model=self.given_model or model, tools=tools, **options)
 
     def run_on_loop(self, agent):
         from agents import Runner
@@ -136,7 +137,7 @@ class PydanticAI(Shop):
 
         model = OpenAIChatModel("gpt-4o", provider=OpenAIProvider(self.url, "key"))
         tools = [Tool(f, requires_approval=requires_approval) for f in self.functions]
-        return Agent(model, tools=tools, retries=0, **options)
+        return Agent(self.given_model or model, tools=tools, retries=0, **options)
 
     def run_on_loop(self, agent):
         return agent.run_sync(MESSAGE)
@@ -149,4 +150,9 @@ class PydanticAI(Shop):
             return await result.get_output()
 
 
-SHOPS = [LangChain, LlamaIndex, OpenAIAgents, PydanticAI]
+SHOPS = {
+    "langchain": LangChain,
+    "llama_index": LlamaIndex,
+    "openai_agents": OpenAIAgents,
+    "pydantic_ai": PydanticAI,
+}

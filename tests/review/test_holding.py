@@ -14,7 +14,7 @@ from tests.support.reviewing import REASON
 WRONG, RIGHT = ("buy", "wrong mug"), ("buy", "blue mug")
 
 
-@pytest.fixture(params=SHOPS)
+@pytest.fixture(params=SHOPS.values())
 def shop(request, scripted, reviewed):
     reviewed.start(review="hold")
     return request.param(scripted.url)

@@ -1,7 +1,7 @@
 """Check the configuration, and explain why there may be no decisions.
 
-Run it with the application's own environment variables. It asks the decision model one made-up
-question, and shows no key. The exit status is 1 if it finds a problem.
+Run it with the application's own environment variables. It asks the decision model, and any
+reviewer, one made-up question, and shows no key. The exit status is 1 if it finds a problem.
 """
 
 import argparse
@@ -36,6 +36,8 @@ def _print(checkup: Checkup, other_causes: tuple[str, ...]) -> None:
     _section("Frameworks", {found.name: _version(found) for found in checkup.frameworks})
     _section("Where text goes", checkup.text_goes_to)
     _section("Trial decision", checkup.trial)
+    if checkup.trial_review:
+        _section("Trial review", checkup.trial_review)
     say("If you still see no decisions", "bold")
     for cause in other_causes:
         say(f"  - {cause}")

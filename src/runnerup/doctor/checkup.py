@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import os
-import time
-import traceback
 from collections.abc import Iterator
-from concurrent.futures import Future, wait
 from dataclasses import dataclass, fields
 from importlib import metadata
 from importlib.util import find_spec
@@ -14,18 +11,14 @@ from typing import Any
 
 from packaging.requirements import Requirement
 
-from runnerup import models
 from runnerup.doctor.destinations import destinations
 from runnerup.doctor.finding import Finding
 from runnerup.doctor.outputs import output_findings
+from runnerup.doctor.trials import try_decision, try_review
 from runnerup.frameworks import ADAPTERS
 from runnerup.launch import is_disabled
 from runnerup.launch.unseen import UNSEEN, Unseen
-from runnerup.models.answers import SEE_DOCTOR, too_slow
 from runnerup.models.local.familiarity import familiarity_with
-from runnerup.runtime.deciding.pool import Pool
-from runnerup.runtime.scope import own_work
-from runnerup.selection import Decision, DecisionError, Message, Step, Tool, option_name
 from runnerup.settings import Settings, read_settings, variable, without_secrets
 
 UNCHECKED_CAUSES = (
@@ -36,11 +29,6 @@ UNCHECKED_CAUSES = (
     "Keywords of instrument(), override() and suppress_tracing() outrank what is shown here.",
     "A process that is killed or frozen loses its latest decisions; call runnerup.flush() first.",
     "Look for warnings from the logger `runnerup`, such as a framework's missing method.",
-)
-_GRACE_SECONDS = 5.0  # Past the timeout, so that a slow model's own time can be told.
-_TRIAL = Step(
-    (Message("user", "What is the weather like in Paris today?"),),
-    (Tool("get_weather", "Get today's weather in a city."), Tool("send_email", "Send an email.")),
 )
 
 
@@ -59,6 +47,7 @@ class Checkup:
     frameworks: list[Framework]
     text_goes_to: dict[str, str]
     trial: dict[str, Any]
+    trial_review: dict[str, Any] | None
     findings: list[Finding]
     unseen: list[str]
     """Installed frameworks that runnerup cannot see into."""
@@ -68,7 +57,7 @@ def check_up() -> Checkup:
     settings, bad_variables = read_settings()
     frameworks = list(_frameworks())
     unseen = list(filter(_is_installed, UNSEEN))
-    trial = _trial(settings)
+    trial, trial_review = try_decision(settings), try_review(settings)
     findings = [
         *(Finding("problem", problem) for problem in bad_variables),
         *_switched_off(settings),
@@ -77,11 +66,13 @@ def check_up() -> Checkup:
         *output_findings(settings),
         *_idle_gate(settings),
     ]
-    if "error" in trial:
-        findings.append(Finding("problem", f"The trial decision failed: {trial['error']}."))
+    for kind, tried in ("decision", trial), ("review", trial_review):
+        if tried and "error" in tried:
+            findings.append(Finding("problem", f"The trial {kind} failed: {tried['error']}."))
     ok = all(finding.level == "note" for finding in findings)
     names = [each.distribution for each in unseen]
-    return Checkup(ok, _shown(settings), frameworks, destinations(settings), trial, findings, names)
+    shown, places = _shown(settings), destinations(settings)
+    return Checkup(ok, shown, frameworks, places, trial, trial_review, findings, names)
 
 
 def _shown(settings: Settings) -> dict[str, Any]:
@@ -115,59 +106,6 @@ def _is_installed(unseen: Unseen) -> bool:
         return bool(metadata.version(unseen.distribution))
     except metadata.PackageNotFoundError:
         return find_spec(unseen.module) is not None
-
-
-def _trial(settings: Settings) -> dict[str, Any]:
-    try:
-        with own_work():
-            model = models.load(settings)
-    except Exception as error:
-        return {"error": _explained(error)}
-    start = time.monotonic()
-    answer = _ask(model, settings.timeout)
-    if not wait([answer], settings.timeout + _GRACE_SECONDS).done:
-        return {"error": str(too_slow())}
-    if failure := answer.exception():
-        return {"error": _explained(failure)}
-    decision = answer.result()
-    seconds = round(time.monotonic() - start, 3)
-    if seconds > settings.timeout:
-        return {"error": f"it took {seconds} s, which is more than RUNNERUP_TIMEOUT"}
-    return {
-        "choice": option_name(decision.choice),
-        "confidence": decision.confidence,
-        "seconds": seconds,
-    }
-
-
-def _ask(model: models.Model, timeout: float) -> Future[Decision]:
-    """On another thread, as in the application: a user's model may never return."""
-    answer: Future[Decision] = Future()
-
-    def decide() -> None:
-        try:
-            answer.set_result(models.ask(model, _TRIAL, timeout))
-        except BaseException as error:
-            answer.set_exception(error)
-
-    Pool(1, 1).submit(decide, urgent=True)
-    return answer
-
-
-def _explained(error: BaseException) -> str:
-    """A foreign exception's message may hold a key, so only the type and the place are told."""
-    cause = error.__cause__ if isinstance(error, DecisionError) else error
-    if cause is None:
-        return str(error)
-    is_ours = isinstance(error, DecisionError)
-    told = str(error) if is_ours else f"the decision model raised {type(error).__name__}"
-    told = told.removesuffix(SEE_DOCTOR)
-    if isinstance(cause, ModuleNotFoundError):
-        return f"{told} (there is no module {cause.name})"
-    if isinstance(cause, SyntaxError):
-        return f"{told} (at {cause.filename}:{cause.lineno})"
-    places = [f"{at.filename}:{at.lineno}" for at in traceback.extract_tb(cause.__traceback__)]
-    return f"{told} (at {places[-1]})" if places else told
 
 
 def _variable_in_lower_case(name: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from runnerup import models
+from runnerup.models import reviewer
 from runnerup.settings import Settings, without_secrets
 from runnerup.telemetry import otlp
 from runnerup.telemetry.masks import Masks, read_masks
@@ -21,6 +22,7 @@ def destinations(settings: Settings) -> dict[str, str]:
     in_log = _NAMES if settings.capture_content == "false" else text
     return {
         "decision_model": models.destination(settings),
+        "reviewer": reviewer.destination(settings),
         "spans": f"{on_spans}, to {backend}",
         "log": f"{in_log}, to {settings.log}" if settings.log else "nothing; no log is kept",
     }

@@ -13,7 +13,7 @@ from runnerup.runtime.recording.recorder import on_first_use
 from runnerup.settings import read_settings, variable
 from runnerup.support.diagnostics import Guard, HostGuard
 from runnerup.telemetry import export_variables
-from runnerup.telemetry.emitter import FallbackProviders, listeners
+from runnerup.telemetry.emitter import FallbackProviders, listeners, review_listeners
 
 QUIET_VARIABLE = "_RUNNERUP_QUIET"
 
@@ -55,6 +55,7 @@ def start() -> None:
     is_quiet = bool(os.environ.get(QUIET_VARIABLE))
     if not is_quiet:
         listeners.append(console.show)
+        review_listeners.append(console.show_review)
     with Guard("starting"):
         summary.print_at_exit(quiet=is_quiet)
     when_a_framework_is_imported(partial(_set_up_metrics, export_variables.current()))

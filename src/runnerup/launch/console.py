@@ -11,6 +11,7 @@ from runnerup.models.local.familiarity import familiarity_with
 from runnerup.rules.plan import is_trusted
 from runnerup.selection import Outcome, option_name
 from runnerup.telemetry.record import Record, called_in
+from runnerup.telemetry.review_record import ReviewRecord
 
 _OPTIONS_SHOWN = 3
 _BAR_WIDTH = 20
@@ -24,6 +25,15 @@ def show(record: Record) -> None:
         colour = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
         unicode = "utf" in (sys.stderr.encoding or "").lower()
         write(render(record, colour=colour, unicode=unicode))
+
+
+def show_review(record: ReviewRecord) -> None:
+    """Without the reason, which may quote the conversation."""
+    facts = [f"review of {_shown(record.plan.write.call.name)}"]
+    if record.review:
+        facts.append(f"doubt {record.review.doubt:.2f}")
+    facts.append(f"{record.outcome}: {record.error}" if record.error else record.outcome)
+    write(f"runnerup  {'  '.join(facts)}\n")
 
 
 def write(text: str) -> None:

@@ -17,15 +17,17 @@ from runnerup.launch.unseen import UNSEEN
 from runnerup.runtime import engine
 from runnerup.runtime.intercept import sigterm
 from runnerup.runtime.recording.recorder import on_first_use
-from runnerup.selection import Outcome
+from runnerup.selection import Outcome, ReviewOutcome
 from runnerup.support.diagnostics import Guard
 from runnerup.support.words import count_of
-from runnerup.telemetry.emitter import listeners
+from runnerup.telemetry.emitter import listeners, review_listeners
 from runnerup.telemetry.record import Record
+from runnerup.telemetry.review_record import ReviewRecord
 
 # The events in the tally. Each imported module's name is one too.
 _USED, _LOG = "used", "log "
 _DECIDED, _DISAGREED, _ENFORCED, _FAILED = "decided", "disagreed", "enforced", "failed"
+_REVIEWED, _DOUBTED, _HELD = "reviewed", "doubted but not held", "held"
 _SKIPS = {
     "fixed_choice": "Its chat calls left no choice: they offered no tools, or fixed the tool.",
     "sample_rate": "RUNNERUP_SAMPLE_RATE left its conversations out.",
@@ -46,7 +48,9 @@ def print_at_exit(*, quiet: bool) -> None:
         register_post_import_hook(partial(note_import, module), module)
     on_first_use.append(partial(tally.add, _USED))
     if not quiet:
-        listeners.append(partial(_count, tally, set()))
+        logs_seen: set[str] = set()
+        listeners.append(partial(_count, tally, logs_seen))
+        review_listeners.append(partial(_count_review, tally, logs_seen))
     sigterm.before_dying.append(partial(_print, tally))
     atexit.register(_print, tally)
 
@@ -57,7 +61,18 @@ def _count(tally: Tally, logs_seen: set[str], record: Record) -> None:
         tally.add(_DISAGREED)
     if record.outcome in (Outcome.FORCED, Outcome.REDONE):
         tally.add(_ENFORCED)
-    if (log := record.plan.settings.log) and log not in logs_seen:
+    _note_log(tally, logs_seen, record.plan.settings.log)
+
+
+def _count_review(tally: Tally, logs_seen: set[str], record: ReviewRecord) -> None:
+    tally.add(_FAILED if record.error else _REVIEWED)
+    if record.is_doubted:
+        tally.add(_HELD if record.outcome is ReviewOutcome.HELD else _DOUBTED)
+    _note_log(tally, logs_seen, record.plan.settings.log)
+
+
+def _note_log(tally: Tally, logs_seen: set[str], log: str | None) -> None:
+    if log and log not in logs_seen:
         logs_seen.add(log)
         tally.add(f"{_LOG}{Path(log).absolute()}")
 
@@ -67,7 +82,7 @@ def _print(tally: Tally) -> None:
         return
     with Guard("summing up"):
         events = tally.collect()
-        if events[_DECIDED] or events[_FAILED]:
+        if events[_DECIDED] or events[_REVIEWED] or events[_FAILED]:
             console.write(f"runnerup: {_figures(events)}.\nNext: {_next_command(events)}\n")
         elif not events[_USED] and (reason := _why_none(events, tally.is_launched)):
             console.write(f"runnerup: the program ended with no decision. {reason}\n")
@@ -77,13 +92,14 @@ def _figures(events: Counter[str]) -> str:
     figures = [
         count_of(events[_DECIDED], "decision"),
         count_of(events[_DISAGREED], "confident disagreement"),
-        *(f"{events[event]:,} {event}" for event in (_ENFORCED, _FAILED) if events[event]),
+        *([count_of(events[_REVIEWED], "review")] if events[_REVIEWED] else ()),
+        *(f"{events[e]:,} {e}" for e in (_HELD, _DOUBTED, _ENFORCED, _FAILED) if events[e]),
     ]
     return ", ".join(figures)
 
 
 def _next_command(events: Counter[str]) -> str:
-    if not events[_DECIDED]:
+    if not (events[_DECIDED] or events[_REVIEWED]):
         return "runnerup doctor"
     logs = [Path(event.removeprefix(_LOG)) for event in events if event.startswith(_LOG)]
     if files := [str(log) for log in logs if log.is_file()]:

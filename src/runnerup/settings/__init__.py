@@ -284,6 +284,8 @@ def read_settings(**keywords: object) -> tuple[Settings, list[str]]:
     if "reviewer_url" in invalid and settings.reviewer and settings.reviewer.is_hosted:
         settings = replace(settings, reviewer=None)
         invalid["reviewer_url"] += " and no reviewer"
+    if settings.review == "hold" and settings.reviewer is None and not invalid:
+        problems.append("RUNNERUP_REVIEW=hold does nothing until RUNNERUP_REVIEWER names a model")
     ending = ", and only observing." if settings.gating or settings.holding else "."
     if invalid and settings.gating:
         settings = replace(settings, mode="observe")

@@ -81,8 +81,11 @@ class Metrics:
 
     def count_review(self, record: ReviewRecord) -> None:
         framework, review = {"framework": record.plan.framework}, record.review
-        is_doubted = review.doubt >= record.plan.settings.review_threshold if review else None
-        labels = {**framework, "outcome": record.outcome.value, "doubted": _TRUTH[is_doubted]}
+        labels = {
+            **framework,
+            "outcome": record.outcome.value,
+            "doubted": _TRUTH[record.is_doubted],
+        }
         self._reviews.add(1, labels)
         if not (record.error and record.error.outcome in _NEVER_ASKED):
             self._review_duration.record((record.end_ns - record.start_ns) / 1e9, framework)

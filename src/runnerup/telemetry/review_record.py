@@ -47,6 +47,10 @@ class ReviewRecord:
         return self.result if isinstance(self.result, DecisionError) else None
 
     @property
+    def is_doubted(self) -> bool | None:
+        return self.review.doubt >= self.plan.settings.review_threshold if self.review else None
+
+    @property
     def outcome(self) -> ReviewOutcome:
         if self.error is None or self.ruling is not ReviewOutcome.OBSERVED:
             return self.ruling

@@ -86,11 +86,11 @@ def _size(entry: Entry) -> int:
 
 
 def _shortened(entry: Entry, limit: int) -> Entry:
-    arguments = _within(entry.arguments, limit // 4)
-    return entry._replace(text=_within(entry.text, limit - limit // 4), arguments=arguments)
+    arguments = within_bytes(entry.arguments, limit // 4)
+    return entry._replace(text=within_bytes(entry.text, limit - limit // 4), arguments=arguments)
 
 
-def _within(text: str, limit: int) -> str:
+def within_bytes(text: str, limit: int) -> str:
     short = clip_middle(text, limit)
     while (size := wire_bytes(short)) > limit:
         short = clip_middle(text, len(short) * limit // size - 1)

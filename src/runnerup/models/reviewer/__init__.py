@@ -38,14 +38,13 @@ _OWN_TERMS = {
 
 
 class ChatReviewer:
-    def __init__(self, client: Client, settings: Settings) -> None:
+    def __init__(self, client: Client) -> None:
         self._client = client
-        self._budget = question.budget_for(client.provider, settings)
         self.provider = client.provider
 
     def __call__(self, write: Write, deadline: float) -> Review:
         with as_decision_errors():
-            for prompt in question.prompts(write, self._budget):
+            for prompt in question.prompts(write):
                 try:
                     return read(self._client.complete(prompt, deadline))
                 except HttpError as error:
@@ -93,7 +92,7 @@ def load(model: ModelSpec, settings: Settings) -> Reviewer:
         client = clients.connect(
             model, root, key, REVIEWER_KEYS[0], context_tokens=settings.max_input_tokens
         )
-    return ChatReviewer(client, settings)
+    return ChatReviewer(client)
 
 
 def ask(reviewer: Reviewer, write: Write, timeout: float) -> Review:

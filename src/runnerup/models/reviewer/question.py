@@ -8,16 +8,14 @@ from typing import Any
 
 from runnerup.formats.fields import clip_middle, parsed, to_json
 from runnerup.models.answers import invalid_reply
-from runnerup.models.chat.clients import ollama
 from runnerup.models.chat.clients.common import Prompt
 from runnerup.models.chat.replies import value_at, without_thinking
+from runnerup.models.hosted.transcript import within_bytes
 from runnerup.models.reviewer.excerpt import conversation_within, size_of
 from runnerup.selection import Review, Tool, Write
-from runnerup.settings import Settings
 
 _USUAL_BYTES = 96_000
 _FEWEST_BYTES = 6_000
-_BYTES_PER_TOKEN = 3
 _DESCRIPTION_CHARACTERS = (1000, 200, 0)
 INSTRUCTIONS = """\
 You review one tool call that an AI agent is about to make. The call changes something, and has \
@@ -49,15 +47,9 @@ Reply with one JSON object and nothing else:
 "doubt": the probability, from 0 to 1, that the call is a mistake}"""
 
 
-def budget_for(provider: str, settings: Settings) -> int:
-    if provider != ollama.PROVIDER:
-        return _USUAL_BYTES
-    tokens = settings.max_input_tokens or ollama.context_tokens()
-    return max(tokens * _BYTES_PER_TOKEN, _FEWEST_BYTES)
-
-
-def prompts(write: Write, budget: int = _USUAL_BYTES) -> Iterator[Prompt]:
+def prompts(write: Write) -> Iterator[Prompt]:
     """Ever shorter, for a server that finds one too long."""
+    budget = _USUAL_BYTES
     while budget >= _FEWEST_BYTES:
         yield (last := prompt(write, budget))
         budget = min(budget, size_of([last.instructions, last.content])) // 2
@@ -66,8 +58,8 @@ def prompts(write: Write, budget: int = _USUAL_BYTES) -> Iterator[Prompt]:
 def prompt(write: Write, budget: int = _USUAL_BYTES) -> Prompt:
     """About `budget` bytes. What stays the same comes first, so that a provider can cache it."""
     room = budget - len(INSTRUCTIONS)
-    tools = next(menu for menu in _menus(write) if size_of(menu) <= room // 3 or len(menu) == 1)
-    arguments = parsed(clip_middle(write.call.arguments, room // 4))
+    tools = next((menu for menu in _menus(write) if size_of(menu) <= room // 3), [])
+    arguments = parsed(within_bytes(write.call.arguments, room // 3))
     call = {"name": write.call.name, "arguments": arguments}
     conversation = conversation_within(write, room - size_of(tools) - size_of(call))
     question = {"tools": tools, "conversation": conversation, "call": call}
@@ -87,6 +79,8 @@ def _menus(write: Write) -> Iterator[list[dict[str, Any]]]:
         ]
         yield [*brief, whole]
     yield [whole]
+    for characters in _DESCRIPTION_CHARACTERS:
+        yield [{"name": name, "description": clip_middle(called.description, characters)}]
 
 
 def read(text: str) -> Review:

@@ -14,7 +14,7 @@ from runnerup.runtime.holds import Hold
 from runnerup.runtime.recording.backlog import Backlog
 from runnerup.runtime.recording.open_record import was_sampled_out
 from runnerup.runtime.recording.recorder import Lane, recorder
-from runnerup.selection import Review, ReviewOutcome
+from runnerup.selection import ReviewOutcome
 from runnerup.settings.model_kinds import ModelSpec
 from runnerup.support.diagnostics import warn
 from runnerup.telemetry import names
@@ -110,9 +110,6 @@ class OpenReview:
         hold, outcome = self._hold, None
         if hold:
             outcome = self._engine.holds.outcome_to_record(hold, self._record_again)
-            is_doubted = isinstance(result, Review) and result.doubt >= hold.threshold
-            if is_doubted and hold.review and not hold.is_claimed:
-                warn("never came", _NEVER_CAME.format(self._plan.framework), once=True)
         record = ReviewRecord(
             plan=self._plan,
             model=self._reviewer.info,
@@ -122,6 +119,8 @@ class OpenReview:
             end_ns=end_ns,
             is_shortened=self._is_shortened,
         )
+        if record.is_doubted and hold and hold.review and not hold.is_claimed:
+            warn("never came", _NEVER_CAME.format(self._plan.framework), once=True)
         # The hold refers to this for as long as its tool may come, which must cost little.
         self._plan, self._is_shortened = self._plan.without_conversation(), True
         self.emitter.emit_review(record, self._span, self._context)

@@ -20,18 +20,17 @@ class ChatReviewer:
     def __init__(self, model: ModelSpec, settings: Settings) -> None:
         root, key = reviewer.access(model, settings, "--reviewer-url")
         self._chat = OfflineChat("reviewer", str(model), root, key)
-        self._budget = question.budget_for(self._chat.provider, settings)
         self.info = replace(models.describe(model), provider=self._chat.provider)
         self.route = self._chat.route
-        self.identity = [str(model), self._chat.server, question.INSTRUCTIONS, self._budget]
+        self.identity = [str(model), self._chat.server, question.INSTRUCTIONS]
 
     def tokens_for(self, write: Write) -> int:
-        prompt = question.prompt(write, self._budget)
+        prompt = question.prompt(write)
         return round(len(f"{prompt.instructions}{prompt.content}".encode()) / _BYTES_PER_TOKEN)
 
     def review(self, write: Write) -> Review:
         """Raises `NoAnswer`, or a plain `UsageError` where no other write could do better."""
-        for prompt in question.prompts(write, self._budget):
+        for prompt in question.prompts(write):
             try:
                 return reviewer.checked(reviewer.read(self._chat.ask(prompt)), write)
             except TooLong as error:

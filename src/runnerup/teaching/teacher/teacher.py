@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from runnerup.http.addresses import read_variable
+from runnerup.models.chat.access import root_and_key
 from runnerup.models.chat.clients.common import Prompt, Reply
 from runnerup.models.chat.replies import without_thinking
-from runnerup.models.hosted.api import root_of
 from runnerup.selection import UsageError
 from runnerup.settings import read_settings
 from runnerup.settings.model_kinds import KINDS
@@ -26,26 +26,14 @@ _CUT_OFF = "Use a teacher that thinks less, or a server with a higher limit"
 
 
 def connect(spelling: str, url: str | None) -> OfflineChat:
-    """`RUNNERUP_BASE_URL` counts too, unless it is there for another kind of hosted model."""
     model = chat_model_named(spelling)
     kind = spelling.partition(":")[0]
     if not spelling.strip() or (kind in KINDS and model.name == spelling):
         spellings = "chat:NAME, anthropic:NAME or litellm:NAME"
         raise UsageError(f"--teacher {spelling!r} is no chat model; write {spellings}")
     settings, _ = read_settings()
-    is_for_another = settings.model.is_hosted and settings.model.key_owner != model.key_owner
-    if url is not None or is_for_another:
-        return OfflineChat("teacher", spelling, url)
-    root = root_of(settings)
-    if root and read_variable("TEACHER_API_KEY", "api_key"):
-        # It may be the provider's key or that server's, and either guess could give something away.
-        raise UsageError(
-            "TEACHER_API_KEY is not sent to RUNNERUP_BASE_URL; give the teacher's address with "
-            "--teacher-url, or unset one of the two"
-        )
-    # With no address, the key is meant for the provider that `RUNNERUP_MODEL` names.
-    key = settings.api_key if root or settings.model.is_hosted else None
-    return OfflineChat("teacher", spelling, root, key)
+    key, names = read_variable("TEACHER_API_KEY", "api_key"), ("--teacher-url", "TEACHER_API_KEY")
+    return OfflineChat("teacher", spelling, *root_and_key(model, settings, url, key, names))
 
 
 @dataclass(frozen=True, slots=True)
