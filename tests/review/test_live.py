@@ -237,3 +237,15 @@ def test_a_mistyped_address_sends_nothing_to_the_provider(ask, reviewer, reviewe
         ask()
 
     assert (reviewed.reviews("outcome"), reviewer.requests) == (["error"], [])
+
+
+def test_the_reviewer_is_told_of_history_that_a_server_holds(chat, reviewer, reviewed):
+    reviewed.start()
+    chat.pick = "buy"
+    tools = [{"type": "function", **tool["function"]} for tool in TOOLS]
+
+    with openai.OpenAI(base_url=f"{chat.url}/v1", api_key="key") as client:
+        client.responses.create(model="m", input="Yes", tools=tools, previous_response_id="resp_0")
+    reviewed.reviews()
+
+    assert reviewer.questions[0]["conversation"][0] == {"omitted": "earlier messages"}
