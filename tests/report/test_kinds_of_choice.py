@@ -2,7 +2,11 @@
 
 from pathlib import Path
 
+import pytest
+
 from runnerup.records.traces.runs import runs_of
+from runnerup.report.verdict.recommendation import recommend
+from runnerup.settings import Settings
 from tests.support.decisions import row, span, write_log
 
 
@@ -68,3 +72,36 @@ def test_a_router_inside_a_run_does_not_take_its_later_steps():
     second = row(conversation="a", step=1)
 
     assert runs_of([first, router, second]) == [[first, second], [router]]
+
+
+def test_a_label_is_for_the_choice_that_offers_what_it_names(cli):
+    routes = {"options": ["billing", "sales"], "probabilities": [0.9, 0.1], "point": "router"}
+    same = {"message": "Hi", "trace_id": "ab" * 16}
+    write_log(Path("log"), [span("billing", "sales", **routes, **same), span(**same)])
+
+    for key, value in same.items():
+        Path("labels").write_text(f"{key},expected\n{value},search")
+        assert cli.json("report", "log", "--labels", "labels")["suspicious_summary"]["wrong"] == 0
+        Path("labels").write_text(f"{key},expected\n{value},search\n{value},billing")
+        summary = cli.json("report", "log", "--labels", "labels")["suspicious_summary"]
+        assert (summary["labelled"], summary["wrong"]) == (2, 1)
+
+
+@pytest.mark.parametrize(("label", "wrong"), [("handoff", 0), ("handoff:billing", 1)])
+def test_a_label_that_names_the_handoff_alone_covers_every_target(label, wrong, cli):
+    options = ["handoff:billing", "handoff:sales"]
+    write_log(Path("log"), [span(*options, options=options, probabilities=[0.9, 0.1], span_id="a")])
+    Path("labels").write_text(f"span_id,expected\na,{label}")
+
+    summary = cli.json("report", "log", "--labels", "labels")["suspicious_summary"]
+
+    assert (summary["labelled"], summary["wrong"]) == (1, wrong)
+
+
+@pytest.mark.parametrize(("point", "mode"), [("tool", "verify"), ("router", "gate")])
+def test_the_calls_that_a_gate_skips_count_in_the_choice_of_mode(point, mode):
+    rows = [row("buy", called, point=point) for called in ["search"] * 20 + ["buy"] * 180]
+    for each in rows:
+        each.seconds = 0.4
+
+    assert recommend(rows, {each.span_id: ("buy",) for each in rows}, Settings()).mode == mode

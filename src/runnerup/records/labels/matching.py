@@ -7,14 +7,16 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from runnerup.records.labels.expected import NO_TOOL_WORDS, Expected, as_text, names_in
 from runnerup.records.labels.reading import KEYS, Label, unclear_labellers
-from runnerup.records.traces.rows import Row, message_key
+from runnerup.records.traces.rows import TOOL, Row, message_key
 from runnerup.rules.plan import conversation_of
 from runnerup.selection import NO_TOOL, Message, Step, UsageError
 from runnerup.support.words import clip, count_of, suggest
 
+_HANDOFF_TOOLS = ("handoff", "transfer_to_agent")
 _NUMBER = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?")
 _WELL_FORMED = re.compile(r"\w{16}|\w{32}")
 _PROBLEMS_SHOWN = 3
@@ -77,14 +79,22 @@ class Matched:
         warning = f"No decision matches {count_of(len(self.unmatched), 'label')}"
         warning += f", such as {first.place}."
         if not (first.span_id or first.trace_id):
-            warning += " Matching by message may need RUNNERUP_CAPTURE_CONTENT=log."
+            warning += " Matching by message may need the text: see RUNNERUP_CAPTURE_CONTENT."
         return [*self.about_labellers, warning]
 
 
 def tools_named(label: Label, tools: Collection[str]) -> Expected:
     """The tools that a label accepts. Raises `UsageError` with a suggestion."""
     names = names_in(label.expected, tools) or [label.expected]
-    return tuple(dict.fromkeys(_tool_named(name, tools, label.place) for name in names))
+    named = (_targets(name, tools) or [_tool_named(name, tools, label.place)] for name in names)
+    return tuple(dict.fromkeys(chain.from_iterable(named)))
+
+
+def _targets(name: str, tools: Collection[str]) -> list[str]:
+    """A label that names a tool for handing off, and no agent, covers every agent."""
+    if (name := name.casefold()) not in _HANDOFF_TOOLS:
+        return []
+    return sorted(tool for tool in tools if tool.partition(":")[0] in (name, "handoff"))
 
 
 def _tool_named(name: str, tools: Collection[str], place: str) -> str:
@@ -152,6 +162,15 @@ def _conversation_opened_by(message: str) -> str:
     return conversation_of(Step((Message("user", message),), ()))
 
 
+def _meant_by(label: Label, rows: list[Row]) -> list[Row]:
+    """One message may be routed and then answered. A label is for the choice it could settle."""
+    if len({row.point for row in rows}) < 2:
+        return rows
+    named = {name.casefold() for name in names_in(label.expected)}
+    points = {row.point for row in rows if named.intersection(map(str.casefold, row.offered))}
+    return [row for row in rows if row.point in (points or {TOOL})]
+
+
 class _Index:
     """Only the rows that some label names, since there may be a million others."""
 
@@ -185,8 +204,8 @@ class _Index:
             # turns share that hash, but only a replay also gets the same probabilities.
             turns = self._found["opening", _conversation_opened_by(label.message)]
             replays = [row for row in turns if row.probabilities == turns[0].probabilities]
-            return self._found[key, message_key(label.message)] + replays
-        found = self._found[key, getattr(label, key)]
+            return _meant_by(label, self._found[key, message_key(label.message)] + replays)
+        found = _meant_by(label, self._found[key, getattr(label, key)])
         if not found:
             self._refuse_mangled(label, key)
         key_of_message = message_key(label.message)

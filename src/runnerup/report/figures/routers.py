@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from runnerup.records.labels.expected import Expected
 from runnerup.records.traces.rows import ROUTER, Row
 from runnerup.report.verdict.evidence import THRESHOLDS
+from runnerup.report.verdict.modes import is_skippable
 from runnerup.rules.ruling import Grounds, rule_on
 from runnerup.selection import Outcome
 from runnerup.settings import Settings
@@ -55,7 +56,7 @@ def weigh_routers(
     skippable = [
         row
         for row in routed
-        if row.choice and len(row.called) <= 1  # A selector of several still asks for the others.
+        if row.choice and is_skippable(row)
         if rule_on(Grounds(gating, None, row.writes), row.choice, row.confidence) is Outcome.FORCED
     ]
     savings = [_saving(skippable, expected, each) for each in THRESHOLDS]

@@ -87,6 +87,7 @@ class Examiner:
         for finding in doubted:
             finding.agent = agents.get((finding.trace_id, finding.tool), "")
         found = [*doubted, *(lead.finding for lead in leads)]
+        found.sort(key=lambda f: (f.shown_by.started, f.span_id))
         found.sort(key=lambda f: (-list(KINDS).index(f.kind), f.gravity), reverse=True)
         return Findings(found, Coverage.of(rows, reviews, self._examined, self._cut))
 

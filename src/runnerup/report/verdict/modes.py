@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
-from runnerup.records.traces.rows import Row
+from runnerup.records.traces.rows import ROUTER, Row
 
 Mode = Literal["gate", "verify"]
 _CHAT_SECONDS = 1.0  # A span does not time the chat call, so the report gives the break-even.
@@ -21,10 +21,22 @@ class ModeCosts:
     redone_share: float
     wait_seconds: float
     is_verifying_now: bool
+    skipped_share: float = 0.0
+    """Routers' chat calls, which the gate does not send."""
+
+    @property
+    def extra_calls(self) -> float:
+        """How many more chat calls verify mode makes than the gate, for each decision."""
+        return self.redone_share + self.skipped_share
 
     @property
     def quicker(self) -> Mode:
-        return "verify" if self.wait_seconds > self.redone_share * _CHAT_SECONDS else "gate"
+        return "verify" if self.wait_seconds > self.extra_calls * _CHAT_SECONDS else "gate"
+
+
+def is_skippable(row: Row) -> bool:
+    """A forced route needs no chat call, unless the router is to select others too."""
+    return row.point == ROUTER and len(row.called) <= 1
 
 
 def costs_at(sample: Sequence[Row], threshold: float) -> ModeCosts:
@@ -35,4 +47,5 @@ def costs_at(sample: Sequence[Row], threshold: float) -> ModeCosts:
         redone_share=contested / (len(sample) or 1),
         wait_seconds=median(row.seconds for row in sample) if contested else 0.0,
         is_verifying_now=any(row.mode == "verify" for row in sample),
+        skipped_share=sum(map(is_skippable, confident)) / (len(sample) or 1),
     )

@@ -37,7 +37,7 @@ class Recommendation(Verdict):
 
     @property
     def main_reasons(self) -> list[str]:
-        return list(wording.reasons(self))
+        return list(wording.reasons(self, in_brief=True))
 
     @property
     def assignments(self) -> list[str]:

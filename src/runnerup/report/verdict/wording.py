@@ -66,7 +66,8 @@ def headline(verdict: Verdict) -> str:
             return "Test it on new conversations: the decision model was fitted on these"
 
 
-def reasons(verdict: Verdict) -> Iterator[str]:
+def reasons(verdict: Verdict, *, in_brief: bool = False) -> Iterator[str]:
+    """In brief, it leaves out what a verdict still lacks, and how the mode was chosen."""
     if not verdict.forcible:
         yield (
             "The chat model or request cannot be forced. Verify mode can only ask it once more, "
@@ -79,6 +80,8 @@ def reasons(verdict: Verdict) -> Iterator[str]:
             yield f"For {count_of(count, 'decision')}, {LEFT_OUT.get(cause, cause)}."
     if verdict.leader and verdict.costs:
         yield from _why_it_passed(verdict, verdict.leader, verdict.costs)
+        if verdict.forcible and verdict.costs.wait_seconds and not in_brief:
+            yield _choice_of_mode(verdict.costs)
     elif verdict.basis is Basis.AWAITS_SPOT_CHECK:
         if verdict.spot_check and verdict.spot_check.labelled:
             yield f"{_spot_check(verdict.spot_check)} That could still be luck."
@@ -88,7 +91,7 @@ def reasons(verdict: Verdict) -> Iterator[str]:
             f"At every threshold from {THRESHOLDS[0]:.2f} to {THRESHOLDS[-1]:.2f}, forcing would "
             "gain less than one right pick in 100, with 95% confidence."
         )
-    elif verdict.basis is Basis.TOO_FEW_LABELS:
+    elif verdict.basis is Basis.TOO_FEW_LABELS and not in_brief:
         yield from _what_is_lacking(verdict)
     yield from map(_labeller, verdict.labellers)
     yield from map(_withheld, verdict.writes)
@@ -145,16 +148,15 @@ def _why_it_passed(verdict: Verdict, best: Trial, costs: ModeCosts) -> Iterator[
         if verdict.mode == "verify":
             acting = f"Verify mode would get {'about' if verdict.forcible else 'at most'}"
         yield f"{acting} {100 * best.gain:.1f} more picks right in every 100."
-    if verdict.forcible and costs.wait_seconds:
-        yield _choice_of_mode(costs)
 
 
 def _choice_of_mode(costs: ModeCosts) -> str:
+    skipping = f", and skip {percent(costs.skipped_share)} of them" if costs.skipped_share else ""
     both = (
-        f"The gate would delay each such call by about {_duration(costs.wait_seconds)}. "
+        f"The gate would delay each such call by about {_duration(costs.wait_seconds)}{skipping}. "
         f"Verify mode would send {percent(costs.redone_share)} of them twice"
     )
-    even = _duration(costs.wait_seconds / costs.redone_share)
+    even = _duration(costs.wait_seconds / costs.extra_calls)
     if costs.quicker == "verify":
         return f"{both}, which is quicker if a chat call takes under {even}."
     # Verify mode's spans look the same whether it forced the chat model or asked again.
