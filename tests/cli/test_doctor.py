@@ -8,7 +8,6 @@ from importlib import metadata
 import pytest
 
 from runnerup.cli import main
-from runnerup.doctor import checkup
 from tests.support.loopback import Response
 
 
@@ -131,7 +130,7 @@ def hanging(step):
 
 
 def test_a_model_that_never_answers(doctor, monkeypatch):
-    monkeypatch.setattr(checkup, "_GRACE_SECONDS", 0)
+    monkeypatch.setattr("runnerup.doctor.trials._GRACE_SECONDS", 0)
 
     found = doctor("--json", RUNNERUP_MODEL=f"python:{__name__}:hanging", RUNNERUP_TIMEOUT=0.01)
     RELEASED.set()

@@ -38,7 +38,10 @@ def test_it_says_what_it_will_send_and_the_report_lists_what_is_doubted(cli, rev
     assert (finding["kind"], finding["tool"]) == ("doubted_write", "buy")
 
 
-@pytest.mark.parametrize("failure", [saying("It looks fine."), Response({}, 400)])
+@pytest.mark.parametrize(
+    "failure",
+    [saying("It looks fine."), saying('Perhaps {"doubt": 1}, but', "length"), Response({}, 400)],
+)
 def test_a_rerun_asks_only_for_what_got_no_review(failure, cli, review, reviewer):
     reviewer.handler = lambda request: b"cup" in request.body and failure
     assert cli(*review) == 1

@@ -81,6 +81,6 @@ class ReviewerServer(LoopbackServer):
         super().__exit__(*error)
 
 
-def saying(text):
-    choices = [{"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}]
+def saying(text, finish="stop"):
+    choices = [{"message": {"role": "assistant", "content": text}, "finish_reason": finish}]
     return Response({"choices": choices, "usage": {"prompt_tokens": 700, "completion_tokens": 30}})

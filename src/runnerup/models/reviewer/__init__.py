@@ -60,6 +60,8 @@ Reviewer = Callable[[Write, float], Review]
 def read(reply: Reply) -> Review:
     if reply.is_refusal:
         raise refusal()
+    if reply.is_cut_off:  # A doubt in it may be a draft, from the middle of its thinking.
+        raise invalid_reply("was cut off by a limit on tokens")
     return replace(
         question.read(reply.text),
         model_name=reply.model_name,
