@@ -35,16 +35,20 @@ class Label:
 
 def read_labels(path: str | Path, decoder: Decoder | None = None) -> list[Label]:
     """The rows that are labelled, and those on which a model abstained."""
-    labels = [label for label in _read(path, KEYS, decoder) if label.expected or label.labeller]
+    rows = _read(path, [[EXPECTED], KEYS], decoder)
+    labels = [label for label in rows if label.expected or label.labeller]
     for label in labels:
         if not (label.span_id or label.trace_id or label.message):
             raise UsageError(f"{label.place} has a label but no span_id, trace_id or message")
     return labels
 
 
-def read_cases(path: str | Path, decoder: Decoder | None = None) -> list[Label]:
+def read_cases(
+    path: str | Path, decoder: Decoder | None = None, *, needs_expected: bool = True
+) -> list[Label]:
     """Every row with a message, labelled or not."""
-    cases = [case for case in _read(path, ["message"], decoder) if case.message or case.expected]
+    needs = [[EXPECTED], ["message"]] if needs_expected else [["message"]]
+    cases = [case for case in _read(path, needs, decoder) if case.message or case.expected]
     for case in cases:
         if not case.message:
             raise UsageError(f"{case.place} has a label but no message")
@@ -53,8 +57,8 @@ def read_cases(path: str | Path, decoder: Decoder | None = None) -> list[Label]:
     return cases
 
 
-def _read(path: str | Path, keys: Sequence[str], decoder: Decoder | None) -> list[Label]:
-    entries = read_table(path, [[EXPECTED], keys], decoder)
+def _read(path: str | Path, needs: Sequence[Sequence[str]], decoder: Decoder | None) -> list[Label]:
+    entries = read_table(path, needs, decoder)
     return [
         Label(
             expected=as_typed(entry.cells.get(EXPECTED)),

@@ -21,6 +21,9 @@ from runnerup.support.diagnostics import Guard
 
 _LOOKING = Guard("looking for tools in a call")
 
+takes_every_call: Callable[[PatchPoint, Method, Call], calls.Sending | None] | None = None
+"""In place of the engine, and whatever the settings. For the worker of `runnerup check`."""
+
 
 def as_function(method: Any) -> Method:
     """Callable with `self` first. Another instrumentor's wrapper must be bound to see `self`."""
@@ -44,6 +47,8 @@ class PatchedMethod:
 
     def take(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> calls.Sending | None:
         """Own the call, or return `None` to let it run untouched."""
+        if takes_every_call:
+            return takes_every_call(self._point, self.original, self._call_of(args, kwargs))
         active, owner, point = engine.active, call_owner.get(), self._point
         if active and (prepare := active.before_first_call):
             prepare()
@@ -51,7 +56,7 @@ class PatchedMethod:
         if active is None or (not is_delegated and (owner or is_off(active.settings))):
             return None
         try:  # Not the guard itself, whose `with` would slow every call that has no tools.
-            call = Call(args[0], args[1:], kwargs) if self._is_method else Call(None, args, kwargs)
+            call = self._call_of(args, kwargs)
             if not point.offers_tools(call):
                 return None
             if isinstance(owner, StreamCheck):
@@ -65,6 +70,9 @@ class PatchedMethod:
             with _LOOKING:
                 raise
         return None
+
+    def _call_of(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+        return Call(args[0], args[1:], kwargs) if self._is_method else Call(None, args, kwargs)
 
 
 def _result_of(sending: calls.Sending) -> Any:

@@ -65,7 +65,7 @@ class OfflineChat:
         self.server = resume_key(self.route, root)
         """Local servers often share a model's name, so a stored answer is kept with this."""
         self._role = role
-        self._key_variable = f"{role.upper()}_API_KEY"
+        self._key_variable = f"{role.upper().replace('-', '_')}_API_KEY"
         key = read_variable(self._key_variable, "api_key") or key
         if not (key or root):
             self._key_variable = _PROVIDER_KEYS.get(self.model.kind, "the provider's key")
