@@ -26,7 +26,7 @@ lint: $(VENV)/.test $(VENV)/.lint
 
 # The next four make environments of their own, under .envs/ or a temporary folder.
 integrations: $(VENV)/.test
-	$(PYTEST) --dist loadgroup integrations $(addprefix --ignore integrations/,frameworks versions wheel)
+	$(PYTEST) --dist loadgroup integrations $(addprefix --ignore integrations/,frameworks versions wheel ray)
 
 frameworks: $(VENV)/.test
 	$(BIN)/pytest -q integrations/frameworks

@@ -2,9 +2,10 @@
 
     python -m benchmarks.replay.run scale    # time and memory, with a model that costs nothing
     python -m benchmarks.replay.run speed    # the embedded model, against a loop over decide()
+    python -m benchmarks.replay.run size --source FILE    # its log, plain and compressed
 
-Each conversation has a message of its own and two calls: the first step, and the one after its
-result. 100,000 calls take 2 GB in the temporary folder. Needs Linux or macOS.
+Each conversation has two calls: the first step, and the one after its result. A call starts every
+10 ms and lasts a second. 30,000 calls take 600 MB in the temporary folder. Needs Linux or macOS.
 """
 
 import argparse
@@ -16,7 +17,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from itertools import cycle
+from itertools import cycle, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ TOOLS = [
     for f in shop.TOOLS
 ]
 FREE_MODEL = "python:benchmarks.replay.run:evenly"
+MANY, ONE, EQUAL = "Many traces", "One trace", "Many traces, equal openings"
 
 
 class Usage(NamedTuple):
@@ -45,14 +47,17 @@ def evenly(step: runnerup.Step) -> runnerup.Decision:
     return runnerup.Decision.from_probabilities(dict.fromkeys(step.options, 1 / len(step.options)))
 
 
-def calls(count: int) -> Iterator[tuple[list[dict], dict]]:
+def calls(count: int, shape: str = MANY) -> Iterator[tuple[list[dict], dict]]:
     """Each call's messages and its reply."""
     with Path(shop.__file__).with_name("messages.csv").open(encoding="utf-8") as file:
         texts = [case["message"] for case in csv.DictReader(file)]
     for number, text in zip(range(count // 2), cycle(texts)):
         asked = [
             {"role": "system", "content": shop.INSTRUCTIONS},
-            {"role": "user", "content": f"{text} (customer {number})"},
+            {
+                "role": "user",
+                "content": "Hello" if shape == EQUAL else f"{text} (customer {number})",
+            },
         ]
         function = {"name": "search_products", "arguments": json.dumps({"query": text})}
         call = {"role": "assistant", "tool_calls": [{"id": "call_1", "function": function}]}
@@ -72,11 +77,11 @@ def flattened(prefix: str, messages: list[dict]) -> Iterator[tuple[str, str]]:
                 yield f"{stem}.tool_calls.0.tool_call.function.{key}", value
 
 
-def write_traces(path: Path, count: int) -> None:
+def write_traces(path: Path, count: int, shape: str) -> None:
     shared = {f"llm.tools.{n}.tool.json_schema": json.dumps(tool) for n, tool in enumerate(TOOLS)}
     shared |= {"openinference.span.kind": "LLM", "llm.model_name": "made-up"}
     with path.open("w") as file:
-        for number, (messages, reply) in enumerate(calls(count)):
+        for number, (messages, reply) in enumerate(calls(count, shape)):
             attributes = {
                 "input.value": json.dumps({"messages": messages, "tools": TOOLS}),
                 "output.value": json.dumps({"choices": [{"message": reply}]}),
@@ -84,9 +89,9 @@ def write_traces(path: Path, count: int) -> None:
                 **dict(flattened("llm.input_messages", messages)),
                 **dict(flattened("llm.output_messages", [reply])),
             }
-            start = 1_780_000_000 * 10**9 + number * 10**8
+            start = 1_780_000_000 * 10**9 + number * 10**7
             span = {
-                "traceId": short_hash(str(number // 2), 16),
+                "traceId": short_hash("" if shape == ONE else str(number // 2), 16),
                 "spanId": short_hash(str(number)),
                 "name": "ChatCompletion",
                 "startTimeUnixNano": str(start),
@@ -98,31 +103,48 @@ def write_traces(path: Path, count: int) -> None:
             print(json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}), file=file)
 
 
-def replay(count: int, model: str, *flags: str) -> Usage:
+def replay(source: Path, log: Path, model: str) -> tuple[int, Usage]:
     """The whole command, from start to exit. Memory is that of its largest process."""
-    with tempfile.TemporaryDirectory() as folder:
-        traces, log, summary = (Path(folder, name) for name in ("traces", "log", "summary"))
-        write_traces(traces, count)
-        command = ["-m", "runnerup", "replay", traces, "--output", log, "--model", model, "--json"]
-        started = time.monotonic()
-        with summary.open("w") as output:
-            process = subprocess.Popen([sys.executable, *command, *flags], stdout=output)
-            _, status, usage = os.wait4(process.pid, 0)
+    command = ["-m", "runnerup", "replay", source, "--output", log, "--model", model, "--json"]
+    started = time.monotonic()
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen([sys.executable, *command], stdout=output)
+        _, status, usage = os.wait4(process.pid, 0)
         wall = time.monotonic() - started
-        if status or json.loads(summary.read_text())["decided"] != count:
-            raise SystemExit("the replay failed, or did not decide every call")
+        if status:
+            raise SystemExit("the replay failed")
+        output.seek(0)
+        decided = json.load(output)["decided"]
     memory = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Usage(usage.ru_utime + usage.ru_stime, wall, memory / 1e6)
+    return decided, Usage(usage.ru_utime + usage.ru_stime, wall, memory / 1e6)
+
+
+def replay_made_up(count: int, model: str, shape: str = MANY) -> Usage:
+    with tempfile.TemporaryDirectory() as folder:
+        write_traces(Path(folder, "traces"), count, shape)
+        decided, usage = replay(Path(folder, "traces"), Path(folder, "log.xz"), model)
+    if decided != count:
+        raise SystemExit("the replay did not decide every call")
+    return usage
 
 
 def scale(sizes: list[int]) -> None:
-    print("| Calls | CPU | CPU per call | Peak memory |\n|--:|--:|--:|--:|")
-    for count in sizes:
-        cpu, _, megabytes = replay(count, FREE_MODEL)
+    print("| | Calls | CPU | Wall | Peak memory |\n|---|--:|--:|--:|--:|")
+    for shape, count in product((MANY, ONE, EQUAL), sizes):
+        cpu, wall, megabytes = replay_made_up(count, FREE_MODEL, shape)
         print(
-            f"| {count:,} | {cpu:.1f} s | {cpu / count * 1e3:.2f} ms | {megabytes:.0f} MB |",
-            flush=True,
+            f"| {shape} | {count:,} | {cpu:.1f} s | {wall:.1f} s | {megabytes:.0f} MB |", flush=True
         )
+
+
+def size(source: Path) -> None:
+    print("| Log | Decisions | Size | CPU |\n|---|--:|--:|--:|")
+    for name in ("log.jsonl", "log.jsonl.gz", "log.jsonl.xz"):
+        with tempfile.TemporaryDirectory() as folder:
+            decided, usage = replay(source, log := Path(folder, name), FREE_MODEL)
+            print(
+                f"| {name} | {decided:,} | {log.stat().st_size / 1e6:.2f} MB | {usage.cpu:.1f} s |"
+            )
 
 
 def speed(count: int) -> None:
@@ -133,7 +155,7 @@ def speed(count: int) -> None:
     for messages in conversations:
         runnerup.decide(messages, TOOLS)
     loop_wall, loop_cpu = time.monotonic() - started, time.process_time() - cpu_before
-    cpu, wall, _ = replay(count, "local")
+    cpu, wall, _ = replay_made_up(count, "local")
     print(f"{count:,} calls on {os.cpu_count()} cores\n")
     print("| | Decisions per second | CPU per call |\n|---|--:|--:|")
     print(f"| A loop over `decide()` | {count / loop_wall:.0f} | {loop_cpu / count * 1e3:.2f} ms |")
@@ -143,11 +165,14 @@ def speed(count: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["scale", "speed"])
+    parser.add_argument("measure", choices=["scale", "speed", "size"])
+    parser.add_argument("--source", type=Path, help="for `size`: any file that replay reads")
     parser.add_argument("--calls", type=int, nargs="+", help="even numbers")
     arguments = parser.parse_args()
     if arguments.measure == "scale":
-        scale(arguments.calls or [10_000, 100_000])
+        scale(arguments.calls or [3_000, 30_000])
+    elif arguments.measure == "size":
+        size(arguments.source or Path(shop.__file__).with_name("traces.jsonl"))
     else:
-        for size in arguments.calls or [10_000]:
-            speed(size)
+        for number in arguments.calls or [2_000]:
+            speed(number)

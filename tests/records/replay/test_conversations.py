@@ -33,6 +33,20 @@ FORMS = {
     },
     "the tool's name for a role": OPENAI
     | {"messages": [SYSTEM, ASKED, CALLING, {"role": "search", "content": 7}, DONE]},
+    "roles in capitals": OPENAI
+    | {"messages": [m | {"role": m["role"].title()} for m in OPENAI["messages"]]},
+    "responses": OPENAI
+    | {
+        "messages": [
+            *(
+                SYSTEM,
+                ASKED,
+                {"type": "reasoning"},
+                {"type": "function_call", "call_id": "c", **CALL},
+            ),
+            *({"type": "function_call_output", "call_id": "c", "output": "7"}, DONE),
+        ]
+    },
     "anthropic": {
         "system": [{"type": "text", "text": "Sell."}],
         "tools": [{"name": f["name"], "input_schema": f["parameters"]} for f in FUNCTIONS],
@@ -90,6 +104,12 @@ def test_two_replies_in_a_row_are_two_steps_and_a_greeting_to_nobody_is_explaine
 
     assert [row.step for row in replay.rows] == [0, 1, 2]
     assert summary["skipped"]["nothing_said"]["spans"] == 1
+
+
+def test_an_unknown_speaker_is_not_taken_for_the_user(replay):
+    narrated = OPENAI | {"messages": [ASKED, {"role": "narrator", "content": "Later"}, DONE]}
+
+    assert "in an unknown form" in replay.refusal(lines(narrated))
 
 
 def test_a_call_that_the_provider_ran_is_not_taken_for_no_tool(replay):

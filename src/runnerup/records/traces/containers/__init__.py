@@ -33,13 +33,13 @@ def read_spans(path: str, advance: Advance, losses: Losses) -> Iterator[Span | N
     """Each span in the file, and `None` for each line or span that cannot be read."""
     runs = Runs()
     containers: tuple[Container, ...] = (
+        Conversations().spans_in,
         otlp.spans_in,
         jaeger.spans_in,
         mlflow.spans_in,
         runs.spans_in,
         langfuse.spans_in,
         plain.spans_in,
-        Conversations().spans_in,
     )
 
     def spans_in(value: object) -> Iterator[Span | None]:

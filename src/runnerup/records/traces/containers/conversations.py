@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from runnerup.formats.fields import get
+from runnerup.formats.fields import get, items
 from runnerup.formats.messages import read_role
 from runnerup.records.traces.conventions import conversation
 from runnerup.records.traces.spans import Span, decoded
@@ -29,9 +29,8 @@ class Conversations:
         self._count = 0
 
     def spans_in(self, value: dict[str, Any]) -> Iterator[Span] | None:
-        # Tables and data sets often keep a list as its JSON text.
-        line = {key: decoded(inner) if key != "system" else inner for key, inner in value.items()}
-        return self._spans(line) if isinstance(line.get("messages"), list) else None
+        messages = decoded(value.get("messages"))  # Tables often keep a list as its JSON text.
+        return self._spans(value | {"messages": messages}) if isinstance(messages, list) else None
 
     def _spans(self, line: dict[str, Any]) -> Iterator[Span]:
         content = short_hash(json.dumps([line.get(key) for key in _IDENTIFYING], sort_keys=True))
@@ -40,9 +39,9 @@ class Conversations:
         session = short_hash(f"{content} {self._copies[int(content, 16)]}", 16)
         own_id = str(line.get("id")).replace("-", "")
         trace_id = own_id.lower() if _TRACE_ID.fullmatch(own_id) else session
-        messages = line["messages"]
+        messages = _with_calls_folded_in(line["messages"])
         for position, message in enumerate(messages):
-            if read_role(str(get(message, "role", "type"))) != "assistant":
+            if not _is_reply(message):
                 continue
             start = self._count * _NS_A_LINE + position * _NS_A_MESSAGE
             yield Span(
@@ -57,3 +56,18 @@ class Conversations:
                     conversation.REPLY: message,
                 },
             )
+
+
+def _is_reply(message: object) -> bool:
+    return read_role(conversation.role_of(message)) == "assistant"
+
+
+def _with_calls_folded_in(messages: list[Any]) -> list[Any]:
+    """OpenAI's Responses format lists a reply's calls after it, as items of their own."""
+    folded: list[Any] = []
+    for item in messages:
+        if get(item, "type") == "function_call":
+            reply = folded.pop() if folded and _is_reply(folded[-1]) else {"role": "assistant"}
+            item = reply | {"tool_calls": [*items(reply.get("tool_calls")), item]}
+        folded.append(item)
+    return folded

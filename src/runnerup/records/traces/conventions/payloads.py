@@ -87,7 +87,7 @@ def _read(item: Any) -> list[Message]:
     if isinstance(item, list):  # LangChain has a list for each prompt of a batch.
         return read_messages(item)
     item = _plain(item)
-    role = get(item, "role") or ""
+    role = (get(item, "role") or "").strip().lower()
     if not role:
         return list(responses.read_conversation({"input": [item]})[-1:])
     parts = get(item, "parts", "content")
