@@ -112,7 +112,9 @@ def test_an_error_that_the_run_ends_on(then, is_listed, order, cli):
     assert found == [("unresolved_error", "run_0")] * is_listed
 
 
-def test_a_read_that_fails_and_a_write_that_is_held_are_no_unresolved_errors(cli):
+def test_a_failed_read_and_a_held_or_declined_write_are_no_findings(cli):
+    for declined in ("It has shipped, so it cannot be cancelled.", '{"status": "rejected"}'):
+        assert kinds(cli, user("Cancel"), calls("cancel", declined, id="A-7512"), says()) == []
     assert kinds(cli, user("Find"), calls("search", FAILED), says()) == []
     assert kinds(cli, user("Cancel"), calls("cancel", HELD), says()) == []
 

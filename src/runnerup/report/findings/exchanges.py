@@ -21,10 +21,9 @@ _OPENS_WITH_AN_ERROR = re.compile(
     re.IGNORECASE,
 )
 _SAYS_IT_FAILED = re.compile(
-    r"\b(not found|does not exist|invalid|cannot|could not|unable to|failed to|denied"
-    r"|not (allowed|permitted|valid))\b",
-    re.IGNORECASE,
+    r"\b(not found|does not exist|invalid|could not|unable to|failed to)\b", re.IGNORECASE
 )
+_SAYS_NO = re.compile(r"\b(cannot|can't|denied|not (allowed|permitted|eligible))\b", re.IGNORECASE)
 _NOT_APPROVED = re.compile(r"not (approved|executed)|user rejected|call was denied", re.IGNORECASE)
 _FAILING = ("error", "failed", "failure")
 _DECLINING = ("rejected", "denied", "declined", "preview", "dry_run")
@@ -61,7 +60,10 @@ class Exchange:
         if not self.writes or self.was_stopped or self.failed:
             return False
         # A tool that declines has worked as it should, but has changed nothing.
-        return str(get(_structure_of(self.result), "status")).lower() not in _DECLINING
+        value = _structure_of(self.result)
+        if isinstance(value, str):
+            return not _says(_SAYS_NO, value)
+        return str(get(value, "status")).lower() not in _DECLINING
 
 
 class Suspect(NamedTuple):
@@ -97,11 +99,12 @@ def is_error(result: str) -> bool:
         return _reports_an_error(value)
     if not isinstance(value, str):
         return False
-    is_short = len(value) <= _ONE_SENTENCE
-    first_sentence = value.partition(". ")[0]
-    return bool(
-        _OPENS_WITH_AN_ERROR.match(value) or (is_short and _SAYS_IT_FAILED.search(first_sentence))
-    )
+    return bool(_OPENS_WITH_AN_ERROR.match(value)) or _says(_SAYS_IT_FAILED, value)
+
+
+def _says(words: re.Pattern[str], result: str) -> bool:
+    """In the first sentence of a short result. A longer one may only be quoting them."""
+    return len(result) <= _ONE_SENTENCE and bool(words.search(result.partition(". ")[0]))
 
 
 def _structure_of(result: str) -> object:

@@ -24,6 +24,8 @@ def name_the_model(rows: Sequence[Row], settings: Settings) -> tuple[dict[str, s
         if Path(path).is_file() or path == settings.model.path:
             return {_MODEL: f"{LOCAL.kind}:{Path(path).absolute()}"}, []
         return {_MODEL: spelling}, [f"{path} is not in this folder, so put its path in {_MODEL}."]
+    if spelling == LOCAL.kind and settings.encoder != "english":  # A fitted file names its own.
+        return {_MODEL: spelling, variable("encoder"): settings.encoder}, []
     model = ModelSpec(*spelling.split(":", 1))
     if not KINDS[model.kind].is_hosted:
         return {_MODEL: spelling}, []
