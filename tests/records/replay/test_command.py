@@ -114,8 +114,12 @@ def test_only_the_tools_that_the_caller_allowed_are_options(replay):
         llm_span(status={"code": 2}),
         llm_span(openinference(called="") | {"llm.finish_reason": "tool_calls"}),
         llm_span(openinference(called="") | {"llm.finish_reason": "length"}),
+        llm_span(
+            openinference(called="")
+            | {"llm.output_messages.0.message.content": "ResponseFunctionToolCall(name='buy')"}
+        ),
     ],
-    ids=["failed", "a call that is not recorded", "cut short"],
+    ids=["failed", "a call that is not recorded", "cut short", "a call as its repr"],
 )
 def test_a_reply_that_shows_no_choice_is_not_taken_for_no_tool(span, replay):
     summary = replay([span])

@@ -18,6 +18,7 @@ from runnerup.records.traces.spans import Span, decoded
 from runnerup.selection import Message, Step, ToolCall
 
 REDACTED = "__REDACTED__"
+_CALL_AS_TEXT = "ResponseFunctionToolCall("  # Some instrumentors record only a call's `repr`.
 _CHOICE_WORDS = ("auto", "any", "required", "none")
 # Instrumentors record much that was never sent, so the adapters' lists of harmless fields would
 # rule out ordinary calls. These say that the server holds history or tools.
@@ -138,7 +139,7 @@ def reply_of(
     built_ins: Iterable[ToolCall | None] = (),
 ) -> Message | None:
     """The outputs as one message, if they show what was chosen. Of several choices, the first."""
-    if not outputs:
+    if not outputs or any(_CALL_AS_TEXT in output.content for output in outputs):
         return None
     parts = outputs if str(choices or 1) == "1" else outputs[:1]
     reply = Reply()

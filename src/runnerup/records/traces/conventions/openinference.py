@@ -48,9 +48,10 @@ def read_call(span: Span) -> ChatCall | Skip | None:
 
 
 def _has_both_ends(attributes: dict[str, Any]) -> bool:
-    """The kind is set first. Token counts and the reply are set after the request's lists."""
+    """The kind and the first message are set early. Token counts and the reply come last."""
     return (
         attributes.get(names.SPAN_KIND) == "LLM"
+        and "llm.input_messages.0.message.role" in attributes
         and any(key.startswith("llm.token_count.") for key in attributes)
         and any(
             message.content or message.tool_calls
