@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 NO_TOOL = "(none)"
 """How "no tool" is spelled on spans and in files. In Python it is `None`."""
@@ -177,6 +177,25 @@ class Outcome(StrEnum):
     REJECTED = "rejected"
     FORCED = "forced"
     REDONE = "redone"
+
+
+class Point(StrEnum):
+    TOOL = "tool"
+    ROUTER = "router"
+    SHORTLIST = "shortlist"
+
+
+class Place(NamedTuple):
+    """Where a choice is made."""
+
+    point: str = Point.TOOL.value
+    agent: str = ""
+    """The agent or graph node, where the framework names it."""
+    picks_several: bool = False
+    """A router that may take several routes, so that no one pick can spare its chat call."""
+
+
+ANY_CHAT_CALL = Place()
 
 
 class Blocker(StrEnum):

@@ -1,13 +1,10 @@
 import asyncio
 import gc
-import json
 
 import pytest
 from llama_index.core.agent.workflow import AgentWorkflow, FunctionAgent, ReActAgent
 from llama_index.core.llms import ChatMessage, CompletionResponse, CustomLLM, LLMMetadata
 from llama_index.core.program import FunctionCallingProgram
-from llama_index.core.selectors import LLMSingleSelector
-from llama_index.core.tools import ToolMetadata
 
 from tests.conformance.drivers.langchain import Query
 from tests.conformance.drivers.llama_index import (
@@ -118,20 +115,6 @@ def test_a_react_agent_is_observed_with_its_results(decisions, traced):
     assert traced.values("called") == [("search",), ("(none)",)]
     assert traced.values("blocked_by") == ["unsupported", "later_step"]
     assert any(r.json["input"][-1].get("output") == "Found: mug" for r in decisions.requests)
-
-
-def test_a_router_selector_is_observed(traced):
-    answer = json.dumps([{"choice": 2, "reason": "It fits."}])
-    selector = LLMSingleSelector.from_defaults(Reciting(lines=[answer, answer]))
-    named = [ToolMetadata("Purchases", "buy"), ToolMetadata("The catalogue", "search")]
-    traced.start(mode="force")
-
-    assert selector.select(named, MESSAGE).ind == 1
-    assert asyncio.run(selector.aselect(["Purchases", "The catalogue"], MESSAGE)).ind == 1
-
-    assert traced.values("options") == [("buy", "search"), ("choice_1", "choice_2")]
-    assert traced.values("called") == [("search",), ("choice_2",)]
-    assert traced.values("outcome") == ["blocked", "blocked"]
 
 
 def test_streamed_structured_output_is_no_selection(driver, chat, decisions, traced):

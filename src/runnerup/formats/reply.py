@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Container, Hashable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from runnerup.formats.streamed_calls import StreamedCalls
@@ -64,7 +64,9 @@ class Reply:
         own_names: Mapping[str, str] | None = None,
         *,
         has_alternatives: bool = False,
+        read_choice: Callable[[Message], Message | None] | None = None,
     ) -> None:
+        self._read_choice = read_choice
         self._reply_tools = reply_tools
         self._own_names = own_names or {}
         self.has_alternatives = has_alternatives
@@ -178,6 +180,10 @@ class Reply:
 
     def message(self) -> Message | None:
         """What was read, or `None` where that does not show what the chat model chose."""
+        message = self._as_written()
+        return self._read_choice(message) if message and self._read_choice else message
+
+    def _as_written(self) -> Message | None:
         has_ended = self.complete or self.finished
         if (self.must_complete and not has_ended) or self._stop_reason in _FAILURES:
             return None

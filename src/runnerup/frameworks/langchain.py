@@ -7,7 +7,9 @@ from typing import Any
 
 from runnerup.formats.fields import get, items
 from runnerup.formats.tools import Choice, read_choice_among, read_tools
-from runnerup.frameworks.common import bodies, forcing, harmless, langchain_hints
+from runnerup.frameworks.choosers import tool_selector
+from runnerup.frameworks.choosers.structured_routes import RouteField, route_field_of
+from runnerup.frameworks.common import bodies, forcing, harmless, langchain_hints, langchain_runs
 from runnerup.frameworks.common.langchain_messages import (
     FinishReasonFixer,
     read_chunk,
@@ -26,7 +28,7 @@ from runnerup.runtime.adapter import (
 )
 from runnerup.runtime.delivery.results import Delivery
 from runnerup.runtime.delivery.streams import Chunks
-from runnerup.selection import Step
+from runnerup.selection import Place, Point, Step
 
 _KNOWN = forcing.KnownClasses(
     {
@@ -57,13 +59,28 @@ def _tools(call: Call) -> Any:
     return holder and get(holder, "tools")
 
 
-def _is_structured(call: Call) -> bool:
-    return bool(get(call.kwargs, "ls_structured_output_format", "structured_output_format"))
+def _output_format(call: Call) -> Any:
+    return get(call.kwargs, "ls_structured_output_format", "structured_output_format")
 
 
-def _generate_offers_tools(call: Call) -> bool:
+def _route_field(call: Call) -> RouteField | None:
+    if not (schema := get(_output_format(call), "schema")):
+        return None
+    node = langchain_runs.current_config()["metadata"].get("langgraph_node")
+    has_own_tools = _tools(call) and "response_format" in call.kwargs
+    is_answer = node == "generate_structured_response"  # Of `create_react_agent`.
+    return route_field_of(schema) if node and not (has_own_tools or is_answer) else None
+
+
+def _offers_options(call: Call) -> object:
+    return _tools(call) or _route_field(call)
+
+
+def _generate_offers(call: Call) -> object:
     # Several prompts share one set of keywords, so each is observed further down, on its own.
-    return _tools(call) and (len(call.argument(0, "messages")) == 1 or _is_structured(call))
+    return _offers_options(call) and (
+        len(call.argument(0, "messages")) == 1 or _output_format(call)
+    )
 
 
 def _read_generate(call: Call) -> ChatRequest | None:
@@ -72,13 +89,11 @@ def _read_generate(call: Call) -> ChatRequest | None:
 
 
 def _read_stream(call: Call) -> ChatRequest | None:
-    from langchain_core.runnables.config import ensure_config
-
     try:
         messages = call.instance._convert_input(call.argument(0, "input")).to_messages()
     except (ValueError, NotImplementedError):
         return None  # The host's own mistake, which its call is about to raise.
-    config = ensure_config(call.argument(1, "config"))
+    config = langchain_runs.current_config(call.argument(1, "config"))
     return _request(call, messages, config.get("callbacks"), config.get("metadata"))
 
 
@@ -98,18 +113,25 @@ def _request(call: Call, messages: Any, callbacks: Any, metadata: Any) -> ChatRe
     parameters = {**fields, **(fields.get("model_kwargs") or {}), **call.kwargs}
     offer = langchain_hints.with_hints(read_tools(_tools(call)), _tools(call))
     offer, choice = read_choice_among(offer, _choice(parameters))
-    if _is_structured(call) or bodies.asks_for_no_reply(parameters):
+    route = _route_field(call)
+    if (_output_format(call) and not route) or bodies.asks_for_no_reply(parameters):
         return None
     # A wrapper's `model` may be another model, whose text would hold its headers and prompts.
     chat_model = next((str(n) for n in map(parameters.get, _NAMES) if isinstance(n, str)), "")
+    said = read_messages(messages)
+    step = route.step_for(said) if route else Step(said, offer.tools, choice is Choice.SOME_TOOL)
+    may_force = offer.complete and not route
     return ChatRequest(
-        Step(read_messages(messages), offer.tools, tool_required=choice is Choice.SOME_TOOL),
+        step,
         chat_model or type(call.instance).__name__,
         endpoint=str(get(fields, *_ENDPOINTS)),
-        forcing=_forcing(call, messages, chat_model, parameters) if offer.complete else None,
-        is_fixed=choice is Choice.FIXED,
-        parent=_parent(callbacks),
-        thread_id=get(metadata, "session_id", "conversation_id", "thread_id"),
+        forcing=_forcing(call, messages, chat_model, parameters) if may_force else None,
+        is_fixed=choice is Choice.FIXED and not route,
+        place=Place(Point.ROUTER if route else Point.TOOL, langchain_runs.agent_in(metadata)),
+        read_choice=route.read_choice if route else None,
+        abilities=langchain_hints.abilities_in(_tools(call)),
+        parent=langchain_runs.parent_span(callbacks),
+        thread_id=langchain_runs.thread_in(metadata),
         alternatives=parameters.get("n"),
         server_history=_server_history(call, parameters),
         # While Claude thinks, `create_agent`'s `ToolStrategy` offers its output tool unmarked.
@@ -173,18 +195,6 @@ def _is_free_form(call: Call, name: str | None) -> bool:
     return any(get(t, "type") == "custom" and get(t, "name") == name for t in items(_tools(call)))
 
 
-def _parent(callbacks: Any) -> Any:
-    """Tracers that work through callbacks keep their spans by run, not in the current context."""
-    run_id = getattr(callbacks, "parent_run_id", None)
-    for handler in callbacks.handlers if run_id else ():
-        package = type(handler).__module__
-        if package.startswith("openinference.") and (span := handler.get_span(run_id)):
-            return span
-        if package.startswith("opentelemetry.") and (held := get(handler, "spans")):
-            return get(held.get(run_id), "span")
-    return None
-
-
 def _point(
     method: str, shape: Shape, offers_tools: Any, read_request: Any, read_reply: Any
 ) -> PatchPoint:
@@ -205,14 +215,16 @@ ADAPTER = Adapter(
     "langchain",
     "langchain-core",
     (
-        _point("generate", Shape.FUNCTION, _generate_offers_tools, _read_generate, read_result),
-        _point("agenerate", Shape.COROUTINE, _generate_offers_tools, _read_generate, read_result),
-        _point("stream", Shape.GENERATOR, _tools, _read_stream, read_chunk),
-        _point("astream", Shape.ASYNC_GENERATOR, _tools, _read_stream, read_chunk),
+        _point("generate", Shape.FUNCTION, _generate_offers, _read_generate, read_result),
+        _point("agenerate", Shape.COROUTINE, _generate_offers, _read_generate, read_result),
+        _point("stream", Shape.GENERATOR, _offers_options, _read_stream, read_chunk),
+        _point("astream", Shape.ASYNC_GENERATOR, _offers_options, _read_stream, read_chunk),
         _point("_iter_v2_events", Shape.GENERATOR, _tools, _read_started_run, read_event),
         _point("_aiter_v2_events", Shape.ASYNC_GENERATOR, _tools, _read_started_run, read_event),
         _point("_generate_with_cache", Shape.FUNCTION, _tools, _read_one_of_several, read_result),
         _point("_agenerate_with_cache", Shape.COROUTINE, _tools, _read_one_of_several, read_result),
+        tool_selector.POINT,
     ),
+    scopes=langchain_hints.SCOPES,
     hooks=langchain_hints.HOOKS,
 )

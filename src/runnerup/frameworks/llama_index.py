@@ -1,8 +1,9 @@
-"""LlamaIndex: function-calling models, and, observed only, ReAct agents and router selectors."""
+"""LlamaIndex: function-calling models and, observed only, ReAct agents."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -12,11 +13,14 @@ from runnerup.formats.messages import read_built_in, read_call, read_role
 from runnerup.formats.providers.chat_completions import FinishReasonFixer
 from runnerup.formats.reply import Reply, renamed
 from runnerup.formats.tools import Choice, Offer, distinct, read_choice_among
+from runnerup.frameworks.choosers import retrievers, selectors
 from runnerup.frameworks.common import forcing, harmless
-from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
+from runnerup.frameworks.common.model_names import model_name
+from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Scope, Shape
 from runnerup.runtime.delivery.results import Delivery
 from runnerup.runtime.delivery.streams import Chunks
-from runnerup.selection import Message, Step, Tool, ToolCall
+from runnerup.runtime.scope import expects_a_call
+from runnerup.selection import Message, Place, Step, Tool, ToolCall
 
 _KNOWN = forcing.KnownClasses(
     {
@@ -33,6 +37,7 @@ _HARMLESS = harmless.Harmless(
     thinking_dict cache_idx file_mode use_file_api"""
 )
 _WORKFLOW = "llama_index.core.agent.workflow.multi_agent_workflow"
+_agent: ContextVar[str] = ContextVar("runnerup_llama_index_agent", default="")
 # Building a JSON Schema takes pydantic far longer than all else that we do in a call.
 _schemas: WeakKeyDictionary[type, Mapping[str, Any]] = WeakKeyDictionary()
 
@@ -68,13 +73,6 @@ def _selected(selections: Iterable[Any]) -> tuple[ToolCall, ...]:
     return tuple(ToolCall(s.tool_name, arguments_of(s.tool_kwargs), s.tool_id) for s in selections)
 
 
-def _model_name(llm: Any) -> str:
-    # A wrapper's `model` may be another model, whose text would hold its key and prompts.
-    if isinstance(name := getattr(llm, "model", None), str) and name:
-        return str(name)
-    return "" if llm is None else type(llm).__name__
-
-
 def _is_structured(call: Call) -> bool:
     """A program offers its output class as a tool, and does not require it when it streams."""
     modules = (get(get(tool, "fn"), "__module__") for tool in items(call.argument(0, "tools")))
@@ -100,12 +98,13 @@ def _read_chat(call: Call) -> ChatRequest | None:
     )
     return ChatRequest(
         step,
-        _model_name(llm),
+        model_name(llm),
         str(get(parameters, "api_base", "base_url", "azure_endpoint")),
         _forcing(call, parameters, sent_as) if offer.complete else None,
         is_fixed=choice is Choice.FIXED,
         own_names=own_names,
         alternatives=parameters.get("n"),
+        place=Place(agent=_agent.get()),
     )
 
 
@@ -126,7 +125,7 @@ def _forcing(
 ) -> Forcing | None:
     llm = call.instance
     dialect = _KNOWN.dialect_of(llm)
-    if dialect is None or not forcing.takes_a_force(dialect, _model_name(llm), parameters):
+    if dialect is None or not forcing.takes_a_force(dialect, model_name(llm), parameters):
         return None
     if vars(llm).get("tools") or get(vars(llm).get("additional_kwargs"), "tool_choice"):
         return None  # Built-in tools, or a choice on the model, which outranks the call's.
@@ -193,7 +192,7 @@ def _fixer() -> Callable[[Any], None]:
 def _read_react_step(call: Call) -> ChatRequest:
     messages = [_message(message) for message in call.argument(1, "llm_input")]
     step = Step((*messages, *call.prepared), _tools(call.argument(2, "tools")))
-    return ChatRequest(step, _model_name(call.instance.llm))
+    return ChatRequest(step, model_name(call.instance.llm), place=Place(agent=call.instance.name))
 
 
 async def _react_reasoning(call: Call) -> tuple[Message, ...]:
@@ -215,41 +214,11 @@ def _read_react_output(call: Call, output: Any, reply: Reply) -> None:
         reply.replace(Message("assistant", text, _selected(output.tool_calls)))
 
 
-def _routes(call: Call) -> list[Tool]:
-    """A selector's choices, which may have no names, or the same one."""
-    choices = items(call.argument(0, "choices"))
-    names = [get(choice, "name") for choice in choices]
-    return [
-        Tool(
-            name if name and names.count(name) == 1 else f"choice_{number}",
-            choice if isinstance(choice, str) else choice.description,
-        )
-        for number, (name, choice) in enumerate(zip(names, choices, strict=True), start=1)
-    ]
-
-
-def _read_selector(call: Call) -> ChatRequest:
-    query = call.argument(1, "query")
-    asked = Message("user", str(getattr(query, "query_str", query)))
-    step = Step((asked,), tuple(_routes(call)), tool_required=True)
-    selector = call.instance
-    llm = get(selector, "_llm") or get(get(selector, "_selector_program"), "_llm")
-    return ChatRequest(step, _model_name(llm))
-
-
-def _read_selection(call: Call, result: Any, reply: Reply) -> None:
-    routes = dict(enumerate(_routes(call)))
-    if calls := tuple(ToolCall(routes[index].name) for index in result.inds if index in routes):
-        reply.replace(Message("assistant", "", calls))
-
-
 def _argument_getter(position: int, name: str) -> Any:
     return lambda call: call.argument(position, name)
 
 
 _LLM = "llama_index.core.llms.function_calling"
-_SELECTOR = "llama_index.core.base.base_selector"
-_SELECT = (_argument_getter(0, "choices"), _read_selector, _read_selection)
 
 ADAPTER = Adapter(
     "llama_index",
@@ -282,11 +251,17 @@ ADAPTER = Adapter(
             _read_react_output,
             prepare=_react_reasoning,
         ),
-        PatchPoint(_SELECTOR, "BaseSelector.select", Shape.FUNCTION, *_SELECT),
-        PatchPoint(_SELECTOR, "BaseSelector.aselect", Shape.COROUTINE, *_SELECT),
+        *selectors.POINTS,
+        *retrievers.POINTS,
     ),
-    expects_a_call=(
-        (_LLM, "FunctionCallingLLM.predict_and_call"),
-        (_LLM, "FunctionCallingLLM.apredict_and_call"),
+    scopes=(
+        Scope(_LLM, "FunctionCallingLLM.predict_and_call", expects_a_call),
+        Scope(_LLM, "FunctionCallingLLM.apredict_and_call", expects_a_call),
+        Scope(
+            "llama_index.core.agent.workflow.function_agent",
+            "FunctionAgent.take_step",
+            _agent,
+            lambda call: call.instance.name,
+        ),
     ),
 )

@@ -16,7 +16,7 @@ from runnerup.frameworks.common import bodies, forcing, harmless, litellm_limits
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
 from runnerup.runtime.delivery.results import Delivery
 from runnerup.runtime.delivery.streams import Chunks
-from runnerup.selection import Step, Tool
+from runnerup.selection import Place, Step, Tool
 
 _MODELS = {
     "agents.models.openai_responses": "OpenAIResponsesModel",
@@ -76,7 +76,7 @@ def _unfolded(given: Any) -> Any:
 
 
 def _read_request(call: Call) -> ChatRequest | None:
-    from agents import get_current_trace
+    from agents import get_current_span, get_current_trace
 
     settings = call.argument(2, "model_settings")
     extra = bodies.merged(settings.extra_args, settings.extra_body)
@@ -98,6 +98,7 @@ def _read_request(call: Call) -> ChatRequest | None:
         str(model.model),
         endpoint=str(get(get(model, "_client") or model, "base_url")),
         is_fixed=choice is Choice.FIXED,
+        place=Place(agent=_agent_of(get(get_current_span(), "span_data"))),
         thread_id=server_state["conversation_id"] or get(run, "group_id"),
         run_id=run and weakref.ref(run),  # With tracing off, all runs have the same trace id.
         can_redo=not is_a(model, "OpenAIResponsesWSModel"),  # It goes around the SDK's `request`.
@@ -118,6 +119,11 @@ def _read_request(call: Call) -> ChatRequest | None:
             allows_none=litellm_limits.allows_none(request.chat_model, body),
         )
     return request
+
+
+def _agent_of(span: Any) -> str:
+    """The SDK keeps its current span even with tracing off. Newer versions add one for a turn."""
+    return str(get(span, "name" if get(span, "type") == "agent" else "agent_name") or "")
 
 
 def _clashes_with_litellm(call: Call, body: dict[str, Any]) -> bool:

@@ -5,6 +5,7 @@ An output tool is how such an agent replies, so calling one counts as "no tool".
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ from runnerup.frameworks.common import bodies, forcing, harmless
 from runnerup.frameworks.common.parents import llm_spans_parent
 from runnerup.runtime.adapter import Adapter, Call, ChatRequest, Forcing, PatchPoint, Shape
 from runnerup.runtime.delivery.results import Delivery, Entered
-from runnerup.selection import Message, Step, Tool, ToolCall
+from runnerup.selection import Message, Place, Step, Tool, ToolCall
 
 _MODELS = (
     "openai.OpenAIChatModel",
@@ -101,9 +102,15 @@ def _read_request(call: Call) -> ChatRequest | None:
         endpoint=str(model.base_url),
         forcing=_forcing(call, settings) if offer.complete else None,
         is_fixed=choice is Choice.FIXED,
+        place=Place(agent=_running_agent()),
         parent=llm_spans_parent(),
         thread_id=get(history[0], "conversation_id") if history else None,
     )
+
+
+def _running_agent() -> str:
+    current = get(sys.modules.get("pydantic_ai._run_context"), "get_current_run_context")
+    return str(get(get(current and current(), "agent"), "name") or "")
 
 
 def _tool(function: Any) -> Tool:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from runnerup.formats.fields import printable
 from runnerup.models.local.familiarity import familiarity_with
 from runnerup.rules.plan import is_trusted
-from runnerup.selection import Outcome, option_name
+from runnerup.selection import Outcome, Point, option_name
 from runnerup.telemetry.record import Record, called_in
 from runnerup.telemetry.review_record import ReviewRecord
 
@@ -55,6 +55,7 @@ def is_confident_disagreement(record: Record) -> bool:
     return bool(
         decision
         and own_reply
+        and not record.is_shortlist
         and option_name(decision.choice) not in called_in(own_reply)
         and decision.confidence >= plan.settings.threshold
         and is_trusted(plan.step, familiarity_with(plan.settings.model, plan.step).trust)
@@ -71,12 +72,14 @@ def render(record: Record, *, colour: bool, unicode: bool) -> str:
         outcome = f"left alone, gate {outcome} ({record.plan.blocked_by})"
     elif record.first_reply:
         outcome += f", was {_listed(called_in(record.first_reply))}"
-    facts = [f"step {record.plan.step.index}"]
+    point = record.plan.place.point
+    facts = [f"step {record.plan.step.index}" if point == Point.TOOL else point]
     if decision:
         facts.append(f"picked {_shown(option_name(decision.choice))} ({decision.confidence:.2f})")
     disagrees = is_confident_disagreement(record)
     style = _YELLOW if disagrees else _GREEN if record.agreed else _DIM
-    facts.append(paint(f"called {_listed(record.called or ['?'])}", style))
+    verb = "kept" if record.is_shortlist else "called"
+    facts.append(paint(f"{verb} {_listed(record.called or ['?'])}", style))
     facts.append(paint(f"{outcome}: {record.error}", _RED) if record.error else outcome)
     lines = [f"{paint('runnerup', _BOLD)}  {'  '.join(facts)}"]
     if decision and disagrees:

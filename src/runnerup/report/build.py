@@ -10,7 +10,7 @@ from typing import Any
 
 from runnerup.records.grades import DIAGNOSES, Grade, code_check
 from runnerup.records.labels.expected import Expected
-from runnerup.records.labels.matching import Matched, ModelLabel
+from runnerup.records.labels.matching import Matched, ModelLabel, with_targets
 from runnerup.records.traces.rows import Row
 from runnerup.report.figures.accuracy import Accuracy, measure, sample_of
 from runnerup.report.figures.cautions import cautions
@@ -95,9 +95,9 @@ def build_report(
     graded = [row for row in rows if row.span_id in grades] if grades else []
     # A grade remembers its label, but one given now wins, and the code check follows it.
     labels = Matched.of(expected, by_model or {})
-    for grade in (grades[row.span_id] for row in graded):
-        if grade.expected:
-            labels.add(grade.span_id, grade.expected, grade.labeller)
+    for row in graded:
+        if (grade := grades[row.span_id]).expected:
+            labels.add(grade.span_id, with_targets(grade.expected, row.offered), grade.labeller)
     expected = labels.expected
     if len(graded) < len(grades):
         warnings = [

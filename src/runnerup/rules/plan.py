@@ -6,7 +6,8 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from runnerup.selection import Arm, Blocker, Outcome, Step
+from runnerup.formats.handoffs import was_just_handed_over, without_opening_handoff
+from runnerup.selection import ANY_CHAT_CALL, Arm, Blocker, Outcome, Place, Point, Step
 from runnerup.settings import Settings
 from runnerup.support.hashing import short_hash
 
@@ -42,7 +43,7 @@ class Plan:
     blocked_by: Blocker | None
     is_fitted_on: bool = False
     """The decision model learned from these very messages, so its pick proves nothing."""
-    point: str = "tool"
+    place: Place = ANY_CHAT_CALL
 
     @property
     def may_act(self) -> bool:
@@ -97,11 +98,15 @@ def is_sampled(conversation: str, settings: Settings) -> bool:
     return _in_share(conversation, "sample", settings.sample_rate)
 
 
-def blocker_of(step: Step, settings: Settings, *, forcible: bool, trust: Trust) -> Blocker | None:
+def blocker_of(
+    step: Step, settings: Settings, *, forcible: bool, trust: Trust, point: str = Point.TOOL
+) -> Blocker | None:
     """Why no gate could act on this call, whatever the pick."""
-    if step.tool_required and not settings.gate_required:
+    if point != Point.TOOL and not forcible:
+        return Blocker.UNSUPPORTED
+    if point == Point.TOOL and step.tool_required and not settings.gate_required:
         return Blocker.CALLER_CHOICE
-    if settings.gate_steps == "first" and step.index > 0:
+    if settings.gate_steps == "first" and step.index > 0 and not was_just_handed_over(step):
         return Blocker.LATER_STEP
     if not forcible or _may_be_a_reminder(step) or _hides_a_call(step):
         return Blocker.UNSUPPORTED
@@ -115,7 +120,7 @@ def is_trusted(step: Step, trust: Trust) -> bool:
 
 
 def opens_conversation(step: Step) -> bool:
-    return step.is_opening and not _HOLDS_A_HISTORY.search(step.user_text)
+    return without_opening_handoff(step).is_opening and not _HOLDS_A_HISTORY.search(step.user_text)
 
 
 def _may_be_a_reminder(step: Step) -> bool:

@@ -6,11 +6,12 @@ Live calls, the verdict and the report all ask it, so that what is measured is w
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
+from runnerup.formats.handoffs import TARGET_ARGUMENTS, is_one_of_several_targets, is_target
 from runnerup.selection import NO_TOOL, Outcome
 from runnerup.settings import Settings
 
@@ -26,6 +27,7 @@ class Grounds(NamedTuple):
     """False where "no tool" cannot be forced, or could lose the application its result."""
     can_enforce: bool = True
     """Whether this chat model can be held to this pick."""
+    offered: Collection[str] = ()
 
 
 class OwnReply(NamedTuple):
@@ -47,7 +49,7 @@ def rule_on(
         return Outcome.CONFIRMED
     if restraint := _restraint_on(choice, grounds):
         return restraint
-    if not grounds.can_enforce:
+    if not grounds.can_enforce or is_one_of_several_targets(choice, grounds.offered):
         return Outcome.BLOCKED
     # A reply that was filtered, refused or cut off is no choice that we could correct.
     return Outcome.OBSERVED if own and not own.ended_normally else Outcome.FORCED
@@ -71,7 +73,9 @@ def is_named(tool: str, patterns: Iterable[str]) -> bool:
 
 @lru_cache(maxsize=4096)
 def matches(tool: str, pattern: str) -> bool:
-    """Ignores case and the choice of separator."""
+    """Ignores case and the choice of separator. A handoff tool's name covers all its targets."""
+    if is_target(tool) and any(matches(name, pattern) for name in TARGET_ARGUMENTS):
+        return True
     # Inside brackets, a hyphen makes a range.
     folded = re.sub(r"(\[.*?\])|-", lambda found: found[1] or "_", pattern.lower())
     return any(fnmatchcase(name, folded) for name in (tool.lower(), tool.lower().replace("-", "_")))

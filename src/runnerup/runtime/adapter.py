@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
@@ -11,7 +12,8 @@ from opentelemetry.trace import Span
 
 from runnerup.formats.reply import Reply
 from runnerup.runtime.delivery.results import Delivery
-from runnerup.selection import Step
+from runnerup.runtime.scope import call_owner
+from runnerup.selection import ANY_CHAT_CALL, Message, Place, Step
 
 Method = Callable[..., Any]
 
@@ -96,10 +98,23 @@ class ChatRequest:
     alternatives: object = None
     """The request's `n`."""
     server_history: ServerHistory | None = None
+    place: Place = ANY_CHAT_CALL
+    reroute: Callable[[str, Any], Any] | None = None
+    """Makes a router's result from a route, and from its own result if it has run."""
+    read_choice: Callable[[Message], Message | None] | None = None
+    """Where the choice lies in the reply's arguments or text, makes it a call to that option."""
+    abilities: Mapping[str, str] | None = None
+    """What the agents that it can hand off to can do, by their names."""
 
     def new_reply(self) -> Reply:
         several = self.alternatives not in (None, 1)
-        return Reply(self.reply_tools, self.step.tools, self.own_names, has_alternatives=several)
+        return Reply(
+            self.reply_tools,
+            self.step.tools,
+            self.own_names,
+            has_alternatives=several,
+            read_choice=self.read_choice,
+        )
 
 
 class Shape(Enum):
@@ -139,6 +154,8 @@ class PatchPoint:
     """Fetches what `read_request` needs but would have to await, into `Call.prepared`."""
     finish_reason_fixer: Callable[[], Callable[[Any], None]] | None = None
     """Makes, for one forced call, what removes the marks of forcing from its result or chunks."""
+    claims: ContextVar[Any] | None = call_owner
+    """Set while it runs. With another flag or none, layers below record choices of their own."""
 
     @property
     def is_async(self) -> bool:
@@ -159,12 +176,21 @@ class ResultHook:
 
 
 @dataclass(frozen=True, slots=True)
+class Scope:
+    """A method or function that sets a flag while it runs, for the layers below to read."""
+
+    module: str
+    target: str
+    flag: ContextVar[Any]
+    value: Callable[[Call], object] = lambda call: True
+
+
+@dataclass(frozen=True, slots=True)
 class Adapter:
     """All that runnerup knows of one framework or SDK."""
 
     name: str
     distribution: str
     points: tuple[PatchPoint, ...]
-    expects_a_call: tuple[tuple[str, str], ...] = ()
-    """Methods, as module and target, that raise on a text reply: "no tool" is not forced there."""
+    scopes: tuple[Scope, ...] = ()
     hooks: tuple[ResultHook, ...] = ()

@@ -12,6 +12,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 from runnerup.formats.fields import clip_middle
+from runnerup.formats.handoffs import tool_of
 from runnerup.rules.plan import conversation_of
 from runnerup.runtime.adapter import ChatRequest, ServerHistory
 from runnerup.selection import Message, Step, ToolCall
@@ -59,7 +60,7 @@ class Continuity:
         if not (turn := step.turn):
             return None
         call = next((m.tool_calls[-1] for m in reversed(turn) if m.tool_calls), None)
-        if call is None or (found := self._calls.get((call.id, call.name))) is None:
+        if call is None or (found := self._calls.get((call.id, tool_of(call.name)))) is None:
             return None
         conversation, is_unique = found
         # Some servers number each reply's calls from 0. A user's words are then the better guide.
@@ -71,7 +72,7 @@ class Continuity:
         with self._lock:
             for call in reply.tool_calls:
                 if call.id:
-                    self._keep_call((call.id, call.name), conversation)
+                    self._keep_call((call.id, tool_of(call.name)), conversation)
             if held and held.is_kept and (name := held.conversation_id or reply_id):
                 turn = _latest_turn(conversation, request.step, reply, held)
                 self._keep_turn((request.endpoint, name), turn)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,8 +45,9 @@ class Attempt:
         self._has_started = self._has_ended = False
 
     async def send(self, original: Method, owner: object = True) -> Attempt:
+        flag = self._point.claims
         try:
-            with scope.set_flag(scope.call_owner, owner):
+            with scope.set_flag(flag, owner) if flag else nullcontext():
                 result = self._point.invoke(original, self._call)
                 if self._point.shape is Shape.COROUTINE:
                     result = await result
@@ -144,6 +145,7 @@ class Exchange:
             already_called=self.run.spent_tools(),
             allows_no_tool=allows_no_tool and not needs_a_call,
             can_enforce=can_enforce,
+            offered=[tool.name for tool in plan.step.tools],
         )
 
     def will_enforce(self, pick: Decision, grounds: Grounds, own: OwnReply | None = None) -> bool:

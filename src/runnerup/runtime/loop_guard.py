@@ -12,6 +12,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
+from runnerup.formats.handoffs import tool_of
 from runnerup.rules.writes import writes
 from runnerup.selection import Message, Step, Tool
 
@@ -130,4 +131,7 @@ def _keys_of_user_messages(step: Step) -> Iterator[Hashable]:
 def _keys_of_calls(messages: Iterable[Message]) -> list[Hashable]:
     # Some servers number each reply's calls from 0, so an id alone would join strangers.
     calls = (call for message in messages for call in message.tool_calls if call.id)
-    return [("call", call.id, call.name, hash("".join(call.arguments.split()))) for call in calls]
+    return [
+        ("call", call.id, tool_of(call.name), hash("".join(call.arguments.split())))
+        for call in calls
+    ]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from runnerup.formats.handoffs import agent_named_in
 from runnerup.models.local.familiarity import Familiarity, familiarity_with
 from runnerup.rules.plan import Plan, arm_of, blocker_of
-from runnerup.selection import Step
+from runnerup.selection import ANY_CHAT_CALL, Place, Point, Step
 from runnerup.settings import Settings
 from runnerup.support.diagnostics import warn
 
@@ -17,8 +18,14 @@ def plan_for(
     chat_model: str,
     conversation: str,
     forcible: bool,
+    place: Place = ANY_CHAT_CALL,
 ) -> Plan:
-    known = checked_familiarity(settings, step)
+    is_only_observed = place.point != Point.TOOL and not forcible
+    known = (
+        familiarity_with(settings.model, step)
+        if is_only_observed
+        else checked_familiarity(settings, step)
+    )
     return Plan(
         step,
         settings,
@@ -26,8 +33,11 @@ def plan_for(
         chat_model,
         conversation,
         arm=arm_of(conversation, settings),
-        blocked_by=blocker_of(step, settings, forcible=forcible, trust=known.trust),
+        blocked_by=blocker_of(
+            step, settings, forcible=forcible, trust=known.trust, point=place.point
+        ),
         is_fitted_on=known.is_fitted_on,
+        place=place._replace(agent=place.agent or agent_named_in(step)),
     )
 
 

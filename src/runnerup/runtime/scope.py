@@ -17,6 +17,7 @@ call_owner: ContextVar[Any] = ContextVar("runnerup_call_owner", default=False)
 or that layer's exchange if it wants the SDK below it to carry out the mode."""
 
 expects_a_call: ContextVar[bool] = ContextVar("runnerup_expects_a_call", default=False)
+"""The caller raises on a text reply, so "no tool" is not forced."""
 
 Override = Mapping[str, Any]
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from opentelemetry.context import Context, get_value
 
+from runnerup.formats.fields import encodable
 from runnerup.models import ModelInfo
 from runnerup.rules.plan import opens_conversation
 from runnerup.rules.writes import writes_among
@@ -37,7 +38,9 @@ def span_attributes(record: Record, context: Context) -> dict[str, Any]:
         names.STEP: plan.step.index,
         names.OPENING: opens_conversation(plan.step),
         names.FITTED_ON: plan.is_fitted_on or None,
-        names.POINT: plan.point,
+        names.POINT: str(plan.place.point),
+        names.AGENT: encodable(plan.place.agent) or None,
+        names.SEVERAL: plan.place.picks_several or None,
         names.WRITES: writes_among(plan.step.tools),
         names.FRAMEWORK: plan.framework,
         names.CHAT_MODEL: plan.chat_model or None,

@@ -6,7 +6,15 @@ from dataclasses import dataclass
 
 from runnerup.models import ModelInfo
 from runnerup.rules.plan import Plan
-from runnerup.selection import NO_TOOL, Decision, DecisionError, Message, Outcome, option_name
+from runnerup.selection import (
+    NO_TOOL,
+    Decision,
+    DecisionError,
+    Message,
+    Outcome,
+    Point,
+    option_name,
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,16 +67,21 @@ class Record:
         return None if self.reply is None else called_in(self.reply)
 
     @property
+    def is_shortlist(self) -> bool:
+        """Its reply lists what was kept, which is no pick to agree or disagree with."""
+        return self.plan.place.point == Point.SHORTLIST
+
+    @property
     def called_probability(self) -> float | None:
         """What the decision model gave to the chat model's own first call."""
         own = self.first_reply or (None if self.mode_outcome is Outcome.FORCED else self.reply)
-        if self.decision is None or own is None:
+        if self.decision is None or own is None or self.is_shortlist:
             return None
         return self.decision.probabilities.get(own.tool_calls[0].name if own.tool_calls else None)
 
     @property
     def agreed(self) -> bool | None:
-        if self.decision is None or self.reply is None:
+        if self.decision is None or self.reply is None or self.is_shortlist:
             return None
         return option_name(self.decision.choice) in called_in(self.reply)
 

@@ -43,6 +43,14 @@ def familiarity_with(model: ModelSpec, step: Step | None) -> Familiarity:
     return known._replace(is_fitted_on=step is not None and fitted.was_fitted_on(step))
 
 
+def expects_tools_as_sent(model: ModelSpec, step: Step) -> bool:
+    """Whether it was fitted on handoffs as the chat model sees them, as files before 0.3 were."""
+    fitted = _file_at(model.name) if model.kind == LOCAL.kind and model.name else None
+    if fitted is None:
+        return False
+    return fitted.unlearned is None or not fitted.strange_tool_among(step.tools)
+
+
 def _familiarity_of(fitted: FittedFile, name: str, step: Step | None) -> Familiarity:
     if step and (strange := fitted.strange_tool_among(step.tools)):
         return Familiarity(

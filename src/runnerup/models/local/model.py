@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from runnerup.formats.handoffs import with_agents_as_tools, without_opening_handoff
 from runnerup.models.local.bundle import Bundle
 from runnerup.models.local.encoder import Encoder
 from runnerup.models.local.files import EncoderFiles
@@ -53,7 +54,13 @@ class LocalModel:
 
     def decide_many(self, steps: Sequence[Step]) -> list[Decision]:
         """The same decisions as `decide`, made quicker by encoding the steps together."""
-        return list(map(self.decide_on, steps, self.reader.read(steps)))
+        return list(map(self.decide_on, steps, self.reader.read(list(map(self._to_read, steps)))))
+
+    def _to_read(self, step: Step) -> Step:
+        """The network was not trained on handoffs. A fitted file knows them as it met them."""
+        if self.head is None:
+            return with_agents_as_tools(without_opening_handoff(step))
+        return step if "after_result" in self.head.file.phases else without_opening_handoff(step)
 
     def decide_on(self, step: Step, reading: Reading) -> Decision:
         probabilities = self.unfitted_probabilities(step, reading)

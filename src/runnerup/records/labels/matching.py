@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
+from runnerup.formats.handoffs import HANDOFF, TARGET_ARGUMENTS
 from runnerup.records.labels.expected import NO_TOOL_WORDS, Expected, as_text, names_in
 from runnerup.records.labels.reading import KEYS, Label, unclear_labellers
 from runnerup.records.traces.rows import TOOL, Row, message_key
@@ -16,7 +17,6 @@ from runnerup.rules.plan import conversation_of
 from runnerup.selection import NO_TOOL, Message, Step, UsageError
 from runnerup.support.words import clip, count_of, suggest
 
-_HANDOFF_TOOLS = ("handoff", "transfer_to_agent")
 _NUMBER = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?")
 _WELL_FORMED = re.compile(r"\w{16}|\w{32}")
 _PROBLEMS_SHOWN = 3
@@ -90,11 +90,16 @@ def tools_named(label: Label, tools: Collection[str]) -> Expected:
     return tuple(dict.fromkeys(chain.from_iterable(named)))
 
 
+def with_targets(expected: Expected, tools: Collection[str]) -> Expected:
+    """For a stored label, which may name a handoff tool alone."""
+    return tuple(chain.from_iterable(_targets(name, tools) or [name] for name in expected))
+
+
 def _targets(name: str, tools: Collection[str]) -> list[str]:
     """A label that names a tool for handing off, and no agent, covers every agent."""
-    if (name := name.casefold()) not in _HANDOFF_TOOLS:
+    if (name := name.casefold()) not in TARGET_ARGUMENTS:
         return []
-    return sorted(tool for tool in tools if tool.partition(":")[0] in (name, "handoff"))
+    return sorted(tool for tool in tools if tool.partition(":")[0] in (name, HANDOFF))
 
 
 def _tool_named(name: str, tools: Collection[str], place: str) -> str:

@@ -11,6 +11,7 @@ from opentelemetry.context import Context
 from opentelemetry.trace import SpanContext
 
 from runnerup import models
+from runnerup.formats.handoffs import is_target, tool_of, with_targets_named
 from runnerup.formats.reply import with_answers_as_text
 from runnerup.models.answers import checked
 from runnerup.records.files.journal import resume_key
@@ -20,10 +21,20 @@ from runnerup.records.replay.store import Packed
 from runnerup.records.traces.conventions.calls import ChatCall
 from runnerup.rules.plan import Plan, is_sampled
 from runnerup.runtime.adapter import ChatRequest
+from runnerup.runtime.handoffs import step_to_decide
 from runnerup.runtime.planning import plan_for
 from runnerup.runtime.reply_tools import as_free_choice
 from runnerup.runtime.scope import own_work
-from runnerup.selection import Decision, DecisionError, Outcome, Step, Tool
+from runnerup.selection import (
+    ANY_CHAT_CALL,
+    Decision,
+    DecisionError,
+    Message,
+    Outcome,
+    Point,
+    Step,
+    Tool,
+)
 from runnerup.settings import Settings
 from runnerup.support.hashing import short_hash
 from runnerup.support.retrying import with_retries
@@ -103,16 +114,19 @@ class Replayer:
     def _planned(self, packed: Packed) -> tuple[Recorded, Plan]:
         recorded = packed.unpack()
         call = recorded.call
-        if call.step.tool_required and self.settings.gate_required:
-            call = _as_free_choice(call)
-            recorded = replace(recorded, call=call)
-        return recorded, plan_for(
+        place = call.earlier.place if call.earlier else ANY_CHAT_CALL
+        if place.point == Point.TOOL:
+            if call.step.tool_required and self.settings.gate_required:
+                call = _as_free_choice(call)
+            call = _with_handoffs_as_options(call, self.settings)
+        return replace(recorded, call=call), plan_for(
             call.step,
             self.settings,
             framework=FRAMEWORK,
             chat_model=call.chat_model,
             conversation=recorded.conversation,
             forcible=call.forcible,
+            place=place,
         )
 
     def _decide(self, steps: list[Step]) -> list[tuple[Decision | DecisionError, int]]:
@@ -146,7 +160,7 @@ class Replayer:
         # A reply that the gate forced or redid is not the chat model's own.
         if earlier := recorded.call.earlier:
             own = earlier.own_pick
-            reply = reply if reply and own and called_in(reply) == called_in(own) else own
+            reply = reply if reply and own and _is_same_pick(reply, own) else own
         return Record(
             plan=plan,
             model=self.info,
@@ -179,6 +193,20 @@ class Replayer:
 
 def _will_pass(error: BaseException) -> bool:
     return isinstance(error, DecisionError) and error.error_type in _PASSING_ERRORS
+
+
+def _is_same_pick(reply: Message, own: Message) -> bool:
+    """A log from before handoffs were told apart names their tool alone."""
+    called, logged = called_in(reply), called_in(own)
+    if any(map(is_target, logged)):
+        return called == logged
+    return list(map(tool_of, called)) == list(map(tool_of, logged))
+
+
+def _with_handoffs_as_options(call: ChatCall, settings: Settings) -> ChatCall:
+    step = step_to_decide(call.step, settings)
+    reply = call.reply and with_targets_named(call.reply, step.options)
+    return call if step is call.step else replace(call, step=step, reply=reply)
 
 
 def _as_free_choice(call: ChatCall) -> ChatCall:

@@ -12,6 +12,7 @@ from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 from runnerup.formats.fields import encodable
+from runnerup.formats.handoffs import tool_of
 from runnerup.records.replay.recorded import Recorded, merged, trace_id_of
 from runnerup.records.replay.twins import FARTHEST_START, Sighting, Signs, same_calls
 from runnerup.records.traces.conventions import session_of
@@ -157,7 +158,7 @@ class CallStore:
         if tools != self._last_tools[0]:
             self._last_tools = (tools, short_hash(repr(tools), 16))
             whole = tuple(t if t.description else self._given.get(t.name, t) for t in tools)
-            named = short_hash(repr(sorted(tool.name for tool in tools)))
+            named = short_hash(repr(sorted({tool_of(tool.name) for tool in tools})))
             values = (self._last_tools[1], named, pickle.dumps(whole))
             self._run("INSERT OR IGNORE INTO tools VALUES (?, ?, ?)", values)
         return self._last_tools[1]

@@ -47,6 +47,7 @@ class Row:
     conversation: str = ""
     point: str = TOOL
     agent: str = ""
+    picks_several: bool = False
     step: int = 0
     started: float = 0.0
     """Seconds since the epoch."""
@@ -138,6 +139,7 @@ class Row:
             conversation=str(find(names.CONVERSATION) or trace_id or span_id),
             point=intern(find(names.POINT) or TOOL),
             agent=intern(str(find(names.AGENT) or "")),
+            picks_several=_is_true(find(names.SEVERAL)),
             step=int(find(names.STEP) or 0),
             started=started,
             seconds=_shared(round(max(seconds - float(find(names.LOADING_SECONDS) or 0), 0.0), 4)),

@@ -36,7 +36,7 @@ class ModeCosts:
 
 def is_skippable(row: Row) -> bool:
     """A forced route needs no chat call, unless the router is to select others too."""
-    return row.point == ROUTER and len(row.called) <= 1
+    return row.point == ROUTER and not row.picks_several and len(row.called) <= 1
 
 
 def costs_at(sample: Sequence[Row], threshold: float) -> ModeCosts:

@@ -62,9 +62,10 @@ def _choose_units(rows: Sequence[Row], settings: Settings, *, forcible: bool) ->
         blocker = None if row.blocked_by in overlooked else row.blocked_by
         was_spent = row.outcome == Outcome.ALREADY_CALLED
         spent = (row.choice,) if was_spent else called_before.get(row, ())
-        outcome = rule_on(Grounds(assumed, blocker, row.writes, spent), row.choice, row.confidence)
+        grounds = Grounds(assumed, blocker, row.writes, spent, offered=row.offered)
+        outcome = rule_on(grounds, row.choice, row.confidence)
         if outcome is not Outcome.FORCED:
-            return blocker or outcome.value
+            return blocker or (Blocker.UNSUPPORTED if outcome is Outcome.BLOCKED else outcome).value
         if not row.is_free:
             return Outcome.FORCED.value if row.outcome == Outcome.FORCED else NO_CALL
         return FITTED_ON if row.is_fitted_on else None

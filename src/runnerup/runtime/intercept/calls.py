@@ -17,14 +17,15 @@ from runnerup.runtime.delivery.results import Sink
 from runnerup.runtime.engine import Engine
 from runnerup.runtime.errors import BrokenReply
 from runnerup.runtime.exchange import Attempt, Exchange, StreamCheck
+from runnerup.runtime.handoffs import with_handoffs_as_options
 from runnerup.runtime.intercept.chat_call import ChatCall
 from runnerup.runtime.intercept.reviewing import ReviewingSink
 from runnerup.runtime.loop_guard import GuardedRun
-from runnerup.runtime.modes import GATE, STRATEGIES, Strategy
+from runnerup.runtime.modes import strategy_for
 from runnerup.runtime.planning import plan_for
 from runnerup.runtime.recording.open_record import OpenRecord, ReadReply
 from runnerup.runtime.reply_tools import as_free_choice
-from runnerup.selection import Arm, Message, Outcome
+from runnerup.selection import Arm, Message, Outcome, Point
 from runnerup.settings import Settings
 from runnerup.support.diagnostics import Guard
 from runnerup.telemetry import names
@@ -100,6 +101,8 @@ async def send_from_sdk_for_framework(
         request, step = _read(point, call, outer.record.plan.settings), outer.record.plan.step
         if request and outer.request.own_names:
             _use_own_names(request, outer.request.own_names)
+        if request and outer.request.read_choice:
+            request = with_handoffs_as_options(request, outer.record.plan.settings)
         ours = {tool.name for tool in step.tools}
         on_wire = {tool.name for tool in request.step.tools} if request else set()
         # Else it is another call, such as a guardrail's.
@@ -146,7 +149,8 @@ def _use_own_names(request: ChatRequest, own_names: Mapping[str, str]) -> None:
 
 def _read(point: PatchPoint, call: Call, settings: Settings) -> ChatRequest | None:
     request = point.read_request(call)
-    if request and request.step.tool_required and settings.gate_required:
+    is_chat_call = request and request.place.point == Point.TOOL
+    if request and is_chat_call and request.step.tool_required and settings.gate_required:
         return as_free_choice(request)
     return request
 
@@ -169,7 +173,7 @@ def _begin(
     read_reply = partial(point.read_reply, call)
     chat = ChatCall(engine, settings, framework, request, session, conversation, parent, read_reply)
     sink, exchange = _begin_selection(chat, point, original, call)
-    if settings.reviewer:
+    if settings.reviewer and request.place.point == Point.TOOL:
         sink = ReviewingSink(chat, settings.reviewer, sink or _Unrecorded())
     return sink, exchange
 
@@ -178,10 +182,13 @@ def _begin_selection(
     chat: ChatCall, point: PatchPoint, original: Method, call: Call
 ) -> tuple[Sink | None, Exchange | None]:
     engine, settings, framework, request, session, conversation, parent, read_reply = chat
+    is_chat_call = request.place.point == Point.TOOL
+    if is_chat_call:
+        request = with_handoffs_as_options(request, settings)
     if request.is_fixed or len(request.step.options) < 2:
         engine.emitter.metrics.skip("fixed_choice")
         return None, None
-    if settings.never_force:
+    if settings.never_force and (is_chat_call or request.reroute):
         engine.never_force.see(settings.never_force, request.step.tools)
     make_plan = partial(_plan, engine, settings, framework, point, request, conversation)
     reply = request.new_reply()
@@ -201,8 +208,10 @@ def _begin_selection(
     run = GuardedRun(engine.loop_guard, request.step, session, request.run_id)
 
     def remember(reply: Message) -> None:
-        chat_model.answered()
-        run.note(reply)
+        if is_chat_call:
+            chat_model.answered()
+        # A router asks once, and its route gives the answer in words that ends a run.
+        run.note(reply if is_chat_call else Message("assistant"))
 
     record.on_reply.append(remember)  # Even if it is not recorded, since it may end the run.
     exchange = Exchange(point, original, call, request, record, run, chat_model)
@@ -224,19 +233,14 @@ def _plan(
         framework=framework,
         chat_model=request.chat_model,
         conversation=conversation,
+        place=request.place,
         forcible=_is_redone_below(settings.mode, point, request)
-        or _strategy(settings.mode, request).can_act(request, chat_model, settings),
+        or strategy_for(settings.mode, request).can_act(request, chat_model, settings),
     )
 
 
-def _strategy(mode: str, request: ChatRequest) -> Strategy:
-    """Observing records what a gate could have done."""
-    strategy = STRATEGIES.get(mode, GATE)
-    return GATE if strategy.discards_replies and not request.can_redo else strategy
-
-
 def _is_redone_below(mode: str, point: PatchPoint, request: ChatRequest) -> bool:
-    return _strategy(mode, request).discards_replies and not point.sends_request
+    return strategy_for(mode, request).discards_replies and not point.sends_request
 
 
 async def _follow_mode(exchange: Exchange) -> Attempt:
@@ -244,7 +248,7 @@ async def _follow_mode(exchange: Exchange) -> Attempt:
     if _is_redone_below(settings.mode, exchange.point, request):
         exchange.record.set_outcome(Outcome.BLOCKED)  # Unless an SDK that we know takes over.
         return await exchange.send(exchange.call, owner=exchange)
-    strategy = _strategy(settings.mode, request)
+    strategy = strategy_for(settings.mode, request)
     try:
         with Guard("gating"):
             if strategy.can_act(request, exchange.chat_model, settings):

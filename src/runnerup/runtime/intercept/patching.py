@@ -12,7 +12,7 @@ from typing import Any
 import wrapt
 
 from runnerup.runtime.adapter import Adapter, Method
-from runnerup.runtime.intercept.wrappers import wrap, wrap_expecting_a_call, wrap_with_hook
+from runnerup.runtime.intercept.wrappers import wrap, wrap_in_scope, wrap_with_hook
 from runnerup.support.diagnostics import Guard, warn
 
 
@@ -115,8 +115,9 @@ def patches_of(adapter: Adapter) -> Iterator[Patch]:
     for point in adapter.points:
         make = functools.partial(wrap, framework=adapter.name, point=point)
         yield Patch(point.module, point.target, make, optional=point.optional)
-    for module, target in adapter.expects_a_call:
-        yield Patch(module, target, wrap_expecting_a_call, optional=True)
+    for scope in adapter.scopes:
+        make = functools.partial(wrap_in_scope, scope=scope)
+        yield Patch(scope.module, scope.target, make, optional=True)
     for hook in adapter.hooks:
         make = functools.partial(wrap_with_hook, hook=hook)
         yield Patch(hook.module, hook.target, make, optional=True)

@@ -12,11 +12,11 @@ from types import FunctionType
 from typing import Any
 
 from runnerup.runtime import engine
-from runnerup.runtime.adapter import Call, Method, PatchPoint, ResultHook, Shape
+from runnerup.runtime.adapter import Call, Method, PatchPoint, ResultHook, Scope, Shape
 from runnerup.runtime.delivery.streams import first_chunk_of
 from runnerup.runtime.exchange import StreamCheck
 from runnerup.runtime.intercept import calls
-from runnerup.runtime.scope import call_owner, expects_a_call, is_off, set_flag
+from runnerup.runtime.scope import call_owner, is_off, set_flag
 from runnerup.support.diagnostics import Guard
 
 _LOOKING = Guard("looking for tools in a call")
@@ -171,15 +171,24 @@ def wrap(original: Any, framework: str, point: PatchPoint) -> Method:
     return _WRAPPERS[point.shape](PatchedMethod(original, framework, point))
 
 
-def wrap_expecting_a_call(original: Any) -> Method:
-    function = as_function(original)
+def wrap_in_scope(original: Any, scope: Scope) -> Method:
+    is_method = "." in scope.target
+    function = as_function(original) if is_method else original
+    reading = Guard(f"reading a call to {scope.target}")
+
+    def flag_set_for(args: tuple[Any, ...], kwargs: dict[str, Any]) -> set_flag:
+        value = scope.flag.get()
+        with reading:
+            made = Call(args[0], args[1:], kwargs) if is_method else Call(None, args, kwargs)
+            value = scope.value(made)
+        return set_flag(scope.flag, value)
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        with set_flag(expects_a_call):
+        with flag_set_for(args, kwargs):
             return function(*args, **kwargs)
 
     async def async_call(*args: Any, **kwargs: Any) -> Any:
-        with set_flag(expects_a_call):
+        with flag_set_for(args, kwargs):
             return await function(*args, **kwargs)
 
     return async_call if inspect.iscoroutinefunction(original) else call

@@ -11,7 +11,9 @@ from runnerup.runtime.adapter import ChatRequest
 from runnerup.runtime.chat_models import ChatModel
 from runnerup.runtime.exchange import Attempt, Exchange
 from runnerup.runtime.modes.gate import can_gate, gate
+from runnerup.runtime.modes.routing import can_reroute, replace_selection, skip_chat_call
 from runnerup.runtime.modes.verify import can_verify, verify
+from runnerup.selection import Point
 from runnerup.settings import Settings
 from runnerup.support.diagnostics import warn
 
@@ -45,3 +47,14 @@ STRATEGIES: Mapping[str, Strategy] = {
     "verify": Strategy(can_verify, verify, discards_replies=True),
 }
 """For calls on which the mode may act. Every other call is sent as it is, and observed."""
+_SKIP_CHAT_CALL = Strategy(can_reroute, skip_chat_call)
+_REPLACE_SELECTION = Strategy(can_reroute, replace_selection)
+
+
+def strategy_for(mode: str, request: ChatRequest) -> Strategy:
+    """Observing records what a gate could have done."""
+    strategy = STRATEGIES.get(mode, GATE)
+    if request.place.point != Point.TOOL:
+        needs_own_result = strategy.discards_replies or request.place.picks_several
+        return _REPLACE_SELECTION if needs_own_result else _SKIP_CHAT_CALL
+    return GATE if strategy.discards_replies and not request.can_redo else strategy

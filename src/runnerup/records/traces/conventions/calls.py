@@ -15,7 +15,7 @@ from runnerup.formats.smolagents import restore_calls
 from runnerup.formats.tools import Choice, Offer, read_choice_among, read_tools
 from runnerup.frameworks.common import forcing
 from runnerup.records.traces.spans import Span, decoded
-from runnerup.selection import Message, Step, ToolCall
+from runnerup.selection import Message, Place, Step, ToolCall
 
 REDACTED = "__REDACTED__"
 _CALL_AS_TEXT = "ResponseFunctionToolCall("  # Some instrumentors record only a call's `repr`.
@@ -52,6 +52,7 @@ class EarlierDecision:
     step_index: int
     own_pick: Message | None
     """Names only. `None` where the gate forced the call, or the chat model did not answer."""
+    place: Place
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from runnerup.formats.fields import get, items
 from runnerup.records.traces.conventions.calls import ChatCall, EarlierDecision
 from runnerup.records.traces.rows import Row
 from runnerup.records.traces.spans import Span, decoded
-from runnerup.selection import NO_TOOL, Blocker, Message, Step, Tool, ToolCall
+from runnerup.selection import NO_TOOL, Blocker, Message, Place, Step, Tool, ToolCall
 from runnerup.telemetry import names
 
 
@@ -20,7 +20,8 @@ def read_call(span: Span) -> ChatCall | None:
         span.attributes, span_id=span.span_id, trace_id=span.trace_id, content=True
     )
     own_pick = _names_only(row.first_called) if row.first_called else None
-    earlier = EarlierDecision(row.conversation, row.step, own_pick)
+    place = Place(row.point, row.agent, row.picks_several)
+    earlier = EarlierDecision(row.conversation, row.step, own_pick, place)
     forcible = row.blocked_by != Blocker.UNSUPPORTED
     has_whole_tools = "tools" not in items(decoded(span.attributes.get(names.CONTENT_CUT)))
     if row.content and row.content.step.tools and has_whole_tools:
