@@ -105,3 +105,13 @@ def test_the_calls_that_a_gate_skips_count_in_the_choice_of_mode(point, mode):
         each.seconds = 0.4
 
     assert recommend(rows, {each.span_id: ("buy",) for each in rows}, Settings()).mode == mode
+
+
+def test_agents_may_differ_in_setup_and_a_route_is_not_sent_to_check(cli):
+    spans = [span(point="router", setup="a"), span("buy", "buy", agent="shop", setup="b")]
+
+    cli("report", write_log(Path("log"), spans), "--html", "page.html")
+
+    assert "1 called search instead of buy" in cli.out
+    assert "runnerup check" not in cli.out + Path("page.html").read_text(encoding="utf-8")
+    assert cli.json("report", "log")["warnings"] == []

@@ -78,7 +78,7 @@ def _next_step(report: Report, arguments: argparse.Namespace) -> list[str]:
     if not report.has_text and (report.rows or report.findings.found):
         return [f"record with {capture_setting(arguments)}, so that calls can be examined."]
     if report.findings.found or report.shortlists.dropping:
-        return [f"{page}, to read each finding in its conversation."]
+        return [f"{page}, to read the conversations."]
     if is_unfitted(report.summary) and report.suspicious.rows:
         teach = command_on_same_decisions("fit", arguments, *_TEACH)
         return ["have the unfitted embedded model taught your tools:", teach]

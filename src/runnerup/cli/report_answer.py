@@ -64,8 +64,8 @@ def _show_suspicious(suspicious: Suspicious, check_command: str) -> None:
             _say_in_one_line(f"{pair}: “{example.message}”")
         else:
             say(f"{pair}, as in trace {example.trace_id}")
-    if suspicious.groups:
-        say(f"  To test a new description: {check_command}", "dim")
+    if any(group.is_of_tools for group in suspicious.groups[:_PAIRS_NAMED]):
+        say(f"  To test a tool's new description: {check_command}", "dim")
     if suspicious.against_labels:
         say(suspicious.against_labels)
 

@@ -11,7 +11,7 @@ _SETUPS_NAMED = 3
 
 
 def cautions(summary: Summary) -> Iterator[str]:
-    if len(summary.setups) > 1:
+    if summary.mixes_setups:
         commonest = ", ".join(
             f"{setup.setup} ({setup.model}, {count_of(setup.decisions, 'decision')})"
             for setup in summary.setups[:_SETUPS_NAMED]

@@ -75,6 +75,8 @@ class Summary:
     first_seen: str
     last_seen: str
     setups: list[Setup]
+    mixes_setups: bool
+    """For one agent and kind of choice. Different agents are expected to differ."""
     chat_models: dict[str, int]
     outcomes: dict[str, int]
     blocked_by: dict[str, int]
@@ -113,6 +115,7 @@ def summarise(rows: Sequence[Row]) -> Summary:
     for (choice, called), count in picks.most_common():
         confusion[choice][choice if choice in called else called[0]] += count
     offered = set[str]().union(*{row.offered for row in rows}) - {NO_TOOL}
+    menus = {(row.agent, row.point, row.setup) for row in decided or rows if row.setup}
     warm = _once_loaded(decided)
     return Summary(
         decisions=len(rows),
@@ -120,6 +123,7 @@ def summarise(rows: Sequence[Row]) -> Summary:
         first_seen=_time_of(rows[0]) if rows else "",
         last_seen=_time_of(rows[-1]) if rows else "",
         setups=_setups(rows),
+        mixes_setups=len(menus) > len({(agent, point) for agent, point, _ in menus}),
         chat_models=_tally(rows, "chat_model"),
         outcomes=_tally(rows, "outcome"),
         blocked_by=_tally(rows, "blocked_by"),

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from runnerup.records.labels.expected import Expected
 from runnerup.records.labels.matching import Matched
-from runnerup.records.traces.rows import Row
+from runnerup.records.traces.rows import TOOL, Row
 from runnerup.report.findings.finding import Kind
 from runnerup.selection import NO_TOOL
 from runnerup.settings.model_kinds import LOCAL
@@ -39,6 +39,11 @@ class Group:
     @property
     def count(self) -> int:
         return len(self.rows)
+
+    @property
+    def is_of_tools(self) -> bool:
+        """And not only of routes, which `check` cannot send again."""
+        return any(row.point == TOOL for row in self.rows)
 
 
 class Checked(NamedTuple):
