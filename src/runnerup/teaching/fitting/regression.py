@@ -9,6 +9,7 @@ from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from runnerup.models.local.fitted import UNKNOWN, Columns, Head, option_inputs, situation
 from runnerup.models.local.fitted_file import FittedFile, fingerprint, marks_of
@@ -138,7 +139,9 @@ def _regress(
         return float(penalty / 2 - np.log(of_right / of_all).sum()), np.concatenate(gradient)
 
     start = np.zeros(prior.size + seen.shape[1] * width)
-    shift, learned = unpack(minimize(loss, start, _ITERATIONS, _TOLERANCE))
+    # On a busy machine, BLAS threads spin as they wait for each other, and a fit takes minutes.
+    with threadpool_limits(1, "blas"):
+        shift, learned = unpack(minimize(loss, start, _ITERATIONS, _TOLERANCE))
     own = np.zeros((situations.shape[1], width))
     own[live] = learned
     return prior + shift, own
