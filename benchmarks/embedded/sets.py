@@ -3,9 +3,10 @@
 import csv
 from pathlib import Path
 
-from runnerup.formats.steps import read_step
 from runnerup.models.local.inputs import phase_of
+from runnerup.records.files.text import Decoder
 from runnerup.selection import NO_TOOL, Message, Step
+from runnerup.teaching.fitting.case_file import read_case_file
 from training.cases import HELD_OUT, Case, held_out_cases, read_agents, written_cases
 from training.public import DEVELOPMENT, TEST, public_cases
 
@@ -16,8 +17,8 @@ _MOST_CONVERSATIONS = {"sgd_unseen": 150, "eva": 50, "clinc_unseen": 1000}
 def toy_shop_examples() -> list[Case]:
     """What the shop's model is fitted on."""
     return [
-        Case(read_step(row["messages"], row["tools"]), _right(row["expected"]), "", "", str(number))
-        for number, row in enumerate(read_agents(TOY_SHOP / "cases.jsonl"))
+        Case(example.step, sum(map(_right, example.right), ()), "", "", str(number))
+        for number, example in enumerate(read_case_file(str(TOY_SHOP / "cases.jsonl"), Decoder()))
     ]
 
 

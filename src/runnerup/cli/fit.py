@@ -25,17 +25,14 @@ from runnerup.records.grades import read_grades
 from runnerup.selection import UsageError
 from runnerup.settings.model_kinds import ModelSpec
 from runnerup.support.words import count_of, percent
-from runnerup.teaching.fitting.examples import (
-    Examples,
-    add_decisions,
-    holds_cases,
-    read_case_file,
-)
+from runnerup.teaching.fitting.case_file import holds_cases, read_case_file
+from runnerup.teaching.fitting.examples import Examples, add_decisions
 from runnerup.teaching.fitting.fit import fit, work_of
 from runnerup.teaching.fitting.summary import Summary, summarise
 from runnerup.teaching.teacher.agents import read_tool_file
 
 EXAMPLE = "runnerup fit decisions.jsonl --teacher chat:gpt-4.1 --output agent.json"
+_MEASURES = {"labels": "Accuracy", "teacher": "Same as teacher", "chat_model": "Same as chat model"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -113,12 +110,10 @@ def _examples_in(sources: Sources, arguments: argparse.Namespace, taught: str | 
     return examples
 
 
-def _show(summary: Summary, output: str, model: ModelSpec) -> None:
-    steps = count_of(summary.after.steps, "labelled step" if summary.labelled else "step")
-    say(f"Wrote {output}, from {steps} in {count_of(summary.conversations, 'conversation')}.")
-    measure = "Accuracy" if summary.labelled else "Same as chat model"
+def _show_scores(summary: Summary) -> None:
+    steps = f"On {count_of(summary.after.steps, 'held-out step')}"
     print_table(
-        ["On held-out conversations", measure, "Calibration error", "Confidently wrong"],
+        [steps, _MEASURES[summary.tested_on], "Calibration error", "Confidently wrong"],
         [
             (name, percent(s.accuracy), f"{s.calibration_error:.2f}", percent(s.wrongly_forced))
             for name, s in (("Before", summary.before), ("After", summary.after))
@@ -127,6 +122,13 @@ def _show(summary: Summary, output: str, model: ModelSpec) -> None:
     say()
     if not summary.helped:
         say("Fitting did not help. Keep the unfitted model, or add labels.", "bold yellow")
+
+
+def _show(summary: Summary, output: str, model: ModelSpec) -> None:
+    steps = count_of(summary.steps, "labelled step" if summary.labelled else "step")
+    say(f"Wrote {output}, from {steps} in {count_of(summary.conversations, 'conversation')}.")
+    if summary.tested_on != "invented":
+        _show_scores(summary)
     for note in summary.notes:
         say(note)
     if summary.recommendation:

@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--examples",
         type=options.positive,
         metavar="N",
-        help=f"opening messages to write per tool (default: {USUAL_OPENINGS}, fewer past 25 tools)",
+        help=f"opening messages to write per tool (default: {USUAL_OPENINGS}, fewer past 20 tools)",
     )
     parser.add_argument(
         "--limit",

@@ -116,8 +116,8 @@ def test_several_tools_no_tool_and_abstentions_are_recorded(output, cli, teacher
     }
     assert {label.labeller for label in labels} == {"chat:wise"}
     assert (result["labelled"], result["abstained"]) == (3, 1)
-    assert "declined 1 call" in cli.err
-    assert "Nothing usable came of 1 call" in cli.err
+    assert "For 1 call, chat:wise declined" in cli.err
+    assert "For 1 call, chat:wise's reply is not the JSON" in cli.err
     assert cli.json(*command, "--output", output)["calls"] == 2
 
 
@@ -248,7 +248,7 @@ def test_mistakes_are_named_before_anything_is_sent(cli, teacher, command):
 @pytest.mark.parametrize(
     ("answer", "problem"),
     [
-        ("I like kites", "Try a stronger teacher"),
+        ("I like kites", "try a stronger teacher"),
         (Response(b"<html>"), "did not reply with JSON"),
         (
             Response({"choices": [{"message": {"content": "Hm"}, "finish_reason": "length"}]}),

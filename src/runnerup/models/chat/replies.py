@@ -24,6 +24,17 @@ def value_at(text: str, position: int) -> tuple[Any, int] | None:
         return None
 
 
+def objects_in(text: str, *keys: str) -> Iterator[dict[str, Any]]:
+    """Each whole JSON object with these keys, however it is wrapped, and none nested in one."""
+    position = 0
+    while (start := text.find("{", position)) >= 0:
+        found, position = value_at(text, start) or ({}, 0)
+        if all(key in found for key in keys):
+            yield found
+        else:
+            position = start + 1
+
+
 def fields_in(text: str, wanted: Container[str] | None = None) -> Iterator[tuple[str, Any]]:
     """Each `key: value` whose value is whole, in order and at any depth.
 

@@ -13,6 +13,8 @@ from runnerup.settings.model_kinds import KINDS
 from runnerup.support.words import clip
 
 EXPECTED, LABELLER = "expected", "labeller"
+LOGGED = "logged"
+"""The `kind` of a case that is a real step. A teacher invented those of other kinds."""
 KEYS = ("span_id", "trace_id", "message")
 _PERSON = "person:"
 # What label files have always meant: `runnerup label` writes KIND:NAME, and models have versions.

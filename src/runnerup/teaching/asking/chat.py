@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 
 from runnerup.http.addresses import OPENAI, read_variable
@@ -17,8 +18,10 @@ from runnerup.selection import UsageError
 from runnerup.settings import parse_keywords
 from runnerup.settings.model_kinds import KINDS, ModelSpec
 from runnerup.support.retrying import LONGEST_PAUSE, with_retries
+from runnerup.support.words import count_of
 
 _TIMEOUT = 600
+_BYTES_PER_TOKEN = 3.7  # As measured by benchmarks/review.
 _PROBLEMS = {
     "connection": "cannot be reached",
     "timeout": f"took over {_TIMEOUT} s; lower --concurrency",
@@ -42,6 +45,10 @@ def chat_model_named(spelling: str) -> ModelSpec:
     kind, _, name = (part.strip() for part in spelling.partition(":"))
     named = ModelSpec(kind.lower(), name)
     return named if name and named.kind in KINDS and named.is_chat else ModelSpec("chat", spelling)
+
+
+def tokens_in(prompt: Prompt) -> int:
+    return round(len(f"{prompt.instructions}{prompt.content}".encode()) / _BYTES_PER_TOKEN)
 
 
 def _is_temporary(error: BaseException) -> bool:
@@ -77,6 +84,12 @@ class OfflineChat:
         self.provider = self._client.provider
         if self.model.kind == "litellm":
             vars(sys.modules["litellm"]).update(suppress_debug_info=True)
+
+    def notice(self, what: str, prompts: Sequence[Prompt]) -> str:
+        """What to tell the user before these are sent."""
+        calls, tokens = count_of(len(prompts), "call"), sum(map(tokens_in, prompts))
+        size = f"in {calls}, about {tokens:,} input tokens"
+        return f"Sending {what} to {self.model} at {self.route}, {size}."
 
     def ask(self, prompt: Prompt) -> Reply:
         """Raises `NoAnswer`, or a plain `UsageError` where no other question could do better."""

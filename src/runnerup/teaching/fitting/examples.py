@@ -7,22 +7,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from runnerup.formats.steps import read_step
-from runnerup.records.files.disk import start_of
-from runnerup.records.files.tables import Entry, read_table
-from runnerup.records.files.text import Decoder
 from runnerup.records.grades import Grade
-from runnerup.records.labels.expected import Expected, as_typed
-from runnerup.records.labels.matching import ModelLabel, tools_named
-from runnerup.records.labels.reading import EXPECTED, Label
+from runnerup.records.labels.expected import Expected
+from runnerup.records.labels.matching import ModelLabel
 from runnerup.records.traces.rows import Row
 from runnerup.records.traces.runs import runs_of
-from runnerup.rules.plan import conversation_of
-from runnerup.selection import NO_TOOL, Step, UsageError, option_name
+from runnerup.selection import Step, UsageError, option_name
 from runnerup.support.words import count_of
 
 FEWEST_CONVERSATIONS = 5
-_START_BYTES = 4096
+_FEWEST_REAL_TESTS = 30
 _SHARE_OF_DISAGREEMENTS = 0.9
 
 
@@ -35,7 +29,9 @@ class Example:
     origin: Literal["label", "chat_model", "agreement"] = "label"
     row: Row | None = None
     teacher: str = ""
-    """The model that wrote this case, if one did."""
+    """The model that wrote or labelled this case, if one did."""
+    is_invented: bool = False
+    """Whether the teacher wrote the conversation too. Such cases are easier than real ones."""
     also_right: Expected = ()
     """Where a label accepts several tools, the others."""
 
@@ -67,37 +63,11 @@ class Examples:
         return any(each.expected and each.origin == "label" for each in self.found)
 
 
-def holds_cases(source: str) -> bool:
-    """Whether a SOURCE is a file of cases, not of spans."""
-    start = start_of(source, _START_BYTES)
-    marks = ('"messages"', '"tools"', f'"{EXPECTED}"')
-    return '"resourceSpans"' not in start and any(mark in start for mark in marks)
-
-
-def read_case_file(path: str, decoder: Decoder) -> list[Example]:
-    entries = read_table(path, [["messages"], ["tools"], [EXPECTED]], decoder)
-    examples = list(map(_from_case, entries))
-    for example, entry in zip(examples, entries, strict=True):
-        example.teacher = entry.text("teacher")
-    groups = [entry.text("group") for entry in entries]
-    # A file cut from a larger set may be all one group, which leaves nothing to hold out.
-    if len(set(groups)) >= FEWEST_CONVERSATIONS:
-        for example, group in zip(examples, groups, strict=True):
-            example.conversation = group or example.conversation
-    return [example for example in examples if example.expected]
-
-
-def _from_case(entry: Entry) -> Example:
-    try:
-        step = read_step(entry.cells.get("messages"), entry.cells.get("tools"))
-    except UsageError as error:
-        raise UsageError(f"{entry.place}: {error}") from None
-    cell = entry.cells.get(EXPECTED, "")
-    written = NO_TOOL if cell is None else as_typed(cell)
-    label = Label(expected=written, place=entry.place)
-    example = Example(step, conversation_of(step))
-    example.accept(tools_named(label, [tool.name for tool in step.tools]) if written else ())
-    return example
+def tests_among(examples: Sequence[Example]) -> list[int]:
+    """The positions of those that measure and calibrate a fit: real steps, if there are enough."""
+    known = [n for n, each in enumerate(examples) if each.expected and each.origin != "agreement"]
+    real = [number for number in known if not examples[number].is_invented]
+    return real if len(real) >= _FEWEST_REAL_TESTS else known
 
 
 def add_decisions(

@@ -11,16 +11,20 @@ import numpy as np
 from runnerup.models.local.fitted import UNKNOWN, Head
 from runnerup.models.local.fitted_file import FittedFile
 from runnerup.models.local.model import LocalModel
+from runnerup.models.local.reader import Reading
 from runnerup.models.local.session import Array
 from runnerup.selection import Decision, UsageError, option_name
 from runnerup.support.frontend import Advance, no_progress
 from runnerup.support.hashing import short_hash
 from runnerup.support.words import count_of
-from runnerup.teaching.fitting.examples import FEWEST_CONVERSATIONS, Example
+from runnerup.teaching.fitting.examples import FEWEST_CONVERSATIONS, Example, tests_among
 from runnerup.teaching.fitting.regression import Marks, TrainingExample, learn
+from runnerup.teaching.fitting.withdrawals import reworded
 
 FOLDS = 5
 _SHARPNESS = np.geomspace(0.2, 1.5, 24)
+_SHARPNESS_IF_INVENTED = _SHARPNESS[_SHARPNESS <= 0.7]
+"""Real requests bear no more than this, however well it does on a teacher's own examples."""
 _READING_SHARE = 4  # Of the progress bar, against one for the regressions.
 
 _Scored = tuple[Array, Marks]
@@ -53,39 +57,54 @@ def fit(
     advance: Advance = no_progress,
 ) -> Fit:
     _require_enough(examples)
-    readings, samples = [], {}
-    for number, reading in enumerate(model.reader.read([each.step for each in examples])):
+    readings = []
+    for reading in model.reader.read([each.step for each in examples]):
         readings.append(reading)
-        step, names = examples[number].step, examples[number].right
-        if names:
-            right = np.array([option_name(option) in names for option in step.options])
-            unfitted = model.unfitted_probabilities(step, reading)
-            samples[number] = TrainingExample(step, reading, unfitted, right)
         advance(_READING_SHARE)
     before = [model.decide_on(e.step, r) for e, r in zip(examples, readings, strict=True)]
+    samples = {n: _sample(e, readings[n], model) for n, e in enumerate(examples) if e.expected}
+    lessons = [*samples.items(), *_reworded_samples(examples, model)]
 
+    # Agreements are not reported, but they are most of the traffic that it must be calibrated for.
+    tests = {*tests_among(examples), *(n for n in samples if examples[n].origin == "agreement")}
+    is_invented = any(examples[number].is_invented for number in tests)
+    factors = _SHARPNESS_IF_INVENTED if is_invented else _SHARPNESS
     folds, texts = _folds(examples), list(map(_text_key, examples))
     learned, scored = {}, {}
     for fold, held_out in enumerate(folds):
         tested = {texts[number] for number in held_out}
-        if rest := [sample for number, sample in samples.items() if texts[number] not in tested]:
+        if rest := [sample for number, sample in lessons if texts[number] not in tested]:
             learned[fold] = learn(rest, model, labelled=labelled)
             scored[fold] = _scores(
-                learned[fold].head(), [samples[n] for n in held_out if n in samples]
+                learned[fold].head(), [samples[n] for n in held_out if n in tests]
             )
         advance(_stride(examples))
 
     after = list(before)
     for fold, weights in learned.items():
         others = [each for other, found in scored.items() if other != fold for each in found]
-        fitted = model.with_file(weights.head(_sharpness(others)).file)
+        fitted = model.with_file(weights.head(_sharpness(others, factors)).file)
         for number in folds[fold]:
             after[number] = fitted.decide_on(examples[number].step, readings[number])
 
-    sharpness = _sharpness([each for found in scored.values() for each in found])
-    head = learn(list(samples.values()), model, labelled=labelled).head(sharpness)
+    sharpness = _sharpness([each for found in scored.values() for each in found], factors)
+    head = learn([sample for _, sample in lessons], model, labelled=labelled).head(sharpness)
     advance(_stride(examples))
     return Fit(head.file, before, after)
+
+
+def _sample(example: Example, reading: Reading, model: LocalModel) -> TrainingExample:
+    step = example.step
+    right = np.array([option_name(option) in example.right for option in step.options])
+    return TrainingExample(step, reading, model.unfitted_probabilities(step, reading), right)
+
+
+def _reworded_samples(
+    examples: Sequence[Example], model: LocalModel
+) -> list[tuple[int, TrainingExample]]:
+    made = list(reworded(examples))
+    pairs = zip(made, model.reader.read([example.step for _, example in made]), strict=True)
+    return [(number, _sample(example, reading, model)) for (number, example), reading in pairs]
 
 
 def _require_enough(examples: Sequence[Example]) -> None:
@@ -131,14 +150,14 @@ def _scores(head: Head, samples: Sequence[TrainingExample]) -> list[_Scored]:
     return scored
 
 
-def _sharpness(scored: Sequence[_Scored]) -> float:
+def _sharpness(scored: Sequence[_Scored], factors: Array) -> float:
     """The factor on the scores that makes held-out answers likeliest."""
     # As if one answer in so many were wrong, so that a lucky run does not look like certainty.
     doubt = 1 / (len(scored) + 2)
-    losses = np.zeros(len(_SHARPNESS))
+    losses = np.zeros(len(factors))
     for scores, right in scored:
-        scaled = np.outer(_SHARPNESS, scores - scores.max())
+        scaled = np.outer(factors, scores - scores.max())
         logs = scaled - np.log(np.exp(scaled).sum(axis=1, keepdims=True))
         losses -= (1 - doubt) * np.logaddexp.reduce(logs[:, right], axis=1)
         losses -= doubt * logs.mean(axis=1)
-    return float(_SHARPNESS[losses.argmin()])
+    return float(factors[losses.argmin()])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from runnerup.models.local.inputs import phase_of
 from runnerup.records.traces.rows import Row
@@ -15,18 +15,20 @@ from runnerup.rules.plan import opens_conversation
 from runnerup.selection import NO_TOOL, Blocker, Decision, Outcome, Step, option_name
 from runnerup.settings import Settings, variable
 from runnerup.support.words import clip, count_of
-from runnerup.teaching.fitting.examples import Example, Examples
+from runnerup.teaching.fitting.examples import Example, Examples, tests_among
 from runnerup.teaching.fitting.fit import Fit
 from runnerup.teaching.fitting.scores import Scores, score
+
+TestedOn = Literal["invented", "teacher", "labels", "chat_model"]
 
 _PHASE_NAMES = {
     "opening": "opening messages",
     "follow_up": "later user messages",
     "after_result": "steps after a tool's result",
 }
-_TEACHERS_OWN = (
-    "These figures are on the teacher's own examples and labels. They are not accuracy on your "
-    "traffic, which is likely lower."
+_INVENTED = (
+    "It was tested only on examples that the teacher invented, which says nothing of accuracy on "
+    "your traffic. To measure that, give `fit` a log of real requests too."
 )
 _OUT_OF_FOLD = (
     "Each pick here came from a model fitted without that conversation. The file is fitted on all "
@@ -37,7 +39,11 @@ _OUT_OF_FOLD = (
 @dataclass(frozen=True, slots=True)
 class Summary:
     labelled: bool
+    steps: int
     conversations: int
+    """That it learned from."""
+    tested_on: TestedOn
+    """Whose answers `before` and `after` are on. Invented cases say nothing of real traffic."""
     before: Scores
     after: Scores
     helped: bool
@@ -52,22 +58,34 @@ class Summary:
 
 def summarise(examples: Examples, fit: Fit, settings: Settings) -> Summary:
     """`settings` name the fitted file as the model."""
-    tested = [n for n, e in enumerate(examples.found) if e.expected and e.origin != "agreement"]
+    taught = [each for each in examples.found if each.expected and each.origin != "agreement"]
+    tested = tests_among(examples.found)
+    tested_on = _source_of([examples.found[number] for number in tested])
     expected = [examples.found[number].right for number in tested]
     before, after = (score([d[n] for n in tested], expected) for d in (fit.before, fit.after))
     return Summary(
         labelled=fit.file.labelled,
-        conversations=len({examples.found[number].conversation for number in tested}),
+        steps=len(taught),
+        conversations=len({example.conversation for example in taught}),
+        tested_on=tested_on,
         before=before,
         after=after,
         helped=after.accuracy > before.accuracy,
-        notes=_notes(examples.found, fit),
+        notes=([_INVENTED] if tested_on == "invented" else []) + _notes(examples.found, fit),
         recommendation=_recommendation(examples, fit, settings),
     )
 
 
+def _source_of(tests: Sequence[Example]) -> TestedOn:
+    if any(example.is_invented for example in tests):
+        return "invented"
+    if any(example.teacher for example in tests):
+        return "teacher"
+    return "labels" if any(example.origin == "label" for example in tests) else "chat_model"
+
+
 def _notes(examples: Sequence[Example], fit: Fit) -> list[str]:
-    notes = [_TEACHERS_OWN] if any(example.teacher for example in examples) else []
+    notes = []
     taught = [example for example in examples if example.expected]
     answers = {name for example in taught for name in example.right}
     if agreements := Counter(example.origin for example in taught)["agreement"]:

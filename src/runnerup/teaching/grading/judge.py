@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from runnerup.formats.fields import get, to_json
+from runnerup.formats.fields import to_json
 from runnerup.formats.trimming import newest_within
-from runnerup.models.chat.clients.common import Prompt
-from runnerup.models.chat.replies import value_at, without_thinking
+from runnerup.models.chat.replies import objects_in, without_thinking
 from runnerup.records.files.journal import resume_key
 from runnerup.records.grades import Vote
 from runnerup.records.traces.runs import Run
@@ -38,7 +37,7 @@ _EARLIER_MESSAGES = 12
 _TEXT_CHARACTERS = 4000
 _EXPLANATION_CHARACTERS = 500
 _WORDS = {"correct": True, "incorrect": False}
-_LAST_WORD = re.compile(r"(?:^|\b(?:verdict|label)\W*:)\W*(correct|incorrect)\W*\Z", re.I | re.M)
+_LAST_WORD = re.compile(r"(?:^|\bverdict\W*:)\W*(correct|incorrect)\W*\Z", re.I | re.M)
 
 
 def transcript_of(run: Run) -> str | None:
@@ -72,15 +71,9 @@ def _shown(message: Message) -> dict[str, Any]:
 
 def read_vote(text: str) -> Vote:
     answer = without_thinking(text)
-    votes_by_end = {}
-    for brace in re.finditer(r"\{", answer):
-        found, end = value_at(answer, brace.start()) or ({}, 0)
-        correct = _WORDS.get(str(get(found, "verdict", "label")).strip().lower())
-        if correct is not None:
-            explanation = clip(str(found.get("explanation", "")), _EXPLANATION_CHARACTERS)
-            votes_by_end[end] = Vote(correct, explanation)
-    if votes_by_end:  # The last object, and not one nested in it.
-        return votes_by_end[max(votes_by_end)]
+    for found in reversed(list(objects_in(answer, "verdict"))):
+        if (correct := _WORDS.get(str(found["verdict"]).strip().lower())) is not None:
+            return Vote(correct, clip(str(found.get("explanation", "")), _EXPLANATION_CHARACTERS))
     if word := _LAST_WORD.search(answer):
         explanation = clip(answer[: word.start()].strip(), _EXPLANATION_CHARACTERS)
         return Vote(_WORDS[word[1].lower()], explanation)
@@ -98,6 +91,3 @@ class Judge:
     def fingerprint(self, transcript: str) -> str:
         """Votes hold for as long as this stays the same."""
         return resume_key(self.model, INSTRUCTIONS, transcript)
-
-    def vote(self, transcript: str) -> Vote:
-        return read_vote(self.chat.ask(Prompt(INSTRUCTIONS, transcript)).text)

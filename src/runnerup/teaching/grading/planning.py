@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
+from runnerup.models.chat.clients.common import Prompt
 from runnerup.records.grades import DIAGNOSES, Grade, code_check
 from runnerup.records.labels.expected import Expected
 from runnerup.records.labels.matching import ModelLabel
 from runnerup.records.traces.rows import shuffle_key
 from runnerup.records.traces.runs import Run
 from runnerup.selection import UsageError
-from runnerup.teaching.grading.judge import VOTES, Judge, transcript_of
+from runnerup.teaching.grading.judge import INSTRUCTIONS, VOTES, Judge, transcript_of
 
 CAPTURE_HINT = (
     "record with RUNNERUP_CAPTURE_CONTENT=log (for a log file) or true (for spans), "
@@ -31,13 +32,9 @@ class Store(Protocol):
 class Plan:
     grades: list[Grade] = field(default_factory=list)
     """One for each run that has, or is about to have, a grade."""
-    to_judge: list[tuple[Grade, str]] = field(default_factory=list)
-    """With the transcript, where votes are missing."""
+    to_judge: list[tuple[Grade, Prompt]] = field(default_factory=list)
+    """With the question, where votes are missing."""
     without_content: int = 0
-
-    @property
-    def votes(self) -> int:
-        return sum(VOTES - len(grade.votes) for grade, _ in self.to_judge)
 
 
 def plan_grading(
@@ -66,7 +63,7 @@ def plan_grading(
                 judged += 1
                 grade = _with_votes_that_hold(grade, judge, transcript)
                 if len(grade.votes) < VOTES:
-                    plan.to_judge.append((grade, transcript))
+                    plan.to_judge.append((grade, Prompt(INSTRUCTIONS, transcript)))
         if transcript or grade.votes or grade.code is not None:
             plan.grades.append(grade)
     if judge and not judged:

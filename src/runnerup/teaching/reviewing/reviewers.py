@@ -11,9 +11,7 @@ from runnerup.runtime.scope import own_work
 from runnerup.selection import DecisionError, Review, UsageError, Write
 from runnerup.settings import Settings
 from runnerup.settings.model_kinds import ModelSpec
-from runnerup.teaching.asking.chat import NoAnswer, OfflineChat, TooLong
-
-_BYTES_PER_TOKEN = 3.7  # As measured by benchmarks/review.
+from runnerup.teaching.asking.chat import NoAnswer, OfflineChat, TooLong, tokens_in
 
 
 class ChatReviewer:
@@ -25,8 +23,7 @@ class ChatReviewer:
         self.identity = [str(model), self._chat.server, question.INSTRUCTIONS]
 
     def tokens_for(self, write: Write) -> int:
-        prompt = question.prompt(write)
-        return round(len(f"{prompt.instructions}{prompt.content}".encode()) / _BYTES_PER_TOKEN)
+        return tokens_in(question.prompt(write))
 
     def review(self, write: Write) -> Review:
         """Raises `NoAnswer`, or a plain `UsageError` where no other write could do better."""

@@ -53,19 +53,22 @@ def label_request(step: Step) -> Request[TeacherLabel]:
 
 
 def _read_label(options: Mapping[str, str | None], text: str) -> TeacherLabel | None:
-    """A name that was not offered spoils the reply: what else it lists may be as wrong."""
     fields = dict(fields_in(text, ("reason", "actions", "action")))
     answer = fields.get("actions", fields.get("action", text.strip("`'\". \n")))
-    listed = answer if isinstance(answer, list) else [answer]
-    names = [option_named(each, options) for each in listed]
-    if None in names:
+    if (expected := options_named(answer, options)) is None:
         return None
-    reason = clip(str(fields.get("reason") or ""), _REASON_CHARACTERS)
-    return TeacherLabel(tuple(dict.fromkeys(filter(None, names))), reason)
+    return TeacherLabel(expected, clip(str(fields.get("reason") or ""), _REASON_CHARACTERS))
 
 
-def option_named(written: object, options: Mapping[str, str | None]) -> str | None:
-    """The tool, or `(none)`, that the teacher means. `None` if that was not offered."""
+def options_named(written: object, options: Mapping[str, str | None]) -> Expected | None:
+    """`None` if any name was not offered, since the others may be as wrong."""
+    names = [
+        _option(each, options) for each in (written if isinstance(written, list) else [written])
+    ]
+    return None if None in names else tuple(dict.fromkeys(filter(None, names)))
+
+
+def _option(written: object, options: Mapping[str, str | None]) -> str | None:
     name = str(written.get("name") if isinstance(written, dict) else written or "").strip()
     alike = [label for label in options if label.casefold() == name.casefold()]
     if name in options or len(alike) == 1:

@@ -6,17 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from runnerup.records.labels.reading import LOGGED
 from runnerup.records.traces.rows import Row, shuffle_key
 from runnerup.selection import Step, UsageError
 from runnerup.support.words import clip, count_of
 from runnerup.teaching.teacher.agents import Agent
-from runnerup.teaching.teacher.cases import (
-    LOGGED,
-    Case,
-    refuse_edited,
-    without_repeats,
-    write_cases,
-)
+from runnerup.teaching.teacher.cases import Case, refuse_edited, without_repeats, write_cases
 from runnerup.teaching.teacher.labelling import TeacherLabel, label_request
 from runnerup.teaching.teacher.teacher import Request, Teacher
 from runnerup.teaching.teacher.writing import Writing, writing_requests

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
@@ -16,13 +17,12 @@ from runnerup.settings.model_kinds import KINDS
 from runnerup.support.frontend import Frontend
 from runnerup.support.words import count_of
 from runnerup.teaching.asking.batch import Batch
-from runnerup.teaching.asking.chat import NoAnswer, OfflineChat, chat_model_named
+from runnerup.teaching.asking.chat import OfflineChat, chat_model_named
 from runnerup.teaching.asking.replies import ReplyFile
 
 Answer = TypeVar("Answer")
 
 _UNUSABLE_AT_THE_START = 20
-_CUT_OFF = "Use a teacher that thinks less, or a server with a higher limit"
 
 
 def connect(spelling: str, url: str | None) -> OfflineChat:
@@ -70,7 +70,7 @@ class Teacher:
         by_key = dict(zip(keys, requests, strict=True))
         found = {key: self.stored(request) for key, request in by_key.items()}
         missing = [key for key, answer in found.items() if answer is None]
-        unusable: list[Reply] = []
+        unusable: list[str] = []
 
         def is_useless() -> bool:
             return not answered_before and all(answer is None for answer in found.values())
@@ -79,55 +79,39 @@ class Teacher:
             self.replies.save(key, reply.text)
             found[key] = self.stored(by_key[key])
             if found[key] is None:
-                unusable.append(reply)
+                unusable.append(self._fault_of(reply))
                 if len(unusable) >= _UNUSABLE_AT_THE_START and is_useless():
-                    raise self._nothing_usable(unusable)
+                    raise UsageError(unusable[0])
 
-        self._announce(what, len(missing), len(found) - len(missing))
+        if reused := len(found) - len(missing):
+            self.frontend.tell(f"Reusing {count_of(reused, 'answer')} from {self.replies.path}.")
+        if missing:
+            self.frontend.tell(self.chat.notice(what, [by_key[key].prompt for key in missing]))
         with self.frontend.progress("Asking the teacher", len(missing)) as advance:
             batch = Batch(lambda key: self.chat.ask(by_key[key].prompt), keep, advance)
             batch.run([(key, 1) for key in missing], self.concurrency)
         self.calls += batch.answered
+        problems = Counter([*map(str, batch.failures), *unusable])
         if missing and is_useless():
-            raise batch.failures[0] if batch.failures else self._nothing_usable(unusable)
-        self._note(batch.failures, unusable)
+            raise UsageError(problems.most_common()[0][0])
+        self.is_incomplete = bool(batch.failures)
+        self.warnings += [
+            f"For {count_of(calls, 'call')}, {problem}. Run this again to retry."
+            for problem, calls in problems.items()
+        ]
         return [found[key] for key in keys]
 
     def stored(self, request: Request[Answer]) -> Answer | None:
         text = self.replies.get(self.replies.key_of(request.prompt))
         return request.read(without_thinking(text)) if text else None
 
-    def _announce(self, what: str, calls: int, stored: int) -> None:
-        if stored:
-            reused = count_of(stored, "answer")
-            self.frontend.tell(f"Reusing {reused} from {self.replies.path}.")
-        if calls:
-            self.frontend.tell(
-                f"Sending {what} to {self.name} at {self.chat.route}, in {count_of(calls, 'call')}."
-            )
-
-    def _nothing_usable(self, replies: Sequence[Reply]) -> UsageError:
-        if all(reply.is_refusal for reply in replies):
-            return UsageError(f"{self.name} declined every request; try another teacher")
-        if any(reply.is_cut_off for reply in replies):
-            return UsageError(
-                f"{self.name}'s replies were cut off at a limit on tokens. {_CUT_OFF}"
-            )
-        return UsageError(
-            f"nothing in {self.name}'s replies is the JSON that was asked for; "
-            f"they are in {self.replies.path}. Try a stronger teacher"
+    def _fault_of(self, reply: Reply) -> str:
+        if reply.is_refusal:
+            return f"{self.name} declined to answer"
+        if reply.is_cut_off:
+            remedy = "use a teacher that thinks less, or a server with a higher limit"
+            return f"{self.name}'s reply was cut off at a limit on tokens; {remedy}"
+        return (
+            f"{self.name}'s reply is not the JSON that was asked for; see {self.replies.path}, "
+            "and try a stronger teacher"
         )
-
-    def _note(self, failures: Sequence[NoAnswer], unusable: Sequence[Reply]) -> None:
-        again = "Run this again to retry."
-        refused = sum(reply.is_refusal for reply in unusable)
-        if failures:
-            self.is_incomplete = True
-            self.warnings.append(f"For {count_of(len(failures), 'call')}, {failures[0]}. {again}")
-        if refused:
-            self.warnings.append(f"The teacher declined {count_of(refused, 'call')}. {again}")
-        if cut_off := sum(reply.is_cut_off for reply in unusable):
-            calls = count_of(cut_off, "call")
-            self.warnings.append(f"For {calls}, a limit on tokens cut off the reply. {_CUT_OFF}.")
-        if garbled := len(unusable) - refused - cut_off:
-            self.warnings.append(f"Nothing usable came of {count_of(garbled, 'call')}. {again}")
