@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any
 
 from runnerup.records.files.journal import Journal
-from runnerup.records.traces.otlp_file import spans_of
+from runnerup.records.traces.containers.otlp import spans_of_request
 from runnerup.records.traces.spans import Span
 from runnerup.selection import UsageError
 from runnerup.support.frontend import Advance, no_progress
@@ -64,7 +64,7 @@ class Log(Journal):
             super().__exit__(*failure)
 
     def _checked(self, line: Any) -> list[Span]:
-        spans = [span for span in spans_of(line) if span and STAMP in span.resource]
+        spans = [span for span in spans_of_request(line) if span and STAMP in span.resource]
         if not spans:
             raise ValueError
         if any(span.resource[STAMP] != self._stamp for span in spans):

@@ -15,8 +15,7 @@ from runnerup.records.traces.containers import LAYOUTS, read_spans
 from runnerup.records.traces.conventions import read_call
 from runnerup.records.traces.losses import Losses
 from runnerup.records.traces.phoenix import Phoenix
-from runnerup.records.traces.sources import PHOENIX, size_of
-from runnerup.records.traces.spans import Span
+from runnerup.records.traces.sources import project_of, size_of
 from runnerup.selection import Tool, UsageError
 from runnerup.support.frontend import Advance, Progress
 from runnerup.support.words import count_of
@@ -37,7 +36,7 @@ class Sources:
 
     @property
     def projects(self) -> list[str]:
-        return [path.removeprefix(PHOENIX) for path in self.paths if path.startswith(PHOENIX)]
+        return [project for project in map(project_of, self.paths) if project is not None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,9 +67,7 @@ def _read(sources: Sources, store: CallStore, advance: Advance) -> Found:
     earliest = sources.since.timestamp() * 1e9 if sources.since else float("-inf")
     latest = sources.until.timestamp() * 1e9 if sources.until else float("inf")
     for source in sources.paths:
-        project = source.removeprefix(PHOENIX) if source.startswith(PHOENIX) else None
-        spans: Iterator[Span | None]
-        if project is None:
+        if (project := project_of(source)) is None:
             spans = read_spans(source, advance, losses)
         else:
             spans = Phoenix().spans(project, sources.since, sources.until, advance)

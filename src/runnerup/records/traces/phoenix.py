@@ -11,9 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 from runnerup.records.traces.containers.plain import read_span
-from runnerup.records.traces.reviews import ReviewRow, read_row
-from runnerup.records.traces.rows import Row
-from runnerup.records.traces.spans import MALFORMED, Span
+from runnerup.records.traces.spans import Span, each_readable
 from runnerup.runtime.scope import own_work
 from runnerup.selection import UsageError
 from runnerup.support.frontend import Advance, no_progress
@@ -69,58 +67,32 @@ class Phoenix:
                 "start it, or set PHOENIX_ENDPOINT"
             ) from None
 
-    def rows(
+    def spans(
         self,
         project: str,
         since: datetime | None = None,
         until: datetime | None = None,
-        *,
-        content: bool = False,
         advance: Advance = no_progress,
-        span_ids: Sequence[str] = (),
-    ) -> Iterator[Row | ReviewRow | None]:
-        """Each decision and review in the project, and `None` for each that cannot be read."""
-        only = {"span_id": span_ids} if span_ids else {}
-        for span in self._spans(
-            project, since, until, name=[names.SPAN, names.REVIEW_SPAN], **only
-        ):
-            try:
-                start, end = (datetime.fromisoformat(span[f"{at}_time"]) for at in ("start", "end"))
-                if row := read_row(
-                    span["name"],
-                    span.get("attributes") or {},
-                    span_id=span["context"]["span_id"],
-                    trace_id=span["context"]["trace_id"],
-                    parent_id=span.get("parent_id") or "",
-                    started=start.timestamp(),
-                    seconds=(end - start).total_seconds(),
-                    content=content,
-                ):
-                    advance(1)
-                    yield row
-            except (ValueError, TypeError):
-                yield None
+        **query: object,
+    ) -> Iterator[Span | None]:
+        """Each span in the project that `query` selects, and `None` for each that is unreadable."""
+        times = {"start_time": since, "end_time": until}
+        query |= {name: moment.isoformat() for name, moment in times.items() if moment}
+        for span in each_readable(read_span, self._pages(f"{self._path_of(project)}/spans", query)):
+            advance(1)
+            yield span
 
-    def rows_with_content(self, project: str, span_ids: Sequence[str]) -> Iterator[Row | ReviewRow]:
-        """These decisions and reviews, and perhaps others."""
+    def spans_by_id(
+        self, project: str, span_ids: Sequence[str], named: Sequence[str]
+    ) -> Iterator[Span]:
+        """These spans, and perhaps others."""
         missing = set(span_ids)
         for start in range(0, len(span_ids), _IDS_A_REQUEST):
             # A server that cannot filter by id answers the first request with every span.
             if batch := sorted(missing.intersection(span_ids[start : start + _IDS_A_REQUEST])):
-                for row in filter(None, self.rows(project, content=True, span_ids=batch)):
-                    missing.discard(row.span_id)
-                    yield row
-
-    def spans(
-        self, project: str, since: datetime | None, until: datetime | None, advance: Advance
-    ) -> Iterator[Span | None]:
-        """Each span in the project, and `None` for each that cannot be read."""
-        for span in self._spans(project, since, until):
-            advance(1)
-            try:
-                yield read_span(span)
-            except MALFORMED:
-                yield None
+                for span in filter(None, self.spans(project, span_id=batch, name=named)):
+                    missing.discard(span.span_id)
+                    yield span
 
     def add_spans(self, project: str, spans: Iterable[Span]) -> None:
         """Phoenix refuses a whole request if it has one of the spans already."""
@@ -150,13 +122,6 @@ class Phoenix:
         if annotations:
             with self.calling():
                 self.client.spans.log_span_annotations(span_annotations=annotations, sync=True)
-
-    def _spans(
-        self, project: str, since: datetime | None, until: datetime | None, **query: object
-    ) -> Iterator[dict[str, Any]]:
-        times = {"start_time": since, "end_time": until}
-        query |= {name: moment.isoformat() for name, moment in times.items() if moment}
-        return self._pages(f"{self._path_of(project)}/spans", query)
 
     def _not_phoenix(self) -> UsageError:
         return UsageError(f"{self.url} is not Phoenix; set PHOENIX_ENDPOINT")

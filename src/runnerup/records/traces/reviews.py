@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from runnerup.records.traces.rows import Content, Row
+from runnerup.records.traces.spans import Span
 from runnerup.telemetry import names
 
 
@@ -30,28 +29,21 @@ class ReviewRow:
     content: Content | None = None
 
 
-def read_row(
-    name: str | None,
-    attributes: Mapping[str, Any],
-    *,
-    span_id: str,
-    trace_id: str,
-    parent_id: str,
-    started: float,
-    seconds: float,
-    content: bool,
-) -> Row | ReviewRow | None:
+def read_row(span: Span, *, content: bool) -> Row | ReviewRow | None:
     """The decision or review that a span is. Another library's span may have the same name."""
-    is_decision = name == names.SPAN and (names.OUTCOME in attributes or names.CHOICE in attributes)
-    if not (is_decision or (name == names.REVIEW_SPAN and names.REVIEW_OUTCOME in attributes)):
+    attributes = span.attributes
+    is_decision = span.name == names.SPAN and (
+        names.OUTCOME in attributes or names.CHOICE in attributes
+    )
+    if not (is_decision or (span.name == names.REVIEW_SPAN and names.REVIEW_OUTCOME in attributes)):
         return None
     # A review's span spells its content as a decision's does.
     row = Row.from_attributes(
         attributes,
-        span_id=span_id,
-        trace_id=trace_id,
-        started=started,
-        seconds=seconds,
+        span_id=span.span_id,
+        trace_id=span.trace_id,
+        started=span.start_ns / 1e9,
+        seconds=(span.end_ns - span.start_ns) / 1e9,
         content=content,
     )
     if is_decision:
@@ -60,10 +52,10 @@ def read_row(
     if doubt is not None and not 0 <= (doubt := float(doubt)) <= 1:
         raise ValueError("a doubt is not between 0 and 1")
     return ReviewRow(
-        span_id=span_id,
-        trace_id=trace_id,
-        parent_id=parent_id,
-        started=started,
+        span_id=span.span_id,
+        trace_id=span.trace_id,
+        parent_id=span.parent_id,
+        started=row.started,
         conversation=str(attributes.get(names.REVIEW_CONVERSATION) or row.conversation),
         tool=str(attributes.get(names.REVIEW_TOOL) or ""),
         call_id=str(attributes.get(names.REVIEW_CALL_ID) or ""),

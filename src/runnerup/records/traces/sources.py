@@ -15,10 +15,12 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 from runnerup.records.files.disk import start_of
+from runnerup.records.traces.log_file import OUR_SPANS, read_log
 from runnerup.records.traces.losses import MAX_LINE_MIB, Losses
-from runnerup.records.traces.otlp_file import read_log
-from runnerup.records.traces.reviews import ReviewRow
+from runnerup.records.traces.phoenix import Phoenix
+from runnerup.records.traces.reviews import ReviewRow, read_row
 from runnerup.records.traces.rows import Row
+from runnerup.records.traces.spans import MALFORMED, Span
 from runnerup.selection import UsageError
 from runnerup.support.frontend import Advance, Progress, no_progress
 from runnerup.support.words import count_of
@@ -43,14 +45,19 @@ class Reading(Losses):
     """The span ids that came from each Phoenix project."""
 
 
+def project_of(source: str) -> str | None:
+    """The Phoenix project that it names. `None` for a file."""
+    return source.removeprefix(PHOENIX) if source.startswith(PHOENIX) else None
+
+
 def size_of(sources: Sequence[str]) -> int | None:
     """The total that `advance` will reach, where that is known."""
-    if any(source.startswith(PHOENIX) for source in sources):
-        return None
-    for source in sources:
-        if not Path(source).exists():
-            raise UsageError(f"{source}: no such file; name a Phoenix project as {PHOENIX}NAME")
-    return sum(Path(source).stat().st_size for source in sources) or None
+    files = [source for source in sources if project_of(source) is None]
+    for file in files:
+        if not Path(file).exists():
+            raise UsageError(f"{file}: no such file; name a Phoenix project as {PHOENIX}NAME")
+    size = sum(Path(file).stat().st_size for file in files)
+    return size if size and len(files) == len(sources) else None
 
 
 def read_sources(
@@ -78,14 +85,11 @@ def read_sources(
     whole = content or examine is not None
     with garbage_collection_paused():
         for source in sources:
-            project = source.removeprefix(PHOENIX) if source.startswith(PHOENIX) else None
-            if project is None:
-                rows = read_log(source, content=whole, advance=advance, losses=reading)
+            if (project := project_of(source)) is None:
+                spans = read_log(source, advance, reading)
             else:
-                from runnerup.records.traces.phoenix import Phoenix
-
-                rows = Phoenix().rows(project, since, until, content=whole, advance=advance)
-            for row in rows:
+                spans = Phoenix().spans(project, since, until, advance, name=OUR_SPANS)
+            for row in _rows_in(spans, content=whole):
                 if row is None:
                     reading.unreadable[source] += 1
                     continue
@@ -130,7 +134,7 @@ def read_again(
         if not (source.startswith(PHOENIX) or Path(source).is_file()):
             continue
         with progress("Reading conversations", size_of([source])) as advance:
-            for row in _with_content(source, reading, missing, advance):
+            for row in _rows_in(_spans_again(source, reading, missing, advance), content=True):
                 if row and row.content and row.span_id in missing:
                     missing.remove(row.span_id)
                     yield cast(_AnyRow, row)
@@ -138,16 +142,25 @@ def read_again(
                     return
 
 
-def _with_content(
+def _spans_again(
     source: str, reading: Reading, span_ids: set[str], advance: Advance
-) -> Iterable[Row | ReviewRow | None]:
-    if source.startswith(PHOENIX):
-        from runnerup.records.traces.phoenix import Phoenix
+) -> Iterable[Span | None]:
+    if (project := project_of(source)) is None:
+        return read_log(source, advance, Losses(), span_ids)
+    held = sorted(span_ids.intersection(reading.projects.get(project, ())))
+    return Phoenix().spans_by_id(project, held, OUR_SPANS)
 
-        project = source.removeprefix(PHOENIX)
-        held = sorted(span_ids.intersection(reading.projects.get(project, ())))
-        return Phoenix().rows_with_content(project, held)
-    return read_log(source, content=True, advance=advance, losses=Losses(), span_ids=span_ids)
+
+def _rows_in(spans: Iterable[Span | None], *, content: bool) -> Iterator[Row | ReviewRow | None]:
+    """`None` for each span that cannot be read."""
+    for span in spans:
+        try:
+            if span is None:
+                yield None
+            elif row := read_row(span, content=content):
+                yield row
+        except MALFORMED:
+            yield None
 
 
 def _ration_text(row: Row | ReviewRow, kept: int) -> int:

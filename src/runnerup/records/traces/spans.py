@@ -8,9 +8,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict, TypeVar
 
 import msgspec
+
+Item = TypeVar("Item")
 
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 """What reading a value of the wrong shape raises."""
@@ -50,7 +52,7 @@ class Span:
                 self.attributes = event.attributes | self.attributes
 
 
-def each_span(read: Callable[[Any], Span], listed: Iterable[Any]) -> Iterator[Span | None]:
+def each_readable(read: Callable[[Any], Item], listed: Iterable[Any]) -> Iterator[Item | None]:
     """`None` for one that cannot be read, so that it costs no other."""
     for item in listed:
         try:

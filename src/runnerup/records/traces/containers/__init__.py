@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from runnerup.formats.fields import items
-from runnerup.records.traces import otlp_file
 from runnerup.records.traces.containers import jaeger, langfuse, mlflow, otlp, plain
 from runnerup.records.traces.containers.conversations import Conversations
 from runnerup.records.traces.containers.langsmith import Runs
@@ -23,7 +21,6 @@ LAYOUTS = (
     "conversations with `messages`, one per line; OTLP JSON; or a JSON export of Jaeger, Tempo, "
     "Phoenix, LangSmith, Langfuse or MLflow"
 )
-_USUAL_OTLP = re.compile(rb'\{\s*"resourceSpans"(?!.{0,4096}"instrumentationLibrarySpans")')
 _OTHER_SIGNALS = {"resourceMetrics", "resourceLogs"}
 _WRAPPERS = ("traces", "trace", "spans", "runs", "post", "patch", "conversations", "data", "result")
 """As an API or a command line wraps one page of results."""
@@ -62,11 +59,8 @@ def read_spans(path: str, advance: Advance, losses: Losses) -> Iterator[Span | N
             losses.add_unknown(path, value)
 
     for document in read_documents(path, advance, losses):
-        if _USUAL_OTLP.match(document):
-            yield from otlp_file.spans_in(document)
-            continue
         try:
             yield from spans_in(parse_json(document))
         except MALFORMED:  # It may be the half of a line that a killed writer left before the next.
-            yield from otlp_file.spans_in(document) if b'"resourceSpans"' in document else [None]
+            yield from otlp.spans_in_line(document) if b'"resourceSpans"' in document else [None]
     yield from runs.unfinished()

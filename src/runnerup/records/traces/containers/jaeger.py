@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from runnerup.formats.fields import get, items
-from runnerup.records.traces.spans import Event, Span, each_span, is_error, read_id, read_times
+from runnerup.records.traces.spans import Event, Span, each_readable, is_error, read_id, read_times
 
 _NANOSECONDS = 1000  # Jaeger counts microseconds.
 
 
 def spans_in(value: dict[str, Any]) -> Iterator[Span | None] | None:
     if "operationName" in value and "spanID" in value:
-        return each_span(lambda span: _span(span, {}), [value])
+        return each_readable(lambda span: _span(span, {}), [value])
     if "traceID" in value and "spans" in value:
-        return each_span(lambda span: _span(span, value.get("processes")), value["spans"])
+        return each_readable(lambda span: _span(span, value.get("processes")), value["spans"])
     return None
 
 

@@ -10,7 +10,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from runnerup.formats.fields import get
-from runnerup.records.traces.spans import Span, each_span, is_error, object_in, read_id, read_times
+from runnerup.records.traces.spans import (
+    Span,
+    each_readable,
+    is_error,
+    object_in,
+    read_id,
+    read_times,
+)
 from runnerup.telemetry import names
 
 _MODEL_FIELDS = ("model", "providedModelName", "provided_model_name")
@@ -19,7 +26,7 @@ _MODEL_FIELDS = ("model", "providedModelName", "provided_model_name")
 def spans_in(value: dict[str, Any]) -> Iterable[Span | None] | None:
     if isinstance(listed := value.get("observations"), list):
         trace = value.get("trace") or value
-        return each_span(lambda observation: _span(observation, trace), listed)
+        return each_readable(lambda observation: _span(observation, trace), listed)
     if "type" in value and "id" in value and get(value, "traceId", "trace_id"):
         return [_span(value, value)]
     return None

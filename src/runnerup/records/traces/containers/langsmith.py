@@ -7,7 +7,7 @@ from typing import Any
 
 from runnerup.formats.fields import get, items
 from runnerup.records.traces.conventions import langsmith
-from runnerup.records.traces.spans import Span, each_span, object_in, read_id, read_times
+from runnerup.records.traces.spans import Span, each_readable, object_in, read_id, read_times
 from runnerup.telemetry import names
 
 
@@ -29,12 +29,12 @@ class Runs:
         if run.get("run_type") == "llm" and not (run.get("outputs") or run.get("error")):
             self._unfinished[run_id] = run
         elif "run_type" in run:
-            spans += each_span(_span, [run])
+            spans += each_readable(_span, [run])
         return spans
 
     def unfinished(self) -> Iterator[Span | None]:
         """The calls whose second half never came."""
-        return each_span(_span, self._unfinished.values())
+        return each_readable(_span, self._unfinished.values())
 
 
 def _span(run: dict[str, Any]) -> Span:

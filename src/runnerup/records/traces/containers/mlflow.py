@@ -8,7 +8,7 @@ from typing import Any
 
 from runnerup.formats.fields import get
 from runnerup.records.traces.containers import plain
-from runnerup.records.traces.spans import Span, each_span, parse_json
+from runnerup.records.traces.spans import Span, each_readable, parse_json
 from runnerup.telemetry import names
 
 _FROM_METADATA = {names.SESSION_ID: "mlflow.trace.session", names.USER_ID: "mlflow.trace.user"}
@@ -25,7 +25,7 @@ def spans_in(value: dict[str, Any]) -> Iterator[Span | None] | None:
         span.attributes = shared | {key: _value(text) for key, text in span.attributes.items()}
         return span
 
-    return each_span(read, value["data"]["spans"])
+    return each_readable(read, value["data"]["spans"])
 
 
 def _value(text: Any) -> Any:

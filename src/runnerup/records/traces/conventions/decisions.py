@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from runnerup.formats.fields import get, items
 from runnerup.records.traces.conventions.calls import ChatCall, EarlierDecision
+from runnerup.records.traces.reviews import read_row
 from runnerup.records.traces.rows import Row
 from runnerup.records.traces.spans import Span, decoded
 from runnerup.selection import NO_TOOL, Blocker, Message, Place, Step, Tool, ToolCall
@@ -14,11 +15,8 @@ from runnerup.telemetry import names
 
 def read_call(span: Span) -> ChatCall | None:
     """With no text, the step has no messages. The span can still lend its id to an LLM span."""
-    if span.name != names.SPAN or not {names.OUTCOME, names.CHOICE} & span.attributes.keys():
+    if span.name != names.SPAN or not isinstance(row := read_row(span, content=True), Row):
         return None
-    row = Row.from_attributes(
-        span.attributes, span_id=span.span_id, trace_id=span.trace_id, content=True
-    )
     own_pick = _names_only(row.first_called) if row.first_called else None
     place = Place(row.point, row.agent, row.picks_several)
     earlier = EarlierDecision(row.conversation, row.step, own_pick, place)
