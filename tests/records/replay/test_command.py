@@ -64,6 +64,12 @@ def test_report_points_to_replay(replay, cli):
     assert f"runnerup replay {replay.traces} --output" in cli.refusal("report", replay.traces)
 
 
+def test_an_attribute_nested_too_deep_costs_no_other_span(replay):
+    agent = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.tools": "[" * 100_000}
+
+    assert replay([llm_span(agent), llm_span()])["decided"] == 1
+
+
 def test_a_time_range_selects(replay):
     spans = [llm_span(at=at) for at in (0, 60, 120)]
 

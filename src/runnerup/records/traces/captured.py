@@ -10,6 +10,7 @@ from typing import Any
 from runnerup.formats.fields import get, items
 from runnerup.formats.messages import read_messages, read_text
 from runnerup.formats.tools import read_tools
+from runnerup.records.traces.spans import decoded
 from runnerup.selection import Message, Tool
 
 _MESSAGES_FIRST, _TOOLS_LAST = '{"messages": ', '], "tools": '
@@ -22,25 +23,23 @@ def messages_in(request: object) -> Sequence[Any]:
             return items(_decode_at(request, len(_MESSAGES_FIRST))[0])
         except ValueError:
             return ()
-    if not request or (isinstance(request, str) and '"messages"' not in request):
-        return ()
-    return items(get(_object(request), "messages"))
+    return items(get(decoded(request), "messages"))
 
 
 def tools_in(request: object) -> tuple[Tool, ...]:
     """Step after step offers the same tools, so their text is parsed once."""
     ending = request.rpartition(_TOOLS_LAST)[2] if isinstance(request, str) else ""
-    return _tools_listed(ending[:-1]) or read_tools(get(_object(request), "tools")).tools
+    return _tools_listed(ending[:-1]) or read_tools(get(decoded(request), "tools")).tools
 
 
 def options_in(request: object) -> list[str]:
     """A decision that failed has no options of its own, but a label may still name a tool."""
-    listed = (name for name in items(get(_object(request), "options")) if isinstance(name, str))
+    listed = (name for name in items(get(decoded(request), "options")) if isinstance(name, str))
     return [tool.name for tool in tools_in(request)] or list(listed)
 
 
 def reply_in(output: object) -> Message | None:
-    reply = get(_object(output), "reply")
+    reply = get(decoded(output), "reply")
     return read_messages([reply])[0] if reply else None
 
 
@@ -53,11 +52,4 @@ def user_text(messages: Sequence[Any]) -> str:
 
 @lru_cache(maxsize=32)
 def _tools_listed(text: str) -> tuple[Tool, ...]:
-    return read_tools(_object(text)).tools
-
-
-def _object(value: object) -> object:
-    try:
-        return json.loads(value) if isinstance(value, str) else value
-    except ValueError:  # Masked, or cut short by a limit on an attribute's length.
-        return None
+    return read_tools(decoded(text)).tools

@@ -106,7 +106,7 @@ def decoded(value: Any) -> Any:
     while isinstance(value, str) and value.lstrip().startswith(("{", "[", '"')):
         try:
             value = parse_json(value)
-        except ValueError:
+        except (ValueError, RecursionError):
             break
     return value
 
