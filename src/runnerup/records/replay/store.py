@@ -29,7 +29,7 @@ _DEEPEST_CALL = 16
 # Every span has a row. One that shows a call has `tools`, or `skip` while those are not known.
 _TABLES = """
 CREATE TABLE spans (trace, span, parent, start, tools_within, tools, skip, has_text);
-CREATE TABLE contents (row INTEGER PRIMARY KEY, id, project, signs, recorded);
+CREATE TABLE contents (row INTEGER PRIMARY KEY, project, signs, recorded);
 CREATE TABLE calls (id PRIMARY KEY, row, trace, start, tools, project, is_decided);
 CREATE TABLE tools (hash PRIMARY KEY, names, tools);
 CREATE TABLE sessions (trace PRIMARY KEY, session) WITHOUT ROWID;
@@ -150,8 +150,7 @@ class CallStore:
         if call:
             recorded = Recorded.of(span, call).with_tools(())
             packed = (pickle.dumps(Signs.of(span, call)), pickle.dumps(recorded))
-            values = (row, recorded.decision_id, project, *packed)
-            self._run("INSERT INTO contents VALUES (?, ?, ?, ?, ?)", values)
+            self._run("INSERT INTO contents VALUES (?, ?, ?, ?)", (row, project, *packed))
 
     def _keep(self, tools: tuple[Tool, ...]) -> str:
         """Tools are most of a call, and seldom change, so each list is stored once."""
@@ -199,13 +198,8 @@ class CallStore:
         return bool(self._one(f"{_IS_FIXED} WHERE this.rowid = ?", row))
 
     def _add_call(self, rows: list[int], is_decided: bool) -> None:
-        source = "FROM contents JOIN spans ON spans.rowid = row"
-        if len(rows) == 1:
-            columns = "id, row, trace, start, tools, project"
-            query = f"INSERT OR IGNORE INTO calls SELECT {columns}, ? {source} WHERE row = ?"
-            self._run(query, (is_decided, rows[0]))
-            return
-        query = f"SELECT recorded, tools.tools, project {source} JOIN tools ON hash = spans.tools"
+        query = """SELECT recorded, tools.tools, project
+        FROM contents JOIN spans ON spans.rowid = row JOIN tools ON hash = spans.tools"""
         found = [self._run(f"{query} WHERE row = ?", (row,)).fetchone() for row in rows]
         one = reduce(merged, (Packed(recorded, tools).unpack() for recorded, tools, _ in found))
         project = next((project for *_, project in found if project), None)
