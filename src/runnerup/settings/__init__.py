@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import difflib
-import math
 import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, get_args
-from urllib.parse import urlsplit
+from typing import Annotated, Any, Literal, get_args, get_type_hints
 
 from runnerup.selection import UsageError
+from runnerup.settings import checks
 from runnerup.settings.model_kinds import KINDS, LOCAL, ModelSpec
 from runnerup.support.diagnostics import warn
 
 Mode = Literal["off", "observe", "verify", "gate", "force"]
+Capture = Literal["true", "false", "log"]
+Encoder = Literal["english", "multilingual"]
 PREFIX = "RUNNERUP_"
 REVIEWER_KEYS = ("REVIEWER_API_KEY", f"{PREFIX}REVIEWER_API_KEY")
 FEWEST_INPUT_TOKENS = 1024
@@ -29,34 +30,34 @@ class _DefaultTimeout(float):
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    """Each field is a `RUNNERUP_` variable. Frozen, so that every thread can share it."""
+    """Each field is a `RUNNERUP_` variable, with its check. Frozen, so that threads share it."""
 
-    mode: Mode = "observe"
-    threshold: float = 0.7
-    model: ModelSpec = LOCAL
-    base_url: str | None = None
-    api_key: str | None = field(default=None, repr=False)
-    timeout: float = _DefaultTimeout()
-    max_options: int | None = None
-    max_input_tokens: int | None = None
-    never_force: tuple[str, ...] = ()
-    allow_force: tuple[str, ...] = ()
-    force_no_tool: bool = False
-    gate_steps: Literal["first", "all"] = "first"
-    gate_required: bool = False
-    rollout: float = 1.0
-    sample_rate: float = 1.0
-    capture_content: Literal["false", "true", "log"] = "false"
-    log: str | None = None
-    encoder: Literal["english", "multilingual"] = "english"
-    encoder_dir: str | None = None
-    encoder_threads: int = 1
-    reviewer: ModelSpec | None = None
-    reviewer_url: str | None = None
-    review: Literal["observe", "hold"] = "observe"
-    review_threshold: float = 0.7
-    review_timeout: float = 30.0
-    review_tools: tuple[str, ...] = ()
+    mode: Annotated[Mode, checks.one_of(*get_args(Mode))] = "observe"
+    threshold: Annotated[float, checks.SHARE] = 0.7
+    model: Annotated[ModelSpec, checks.MODEL] = LOCAL
+    base_url: Annotated[str | None, checks.ADDRESS] = None
+    api_key: Annotated[str | None, checks.KEY] = field(default=None, repr=False)
+    timeout: Annotated[float, checks.SECONDS] = _DefaultTimeout()
+    max_options: Annotated[int | None, checks.count_from(2)] = None
+    max_input_tokens: Annotated[int | None, checks.count_from(FEWEST_INPUT_TOKENS)] = None
+    never_force: Annotated[tuple[str, ...], checks.GLOBS] = ()
+    allow_force: Annotated[tuple[str, ...], checks.GLOBS] = ()
+    force_no_tool: Annotated[bool, checks.FLAG] = False
+    gate_steps: Annotated[Literal["first", "all"], checks.one_of("first", "all")] = "first"
+    gate_required: Annotated[bool, checks.FLAG] = False
+    rollout: Annotated[float, checks.SHARE] = 1.0
+    sample_rate: Annotated[float, checks.SHARE] = 1.0
+    capture_content: Annotated[Capture, checks.one_of(*get_args(Capture))] = "false"
+    log: Annotated[str | None, checks.FILE] = None
+    encoder: Annotated[Encoder, checks.one_of(*get_args(Encoder))] = "english"
+    encoder_dir: Annotated[str | None, checks.FOLDER] = None
+    encoder_threads: Annotated[int, checks.count_from(1)] = 1
+    reviewer: Annotated[ModelSpec | None, checks.REVIEWER] = None
+    reviewer_url: Annotated[str | None, checks.ADDRESS] = None
+    review: Annotated[Literal["observe", "hold"], checks.one_of("observe", "hold")] = "observe"
+    review_threshold: Annotated[float, checks.SHARE] = 0.7
+    review_timeout: Annotated[float, checks.SECONDS] = 30.0
+    review_tools: Annotated[tuple[str, ...], checks.GLOBS] = ()
 
     def __post_init__(self) -> None:
         if isinstance(self.timeout, _DefaultTimeout):
@@ -81,124 +82,9 @@ class Settings:
         return (self.model, *hosted, self.encoder, self.encoder_dir, self.encoder_threads)
 
 
-_BOOLEANS = dict.fromkeys(("true", "1", "yes", "on"), "true") | dict.fromkeys(
-    ("false", "0", "no", "off"), "false"
-)
-_MAX_TIMEOUT = 3600
-
-
-def _require(condition: object) -> None:
-    if not condition:
-        raise ValueError
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str):
-        raise TypeError
-    return value
-
-
-def _word(*allowed: str) -> Callable[[object], str]:
-    def parse(value: object) -> str:
-        word = str(value).lower()
-        if "true" in allowed:
-            word = _BOOLEANS.get(word, word)
-        _require(word in allowed)
-        return word
-
-    return parse
-
-
-def _flag(value: object) -> bool:
-    return _word("true", "false")(value) == "true"
-
-
-def _number(lowest: float, highest: float) -> Callable[[object], float]:
-    def parse(value: object) -> float:
-        number = float(str(value))
-        _require(lowest <= number <= highest)
-        return number
-
-    return parse
-
-
-def _count(lowest: int) -> tuple[Callable[[object], int], str]:
-    def parse(value: object) -> int:
-        count = int(str(value))
-        _require(count >= lowest)
-        return count
-
-    return parse, f"a whole number from {lowest}"
-
-
-def _model(value: object) -> ModelSpec:
-    kind, _, name = (part.strip() for part in _text(value).partition(":"))
-    kind = kind.lower()
-    _require(kind in KINDS and re.fullmatch(KINDS[kind].name_pattern, name))
-    return ModelSpec(kind, _path(name) if name and KINDS[kind].name_is_path else name)
-
-
-def _reviewer(value: object) -> ModelSpec:
-    model = _model(value)
-    _require(model.is_chat or model.kind == "python")
-    return model
-
-
-def _url(value: object) -> str:
-    url = _text(value).rstrip("/")
-    parts = urlsplit(url)
-    _require(parts.scheme in ("http", "https") and parts.hostname and parts.port != 0)
-    return url
-
-
-def _key(value: object) -> str:
-    key = _text(value)
-    _require(key.isascii() and key.isprintable())
-    return key
-
-
-def _globs(value: Any) -> tuple[str, ...]:
-    parts = value.split(",") if isinstance(value, str) else value
-    return tuple(glob for part in parts if (glob := _text(part).strip()))
-
-
-def _path(value: Any) -> str:
-    # Made absolute now, because the host may change its directory later.
-    return os.path.abspath(os.path.expanduser(_text(os.fspath(value))))  # noqa: PTH100, PTH111
-
-
-_SPELLINGS = [kind.spelling for kind in KINDS.values()]
-_SHARE = (_number(0, 1), "a number from 0 to 1")
-_PATTERNS = (_globs, "comma-separated globs of tool names")
-_ADDRESS = (_url, "an http or https address, such as http://localhost:11434/v1")
-_SECONDS = (_number(math.ulp(0), _MAX_TIMEOUT), f"seconds above 0, at most {_MAX_TIMEOUT}")
-CHECKS: Mapping[str, tuple[Callable[[Any], object], str]] = {
-    "mode": (_word(*get_args(Mode)), f"one of {', '.join(get_args(Mode))}"),
-    "threshold": _SHARE,
-    "model": (_model, f"{', '.join(_SPELLINGS[:-1])} or {_SPELLINGS[-1]}"),
-    "base_url": _ADDRESS,
-    "api_key": (_key, "printable ASCII text"),
-    "timeout": _SECONDS,
-    "max_options": _count(2),
-    "max_input_tokens": _count(FEWEST_INPUT_TOKENS),
-    "never_force": _PATTERNS,
-    "allow_force": _PATTERNS,
-    "force_no_tool": (_flag, "true or false"),
-    "gate_steps": (_word("first", "all"), "first or all"),
-    "gate_required": (_flag, "true or false"),
-    "rollout": _SHARE,
-    "sample_rate": _SHARE,
-    "capture_content": (_word("true", "false", "log"), "true, false or log"),
-    "log": (_path, "a file's path"),
-    "encoder": (_word("english", "multilingual"), "english or multilingual"),
-    "encoder_dir": (_path, "a folder's path"),
-    "encoder_threads": _count(1),
-    "reviewer": (_reviewer, "chat:NAME, anthropic:NAME, litellm:NAME or python:module:function"),
-    "reviewer_url": _ADDRESS,
-    "review": (_word("observe", "hold"), "observe or hold"),
-    "review_threshold": _SHARE,
-    "review_timeout": _SECONDS,
-    "review_tools": _PATTERNS,
+CHECKS: Mapping[str, checks.Check] = {
+    name: hint.__metadata__[0]
+    for name, hint in get_type_hints(Settings, include_extras=True).items()
 }
 
 
@@ -250,7 +136,7 @@ def _key_is_anothers(model: ModelSpec) -> bool:
     if not (model.is_hosted and _is_unset(os.environ.get(variable("base_url")))):
         return False
     try:
-        owner = _model(os.environ.get(variable("model"), ""))
+        owner: ModelSpec = checks.MODEL.parse(os.environ.get(variable("model"), ""))
     except (ValueError, OSError):
         return False
     return owner.is_hosted and owner.key_owner != model.key_owner
