@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any, Protocol
 
 from runnerup.models.answers import checked
-from runnerup.selection import Decision, Step
+from runnerup.selection import Decision, DecisionError, Step
 from runnerup.settings import Settings
 from runnerup.settings.model_kinds import KINDS, ModelSpec
 
@@ -54,7 +54,10 @@ def load(settings: Settings) -> Model:
 
 
 def destination(settings: Settings) -> str:
-    return str(_module_of(settings).destination(settings))
+    try:
+        return str(_module_of(settings).destination(settings))
+    except DecisionError as error:
+        return f"nothing, because {error}"
 
 
 def ask(model: Model, step: Step, timeout: float) -> Decision:

@@ -14,7 +14,7 @@ from runnerup.models.hosted.api import WHAT_IS_SENT, root_of
 from runnerup.models.hosted.errors import as_decision_errors
 from runnerup.models.hosted.question import WORDING_VERSION, Limits, Question
 from runnerup.models.hosted.shrinking import Shrinker
-from runnerup.selection import Decision, DecisionError, Step
+from runnerup.selection import Decision, Step
 from runnerup.settings import Settings, variable
 
 _LIMITS = Limits(options=255, request_bytes=128 * 1024)
@@ -106,7 +106,4 @@ def load(settings: Settings) -> ChatModel:
 
 
 def destination(settings: Settings) -> str:
-    try:
-        return f"{WHAT_IS_SENT}, to {clients.route(settings.model, root_of(settings))}"
-    except DecisionError as error:
-        return f"nothing, because {error}"
+    return f"{WHAT_IS_SENT}, to {clients.route(settings.model, root_of(settings))}"

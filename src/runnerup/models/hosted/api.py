@@ -15,7 +15,7 @@ from runnerup.models.hosted import question
 from runnerup.models.hosted.errors import as_decision_errors
 from runnerup.models.hosted.question import Limits, Question
 from runnerup.models.hosted.shrinking import Shrinker
-from runnerup.selection import Decision, DecisionError, Step
+from runnerup.selection import Decision, Step
 from runnerup.settings import Settings, variable, without_secrets
 
 WHAT_IS_SENT = "the conversation, tool names and descriptions"
@@ -40,11 +40,7 @@ class Api:
         return HostedModel(self, settings)
 
     def destination(self, settings: Settings) -> str:
-        try:
-            url = self.url(settings)
-        except DecisionError as error:
-            return f"nothing, because {error}"
-        return f"{WHAT_IS_SENT}, to {route_to(url)}"
+        return f"{WHAT_IS_SENT}, to {route_to(self.url(settings))}"
 
 
 def root_of(settings: Settings) -> str | None:
