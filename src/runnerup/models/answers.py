@@ -73,8 +73,6 @@ def token_count(count: object) -> int | None:
 
 
 def unit_number(value: object) -> float:
-    if type(value) is float and 0 <= value <= 1:
-        return value
     number: Any = value
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     if is_number and -_ROUNDING <= number <= 1 + _ROUNDING:

@@ -110,10 +110,8 @@ def labelled(options: Iterable[str | None]) -> dict[str, str | None]:
     """Providers want labels that are unique, printable and without spaces around them."""
     by_label: dict[str, str | None] = {}
     for option in options:
-        label = _NO_TOOL_NAME if option is None else option
-        if not label.isprintable():
-            label = "".join(filter(str.isprintable, label))
-        label = label.strip()
+        name = _NO_TOOL_NAME if option is None else option
+        label = "".join(filter(str.isprintable, name)).strip()
         while not label or label in by_label:
             label += "_"
         by_label[label] = option

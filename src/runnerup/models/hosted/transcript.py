@@ -11,7 +11,6 @@ from runnerup.formats.trimming import newest_within, request_and_instructions
 from runnerup.selection import Message, Role
 
 _NO_RESULT = "(no result)"
-_MOST_BYTES_PER_CHARACTER = 6  # A control character, escaped.
 _FRAMING_BYTES = 160  # The keys and ids around a call and its result, in the wordiest format.
 
 
@@ -74,10 +73,8 @@ def _answered(unanswered: list[tuple[str, int]], call_id: str) -> tuple[str, int
 
 
 def _fits(entries: list[Entry], budget: int) -> bool:
-    """Counting characters settles most cases, without encoding what may be megabytes."""
+    """Characters are counted first, so as not to encode what may be megabytes."""
     characters = sum(len(entry.text) + len(entry.tool) + len(entry.arguments) for entry in entries)
-    if characters * _MOST_BYTES_PER_CHARACTER + len(entries) * _FRAMING_BYTES <= budget:
-        return True
     return characters <= budget and sum(map(_size, entries)) <= budget
 
 
