@@ -152,7 +152,9 @@ def test_an_interrupt_while_loading_is_a_failure_to_load(in_this_directory, tmp_
     assert traced.only()["outcome"] == "error"
 
 
-def test_an_error_after_the_deadline_is_not_logged(caplog):
+def test_an_error_after_the_deadline_is_not_logged(caplog, request):
+    gc.freeze()  # The collection below then looks only at what this test made.
+    request.addfinalizer(gc.unfreeze)
     raised = threading.Event()
 
     async def late(step):
@@ -178,9 +180,12 @@ def test_an_error_after_the_deadline_is_not_logged(caplog):
 @pytest.mark.parametrize("program", [["app.py"], ["-m", "app"]])
 def test_a_model_in_the_program_itself_does_not_run_it_again(program, tmp_path):
     call = """
-from langchain_core.language_models import FakeListChatModel
+import httpx, ollama
 runnerup.instrument(model="python:app:function", log="log.jsonl", timeout=60)
-print(FakeListChatModel(responses=["Hi"]).invoke("A mug", tools=[{"name": "buy"}]).content)
+reply = httpx.Response(200, json={"message": {"role": "assistant", "content": "Hi"}, "done": True})
+client = ollama.Client(transport=httpx.MockTransport(lambda request: reply))
+tools = [{"type": "function", "function": {"name": "buy"}}]
+print(client.chat("m", [{"role": "user", "content": "A mug"}], tools=tools).message.content)
 """
     (tmp_path / "app.py").write_text(MODULE + call)
 
