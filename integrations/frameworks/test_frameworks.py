@@ -9,7 +9,7 @@ import pytest
 from integrations.support.environments import prepare
 from tests.support.programs import logged_spans
 from tests.support.shop import MESSAGE
-from tests.support.wires import FREE, TEXT, wire_of
+from tests.support.wires import ARGUMENTS, FREE, TEXT, wire_of
 
 ANSWER = "".join(TEXT)
 
@@ -73,8 +73,8 @@ def answer_through_a_tool(chat, argument):
 def run_agent(chat, decisions, tmp_path):
     """Runs an agent until it answers. The result gives an attribute's value in each span."""
 
-    def run(name, requirements, *arguments, **settings):
-        program = Path(__file__).with_name("agents") / f"{name}_agent.py"
+    def run(name, requirements, *arguments, program=None, **settings):
+        program = Path(__file__).with_name("agents") / f"{program or name}_agent.py"
         done = prepare(name, "--editable", ".", *requirements).run(
             *("runnerup", "run", "python", program, MESSAGE, *arguments),
             input="",
@@ -132,6 +132,35 @@ def test_an_unmodified_agent(name, mode, outcome, tool, result, run_agent, chat,
     assert values("outcome")[0] == outcome
     reply = "final_answer" if needs_a_tool and mode == "observe" else "(none)"
     assert values("called") == [[tool], [reply]]
+
+
+@pytest.mark.parametrize(
+    ("mode", "targets", "how", "outcome"),
+    [
+        ("observe", "sales,support", "sync", "observed"),
+        ("gate", "sales,support", "async", "blocked"),
+        ("gate", "sales", "async", "forced"),
+    ],
+)
+def test_adks_transfer_has_an_option_for_each_agent(
+    mode, targets, how, outcome, run_agent, chat, decisions, monkeypatch
+):
+    target = targets.split(",")[-1]
+    monkeypatch.setitem(ARGUMENTS, "agent_name", target)
+    picks = iter(["transfer_to_agent", None])
+    chat.respond = lambda request: wire_of(request).reply(request, next(picks))
+    decisions.answer({"handoff:sales": 0.9}, confidence=0.9)
+
+    values = run_agent("adk", ["google-adk"], targets, how, program="adk_team", RUNNERUP_MODE=mode)
+
+    assert chat.choices == ["transfer_to_agent" if outcome == "forced" else FREE, FREE]
+    assert values("agent") == ["desk", target]
+    assert (values("called")[0], values("outcome")[0]) == ([f"handoff:{target}"], outcome)
+    choices = decisions.requests[0].json["questions"][0]["choices"]
+    handoffs = {c["value"]: c["description"] for c in choices if "handoff" in c["value"]}
+    assert handoffs == {
+        f"handoff:{name}": f"Handles {name}.\nAll of it." for name in targets.split(",")
+    }
 
 
 @pytest.mark.parametrize("provider", ["groq", "huggingface", "mistral"])

@@ -81,6 +81,7 @@ SETUPS = {
             *("tests/telemetry", "tests/cli/test_run.py", "tests/models/test_transport.py"),
             *("tests/records/test_sources.py", "tests/report/test_report.py"),
             *("tests/trials/test_measures.py", "tests/models/local"),
+            *(f"tests/frameworks/test_{name}_routers.py" for name in ("llama_index", "langgraph")),
             *("integrations/phoenix/test_grading.py", "integrations/phoenix/test_experiment.py"),
             # The toy shop keeps its orders in a context variable, which this LlamaIndex loses.
             "--deselect=tests/cli/test_run.py::"

@@ -165,5 +165,6 @@ def test_the_tool_selector_middleware(how, model, chat, traced):
     assert shortlist["options"] == ("buy", "search", "check_orders")
     assert shortlist["called"] == ("search", "check_orders")
     assert (step["point"], step["called"]) == ("tool", ("(none)",))
-    assert shortlist["agent"] == step["agent"] == "clerk"
+    is_named = "lc_agent_name" in (agent.config or {}).get("metadata", {})  # Not in LangChain 1.0.
+    assert shortlist["agent"] == step["agent"] == ("clerk" if is_named else "model")
     assert shortlist["conversation"] == step["conversation"]

@@ -20,6 +20,7 @@ from llama_index.core.schema import NodeWithScore, TextNode
 from llama_index.core.selectors import LLMMultiSelector, LLMSingleSelector, PydanticSingleSelector
 from llama_index.core.tools import FunctionTool, QueryEngineTool, RetrieverTool
 
+from examples.router import help_desk, stand_in
 from tests.conformance.drivers.llama_index import LlamaIndexOpenAI
 from tests.support.scripted import run, script
 from tests.support.shop import FUNCTIONS, MESSAGE
@@ -179,6 +180,19 @@ def test_an_applications_own_selector_is_only_observed(mode, llm, chat, traced):
 
     assert ask(router(llm, Permitted)) == "search"
     assert traced.only()["blocked_by"] == "unsupported"
+
+
+def test_the_example(decisions, traced, monkeypatch):
+    monkeypatch.setattr(stand_in, "SECONDS", 0)
+    decisions.answer({"returns": 0.9}, confidence=0.9)
+
+    with stand_in.slow_chat_server() as server:
+        engine = help_desk.help_desk(server.url)
+        free = str(engine.query("Can I get a refund?"))
+        traced.start(mode="gate")
+        gated = str(engine.query("Can I get a refund?"))
+
+    assert (free, gated, server.calls) == (help_desk.PAGES["returns"][1], free, 1)
 
 
 def test_choices_without_names_are_numbered(llm, decisions, traced):

@@ -33,7 +33,7 @@ def run(agent, *, streamed=False, **options):
 @pytest.mark.parametrize("streamed", [False, True])
 @pytest.mark.parametrize("driver", [AgentsResponses, AgentsChat])
 def test_a_run_is_forced_once_and_then_answers(driver, streamed, chat, traced):
-    agent = driver(chat.url).agent(instructions="Be brief.")
+    agent = driver(chat.url).agent(name="clerk", instructions="Be brief.")
     traced.start(mode="gate", gate_steps="all")
 
     assert run(agent, streamed=streamed).final_output == "Happy to help."
@@ -41,6 +41,7 @@ def test_a_run_is_forced_once_and_then_answers(driver, streamed, chat, traced):
     assert (chat.choices, agent.model_settings.tool_choice) == (["buy", FREE], None)
     assert traced.values("outcome") == ["forced", "already_called"]
     assert traced.values("step") == [0, 1]
+    assert traced.values("agent") == ["clerk", "clerk"]
     assert traced.values("called") == [("buy",), ("(none)",)]
 
 

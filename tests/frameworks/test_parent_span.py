@@ -5,6 +5,7 @@ from importlib.util import find_spec
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import LLMToolSelectorMiddleware
 from langchain_core.prompts import ChatPromptTemplate
 
 from tests.conformance.drivers.langchain import LangChainOpenAI
@@ -13,6 +14,7 @@ from tests.frameworks.test_langchain import INPUT, WAYS
 from tests.frameworks.test_llama_index import FunctionAgent, run
 from tests.support import programs
 from tests.support.harness import Harness
+from tests.support.scripted import script
 from tests.support.servers import ChatServer, DecisionServer
 from tests.support.shop import FUNCTIONS
 
@@ -53,6 +55,17 @@ def check_langchain(chat, traced):
 def test_langchain_under_openinference(chat, traced):
     with beside("openinference.instrumentation.langchain", "LangChainInstrumentor", traced):
         check_langchain(chat, traced)
+
+
+def test_a_shortlist_sits_beside_the_step_that_it_serves(chat, traced):
+    script(chat, '{"tools": ["search"]}', "Hello.")
+    model, middleware = LangChainOpenAI(chat.url).model, [LLMToolSelectorMiddleware()]
+
+    with beside("openinference.instrumentation.langchain", "LangChainInstrumentor", traced):
+        create_agent(model, FUNCTIONS, middleware=middleware).invoke(INPUT)
+
+    assert traced.values("point") == ["shortlist", "tool"]
+    assert len({trace_id for trace_id, _ in parents(traced.spans() + llm_spans(traced))}) == 1
 
 
 def check_openllmetry():

@@ -288,3 +288,12 @@ def test_a_message_enqueued_during_a_run_reaches_the_decision_model(shop, chat, 
 
     assert traced.values("step") == [0, 1]
     assert any(b"Buy nothing" in request.body for request in decisions.requests)
+
+
+@pytest.mark.parametrize("way", [plain, streamed])
+def test_a_span_names_its_agent(way, shop, traced):
+    traced.start()
+
+    asyncio.run(way(pydantic_ai.Agent(shop.model, name="clerk", tools=[search, buy])))
+
+    assert traced.values("agent") == ["clerk", "clerk"]
