@@ -16,20 +16,23 @@ def _words(text: str) -> frozenset[str]:
 
 _READING = _words(
     """analyse analyze browse calculate check compare compute count describe diff display estimate
-    explain fetch find get grep inspect list locate look lookup peek preview query read recall
+    explain fetch find get grep inspect list locate look lookup peek preview query read
     recommend retrieve search see show suggest summarise summarize think translate view"""
 )
+# In a name, these may be what is written to, as in `void_check` or `list_delete`.
+_ALSO_NOUNS = _words("check compute count display estimate list preview query read search view")
 # A tool with no reading verb writes anyway. These only outrank one, as in `add_to_list`.
 _WRITING = _words(
-    """acquire activate add append apply approve archive assign attach book buy cancel charge claim
-    clear close commit confirm consume create deactivate delete deploy dequeue disable drop edit
-    enable escalate exchange forward grant insert install invite kill link lock mark merge modify
-    move notify overwrite pay place pop post publish purchase purge push put refund register reject
-    remove rename replace reserve reset restart restore revoke save schedule send set share start
-    stop store submit sync transfer trigger unlock update upload upsert write"""
+    """accept acquire activate add append apply approve archive assign attach book buy cancel change
+    charge claim clear close commit confirm consume create deactivate decline delete deploy dequeue
+    disable drop edit enable escalate exchange fix forward grant insert install invite kill link
+    lock manage mark merge modify move notify overwrite pay place pop post publish purchase purge
+    push put rebook refund register reject remove rename reorder replace reserve reset restart
+    restore revoke save schedule send set share start stop store submit subscribe sync toggle
+    transfer trigger unlock unsubscribe update upload upsert void withdraw write"""
 )
 _RUNNING = _words("call do eval evaluate exec execute invoke perform run")
-_SAFE_TO_RUN = _words("search lookup select")
+_SAFE_TO_RUN = _words("arithmetic lookup math mathematical search select")
 _JOINING = _words("and or then also")
 _LEADS_TO_A_VERB = _words(
     """a allow an can function for helps it let of the this to tool use used useful when you need
@@ -37,7 +40,14 @@ _LEADS_TO_A_VERB = _words(
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
-_CHECKING_IN = re.compile(r"\bcheck(s|ing)? (\w+ ){0,2}(in|out|off)\b")
+# Where more verbs stand: "List, create or select a tab", or "Gets a tab, creating it if need be".
+_FURTHER_VERBS = re.compile(r"^\w+(?: ?[,/] ?\w+)+|(?<=[.,;] )\w+(?= (?:it|them)\b)")
+_ADVERB = re.compile(r"\w{4,}ly")
+# Reading verbs that do not read: checking in, listing for sale, getting a person, any SQL.
+_MISLEADING_NAME = re.compile(
+    r"\bcheck(s|ing)? (\w+ ){0,2}(in|out|off)\b|\bfor sale\b|\bhuman( help| agent|$)"
+)
+_MISLEADING_OPENING = re.compile(r"check (in|out|off)\b|query (?!.*\b(select|read only)).*sql\b")
 # The frameworks' own wording. The name is no guide: `transfer_to_agent` may mean a person.
 _HANDOFF = re.compile(
     r"Handoff to the .+ agent to handle the request"  # OpenAI Agents SDK
@@ -67,16 +77,25 @@ def _only_reads(name: str, description: str) -> bool:
     if _HANDOFF.match(description):
         return True
     sentences = [_split(sentence) for sentence in _SENTENCE_END.split(description)]
-    named, described = _split(name), [w for w in sentences[0] if _stem(w) not in _LEADS_TO_A_VERB]
-    if _CHECKING_IN.search(" ".join(named)) or any(map(_goes_on_to_write, (named, *sentences))):
+    named = _split(name)
+    opening = [stem for stem in map(_stem, sentences[0]) if stem not in _LEADS_TO_A_VERB]
+    if _MISLEADING_NAME.search(" ".join(named)) or _MISLEADING_OPENING.match(" ".join(opening)):
+        return False
+    further = map(_stem, _split(" ".join(_FURTHER_VERBS.findall(description))))
+    if not _WRITING.isdisjoint(further) or any(map(_goes_on_to_write, (named, *sentences))):
         return False
     by_name = next((_reads(named[n:]) for n, word in enumerate(named) if _is_verb(word)), None)
-    by_description = _reads([_stem(word) for word in described])
+    by_description = _reads(opening)
     if False in (by_name, by_description):
         return False
-    # Further on in a name, a word such as "list" or "view" may be a noun.
-    leads = named[:1] and named[0] in _READING
-    return bool(by_description or (by_name and (leads or named[-1] not in ("list", "view"))))
+    return bool(by_description or (by_name and not _may_name_a_thing(named)))
+
+
+def _may_name_a_thing(named: Sequence[str]) -> bool:
+    """Whether the name's reading word may be no verb. Last in a name, "search" still is one."""
+    verb = next(filter(_is_verb, named))
+    is_last = len(named) > 1 and named[-1] == verb != "search"
+    return verb in _ALSO_NOUNS and (is_last or named[-1] in _WRITING)
 
 
 def _reads(phrase: Sequence[str]) -> bool | None:
@@ -88,9 +107,12 @@ def _reads(phrase: Sequence[str]) -> bool | None:
 
 
 def _goes_on_to_write(phrase: Sequence[str]) -> bool:
-    """As in `get_or_create`, or "Finds the order and cancels it"."""
+    """As in `get_or_create` or "Finds it and cancels it", but not "Does not add or change"."""
     return any(
-        word in _JOINING and _stem(following) in _WRITING for word, following in pairwise(phrase)
+        word in _JOINING
+        and _stem(following) in _WRITING
+        and not (word == "or" and "not" in phrase[:position])
+        for position, (word, following) in enumerate(pairwise(phrase))
     )
 
 
@@ -99,7 +121,8 @@ def _is_verb(word: str) -> bool:
 
 
 def _split(text: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(text)]
+    """Without adverbs, which would hide the verb in "and automatically deletes"."""
+    return [word.lower() for word in _WORD.findall(text) if not _ADVERB.fullmatch(word)]
 
 
 def _stem(word: str) -> str:
