@@ -40,6 +40,11 @@ REWRITES = {
         {"role": "assistant", "content": "Delegating"},
         user("The worker is done"),
     ],
+    "sliding window": lambda history, call: [
+        *exchange(call),
+        {"role": "assistant", "content": "Bought"},
+        user(f"Not done, try again ({next(numbers)})"),
+    ],
     "handoff": lambda history, call: [
         {"role": "system", "content": f"You are agent {next(numbers)}"},
         next(message for message in history if message["role"] == "user"),
@@ -109,6 +114,12 @@ def test_a_tool_runs_once_where_the_history_shows_that_the_run_goes_on(agent, tr
     traced.start(mode="gate", gate_steps="all")
 
     assert agent.run([user(MESSAGE)], [REWRITES[name]]) == ["buy", "search", "search"]
+
+
+def test_a_call_in_an_earlier_turn_ties_a_sliding_window_to_its_conversation(agent, traced):
+    traced.start(mode="gate")
+
+    assert agent.run([user(MESSAGE)], [REWRITES["sliding window"]]).count("buy") == MOST_FORCES
 
 
 @pytest.mark.parametrize("scope", [nullcontext, lambda: using_session("s")])

@@ -65,7 +65,7 @@ class GuardedRun:
         # A session tells one user from another, whatever they say.
         spoken = [("session", str(session))] if session else list(_keys_of_user_messages(step))
         self._own_keys: list[Hashable] = [spoken[-1], *filter(None, [self._run_key])]
-        self._keys = [*spoken, *self._own_keys, *_keys_of_calls(step.turn)]
+        self._keys = [*spoken, *self._own_keys, *_keys_of_calls(step.messages)]
 
     def spent_tools(self) -> set[str]:
         """Those that must not be forced now."""
