@@ -65,16 +65,23 @@ def append(path: str, line: bytes) -> None:
             descriptor = _open(path)
         try:
             status = os.fstat(descriptor)
-            if not stat.S_ISREG(status.st_mode):
-                on_a_real_thread(partial(_write_alone, descriptor, line))
-            elif status.st_size and _ends_in_mid_line(path):
-                _write(descriptor, b"\n" + line)
+            if stat.S_ISREG(status.st_mode):
+                _make_private(path, status.st_mode)
+                is_cut_off = status.st_size and _ends_in_mid_line(path)
+                _write(descriptor, b"\n" + line if is_cut_off else line)
             else:
-                _write(descriptor, line)
+                on_a_real_thread(partial(_write_alone, descriptor, line))
         finally:
             os.close(descriptor)
     except OSError as error:
         warn("log", f"cannot write RUNNERUP_LOG={path}: {error.strerror}. Decisions are not saved.")
+
+
+def _make_private(path: str, mode: int) -> None:
+    """`touch` and log rotation make files that all can read. One shared with a group stays so."""
+    if mode & stat.S_IROTH:
+        with suppress(OSError):  # It is another's file, or the file system has no modes.
+            Path(path).chmod(0o600)
 
 
 def _write_alone(descriptor: int, line: bytes) -> None:
