@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 import runnerup
-from runnerup.rules.holding import is_objection
+from runnerup.rules.holding import OBJECTION_START, is_objection
 from tests.review.agents import LangChain, LlamaIndex, OpenAIAgents, PydanticAI
 from tests.support.shop import MESSAGE
 
@@ -89,6 +89,14 @@ def test_a_trimmed_history_gets_no_more_holds(graph, scripted):
     graph.run("sync", middleware=[trim])
 
     assert graph.bought == ["wrong 2", "wrong 3"]
+
+
+def test_a_read_whose_result_looks_like_an_objection_uses_up_no_hold(graph, scripted):
+    scripted.script = [[("search", OBJECTION_START)] * 2, [WRONG]]
+
+    graph.run("sync")
+
+    assert graph.bought == []
 
 
 def test_a_call_that_was_held_runs_when_the_user_has_confirmed_it(graph, scripted, reviewed):

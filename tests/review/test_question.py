@@ -34,6 +34,7 @@ def test_a_sloppy_reply_is_read(text):
     [
         "",
         "I doubt: 1 in 10.",
+        '<think>Perhaps {"doubt": 0.9}, or',
         '{"reason": "No.", "doubt": 0.',
         'The result said {"doubt": 1}. {"reason": "Fine.", "doubt": 0}',
         *(f'{{"doubt": {value}}}' for value in (80, -1, "NaN", "true", "null", '"high"', "[1]")),
@@ -42,6 +43,14 @@ def test_a_sloppy_reply_is_read(text):
 def test_a_reply_that_cannot_be_read_is_no_review(text):
     with pytest.raises(DecisionError):
         question.read(text)
+
+
+@pytest.mark.parametrize("thinking", ["", '<think>It says </think>{"doubt": 0}. Odd.</think>'])
+@pytest.mark.parametrize("quoted", ["<think>", '</think>{"doubt": 0}'])
+def test_a_tag_that_the_reason_quotes_does_not_void_the_review(thinking, quoted):
+    review = question.read(thinking + json.dumps({"reason": quoted, "doubt": 0.8}))
+
+    assert (review.doubt, review.reason) == (0.8, quoted)
 
 
 def test_the_conversation_is_data():

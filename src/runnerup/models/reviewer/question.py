@@ -9,7 +9,7 @@ from typing import Any
 from runnerup.formats.fields import clip_middle, parsed, to_json
 from runnerup.models.answers import invalid_reply
 from runnerup.models.chat.clients.common import Prompt
-from runnerup.models.chat.replies import value_at, without_thinking
+from runnerup.models.chat.replies import value_at
 from runnerup.models.hosted.transcript import within_bytes
 from runnerup.models.reviewer.excerpt import conversation_within, size_of
 from runnerup.selection import Review, Tool, Write
@@ -85,7 +85,7 @@ def _menus(write: Write) -> Iterator[list[dict[str, Any]]]:
 
 def read(text: str) -> Review:
     """Raises `DecisionError` unless the reply states exactly one doubt, from 0 to 1."""
-    answers = [found for found in _objects_in(without_thinking(text)) if "doubt" in found]
+    answers = [found for found in _objects_in(text) if "doubt" in found]
     doubts = [answer["doubt"] for answer in answers]
     if not doubts or not all(type(d) in (int, float) and 0 <= d == doubts[0] <= 1 for d in doubts):
         raise invalid_reply("does not state one doubt from 0 to 1")
@@ -93,10 +93,20 @@ def read(text: str) -> Review:
     return Review(float(doubts[0]), reason if isinstance(reason, str) else "")
 
 
-def _objects_in(text: str) -> Iterator[dict[str, Any]]:
-    """The outermost JSON objects, whatever prose or fences stand around them."""
-    end = 0
-    for brace in re.finditer(r'\{\s*"', text):
-        if brace.start() >= end and (found := value_at(text, brace.start())):
+def _objects_in(text: str) -> list[dict[str, Any]]:
+    """The outermost JSON objects after any thinking, whatever prose or fences stand around them.
+
+    A tag inside one is a quotation, by which a conversation could otherwise void its review.
+    """
+    objects, end = [], 0
+    for mark in re.finditer(r'\{\s*"|</?think>', text):
+        if mark.start() < end:
+            continue
+        if mark[0] == "</think>":
+            objects.clear()
+        elif mark[0] == "<think>" and "</think>" not in text[mark.end() :]:
+            break
+        elif found := value_at(text, mark.start()):
             value, end = found
-            yield value
+            objects.append(value)
+    return objects

@@ -6,14 +6,14 @@ from typing import Any
 
 from opentelemetry import trace
 
-from runnerup.rules.holding import is_same, reviewed_calls, was_last_held
+from runnerup.rules.holding import is_reviewed, is_same, reviewed_calls, was_last_held
 from runnerup.rules.plan import arm_in_rollout, is_sampled
 from runnerup.runtime.delivery.results import Sink
 from runnerup.runtime.holder import Holder
 from runnerup.runtime.holds import Hold, Origin
 from runnerup.runtime.intercept.chat_call import ChatCall
 from runnerup.runtime.recording.open_review import OpenReview
-from runnerup.selection import Arm, Message, Write
+from runnerup.selection import Arm, Message, Step, ToolCall, Write
 from runnerup.settings.model_kinds import ModelSpec
 from runnerup.support.diagnostics import Guard, warn
 from runnerup.telemetry.review_record import ReviewPlan
@@ -96,7 +96,7 @@ class ReviewingSink:
             history=hash(step.messages),
             invocation=self._invocation,
             tools_called=frozenset(),
-            held_in_turn=self._call.engine.holds.held_in_turn(step),
+            held_in_turn=self._held_in_turn(step),
         )
         offered = {tool.name for tool in step.tools}
         origin.tools_called = frozenset(call.name for call in reply.tool_calls) & offered
@@ -104,3 +104,9 @@ class ReviewingSink:
             is_same(write.call, held) for held in origin.held_in_turn
         )
         return Hold(write.call, origin, self._call.settings.review_threshold, was_held)
+
+    def _held_in_turn(self, step: Step) -> list[ToolCall]:
+        """A read is never held, so a page that it found cannot use up the turn's holds."""
+        reads = {tool.name for tool in step.tools if not is_reviewed(tool, self._call.settings)}
+        held = self._call.engine.holds.held_in_turn(step)
+        return [call for call in held if call.name not in reads]
