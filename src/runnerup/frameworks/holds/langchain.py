@@ -69,9 +69,11 @@ HOLDER = Holder(
         HoldPoint(f"langchain_core.tools.{module}", target, _read, _refuse)
         for module, target in _RUNS
     ),
-    tuple(
-        Lookout("langgraph.prebuilt.tool_node", f"ToolNode.{method}", _read_node)
-        for method in ("_run_one", "_arun_one")
+    (
+        Lookout("langgraph.prebuilt.tool_node", "ToolNode._run_one", _read_node),
+        Lookout("langgraph.prebuilt.tool_node", "ToolNode._arun_one", _read_node),
+        # LangChain 1.0.0 has a node of its own. Today this names LangGraph's, without the method.
+        Lookout("langchain.tools.tool_node", "_ToolNode._inject_runtime", _read_node),
     ),
     _invocation,
 )
