@@ -98,7 +98,8 @@ def _objects_in(text: str) -> list[dict[str, Any]]:
 
     A tag inside one is a quotation, by which a conversation could otherwise void its review.
     """
-    objects, end = [], 0
+    objects: list[dict[str, Any]] = []
+    end = 0
     for mark in re.finditer(r'\{\s*"|</?think>', text):
         if mark.start() < end:
             continue
