@@ -1,7 +1,7 @@
-"""Serve a GGUF chat model on loopback in OpenAI's format, at temperature 0, obeying tool_choice.
+"""Serve a GGUF chat model on loopback in OpenAI's format, obeying tool_choice.
 
-Replies are cached on disk with the CPU seconds that they took. A cached reply is held back for
-that long, so the cache never makes a call look faster than one core made it.
+At temperature 0, replies are cached on disk with the CPU seconds that they took. A cached reply is
+held back for that long, so the cache never makes a call look faster than one core made it.
 """
 
 import argparse
@@ -20,9 +20,11 @@ MAX_REPLY_TOKENS = 64
 
 
 class Model:
-    """Greedy decoding on one thread, so that CPU seconds are the seconds of a quiet machine."""
+    """Decodes on one thread, so that CPU seconds are the seconds of a quiet machine."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, temperature: float) -> None:
+        self._temperature = temperature
+        self._random = np.random.default_rng()
         self._llama = llama_cpp.Llama(
             str(path), n_ctx=2048, n_threads=1, n_threads_batch=1, verbose=False
         )
@@ -49,7 +51,9 @@ class Model:
             logits = np.ctypeslib.as_array(pointer, (self._llama.n_vocab(),)).copy()
             if words_only:
                 logits[self._may_open_a_call] = -np.inf
-            token = int(logits.argmax())
+            # With Gumbel noise added, the largest is a sample from the softmax.
+            noise = self._temperature * self._random.gumbel(size=len(logits))
+            token = int((logits + noise).argmax())
             if token == self._llama.token_eos():
                 break
             written.append(token)
@@ -86,13 +90,17 @@ class Server(ThreadingHTTPServer):
     def __init__(self, arguments: argparse.Namespace) -> None:
         super().__init__(("127.0.0.1", arguments.port), Handler)
         self.name = arguments.model.stem
-        self._model = Model(arguments.model)
+        self._model = Model(arguments.model, arguments.temperature)
         self._cache = arguments.cache
         self._holds_back = not arguments.no_wait
         self._lock = threading.Lock()
-        self._cache.mkdir(parents=True, exist_ok=True)
+        if self._cache:
+            self._cache.mkdir(parents=True, exist_ok=True)
 
     def completion(self, body: dict) -> dict:
+        if not self._cache:
+            with self._lock:
+                return self._model.complete(body)
         prompt = template.instructions(body) + template.conversation(body)
         key = json.dumps([self.name, MAX_REPLY_TOKENS, prompt, body.get("tool_choice") or "auto"])
         path = self._cache / f"{hashlib.sha256(key.encode()).hexdigest()}.json"
@@ -147,7 +155,9 @@ class Handler(BaseHTTPRequestHandler):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path, help="the file that convert.py wrote")
-    parser.add_argument("--cache", type=Path, required=True, help="a folder for the replies")
+    decoding = parser.add_mutually_exclusive_group(required=True)
+    decoding.add_argument("--cache", type=Path, help="a folder for the replies")
+    decoding.add_argument("--temperature", type=float, default=0.0, help="sample, with no cache")
     parser.add_argument("--port", type=int, default=8321)
     parser.add_argument(
         "--no-wait", action="store_true", help="send cached replies at once; times mean nothing"

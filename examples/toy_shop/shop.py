@@ -1,5 +1,6 @@
 """A small shop and its five tools. Orders live in memory, and start afresh with each customer."""
 
+import os
 from contextvars import ContextVar
 
 INSTRUCTIONS = (
@@ -78,3 +79,11 @@ def cancel_order(order_number: int) -> str:
 
 
 TOOLS = [search_products, show_product, buy_product, check_orders, cancel_order]
+
+# Two edits that a pull request might make, to try `runnerup check` on.
+match os.environ.get("TOY_SHOP_EDIT"):
+    case "reword":
+        show_product.__doc__ = "Give the details of a single toy, such as its price and size."
+    case "swap":
+        _descriptions = search_products.__doc__, show_product.__doc__
+        show_product.__doc__, search_products.__doc__ = _descriptions

@@ -1,9 +1,11 @@
 """A scripted stand-in for a chat model, served on loopback in OpenAI's format.
 
-It picks tools by keyword and obeys `tool_choice`. It shows the mechanics, and proves nothing.
+A keyword in the message says what is wanted, and it picks the tool whose description says that too.
+It obeys `tool_choice`. It shows the mechanics, and proves nothing.
 """
 
 import json
+import os
 import re
 import sys
 import threading
@@ -13,19 +15,24 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 NAME = "scripted-stand-in"
 
 _KEYWORDS = [
-    (r"cancel.*\d{4}", "cancel_order"),
-    (r"\borders?\b|parcel|delivery", "check_orders"),
-    (r"tell me|how (big|much)|details", "show_product"),
+    (r"cancel.*\d{4}", "cancel"),
+    (r"\borders?\b|parcel|delivery", "status"),
+    (r"tell me|how (big|much)|details", "details"),
     # Like many real models, it looks a product up when the customer has asked to buy it.
-    (r"buy|purchase|sell|have|looking", "search_products"),
+    (r"buy|purchase|sell|have|looking", "catalogue"),
 ]
 
 
-def _next_tool(messages: list[dict], request: str) -> str | None:
+def _wanted(messages: list[dict], request: str) -> str | None:
     if messages[-1]["role"] == "user":
-        return next((tool for words, tool in _KEYWORDS if re.search(words, request, re.I)), None)
+        return next((word for words, word in _KEYWORDS if re.search(words, request, re.I)), None)
     has_looked_up = messages[-1]["content"].startswith("order ")
-    return "cancel_order" if has_looked_up and "cancel" in request.lower() else None
+    return "cancel" if has_looked_up and "cancel" in request.lower() else None
+
+
+def _described_by(word: str | None, tools: list[dict]) -> str | None:
+    functions = [tool["function"] for tool in tools] if word else []
+    return next((f["name"] for f in functions if word in f["description"].lower()), None)
 
 
 def _arguments(tool: str, request: str, latest: str) -> dict:
@@ -46,7 +53,7 @@ def _reply(body: dict) -> dict:
         case "none":
             tool = None
         case _:
-            tool = _next_tool(messages, request)
+            tool = _described_by(_wanted(messages, request), body.get("tools", []))
     if tool is None and latest.startswith("This call was not run"):
         return {"role": "assistant", "content": "I have changed nothing yet. Which order is it?"}
     if tool is None:
@@ -74,11 +81,14 @@ class _Handler(BaseHTTPRequestHandler):
 
 @cache
 def serve() -> str:
-    """Start the stand-in, say so, and return its address."""
+    """Start the stand-in, and return its address."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
+    return f"http://127.0.0.1:{server.server_port}"
+
+
+if not os.environ.get("TOY_SHOP_MODEL"):
     print(
         "The chat model is a scripted stand-in. Set TOY_SHOP_MODEL to use a real one.",
         file=sys.stderr,
     )
-    return f"http://127.0.0.1:{server.server_port}"

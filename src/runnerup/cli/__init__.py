@@ -25,6 +25,7 @@ _COMMANDS = {
     "report": "list suspicious calls, and say whether to gate",
     "label": "have a chat model label the decisions that the verdict needs",
     "grade": "grade runs with a code check and an LLM judge",
+    "check": "say whether a change made the agent choose its tools worse",
     "experiment": "compare an agent's results with and without gating",
     "fit": "fit the embedded model to one agent",
 }

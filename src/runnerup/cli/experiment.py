@@ -36,7 +36,6 @@ from runnerup.trials.runner.pool import WorkerPool
 
 EXAMPLE = "runnerup experiment cases.csv --agent app.agent:answer --html experiment.html"
 _MESSAGES_SHOWN = 10
-_LONGEST_TIMEOUT = 86_400
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,7 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
     parser.add_argument(
         "--timeout",
-        type=_seconds,
+        type=options.seconds,
         default=120.0,
         metavar="SECONDS",
         help="the limit for one run; a slower one counts as wrong (default: 120)",
@@ -89,17 +88,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--html", metavar="FILE", help="also write one self-contained page")
     options.add_json(parser)
-
-
-def _seconds(text: str) -> float:
-    try:
-        if 0 < float(text) <= _LONGEST_TIMEOUT:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(
-        f"{text!r} is not a number of seconds above 0 and at most a day"
-    )
 
 
 def execute(arguments: argparse.Namespace) -> int:

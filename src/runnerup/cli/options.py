@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from runnerup.teaching.teacher.teacher import Teacher
 
 _SPELLINGS = "Write chat:NAME, anthropic:NAME or litellm:NAME"
+_LONGEST_TIMEOUT = 86_400
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
@@ -47,7 +48,7 @@ def add_sources(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_time_range(parser: argparse.ArgumentParser) -> None:
+def add_time_range(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--since",
         type=_time,
@@ -147,6 +148,17 @@ def positive(text: str) -> int:
     if not text.strip().isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
     return int(text)
+
+
+def seconds(text: str) -> float:
+    try:
+        if 0 < float(text) <= _LONGEST_TIMEOUT:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not a number of seconds above 0 and at most a day"
+    )
 
 
 def _time(text: str) -> datetime:

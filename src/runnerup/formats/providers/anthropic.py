@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import groupby
 from typing import Any
 
-from runnerup.formats.fields import get, items
+from runnerup.formats.fields import get, items, parsed
 from runnerup.formats.messages import instructions_of, read_built_in, read_message, read_messages
 from runnerup.formats.reply import Reply
-from runnerup.selection import Message
+from runnerup.selection import Message, Step
 
 
 def read_conversation(body: Mapping[str, Any]) -> tuple[Message, ...]:
@@ -16,6 +17,36 @@ def read_conversation(body: Mapping[str, Any]) -> tuple[Message, ...]:
     if said and said[0].role == "tool" and body.get("thread"):
         said = (Message("assistant"), *said)  # The server holds the call that this answers.
     return (*instructions_of(body.get("system")), *said)
+
+
+def write_step(step: Step) -> dict[str, Any]:
+    said = (message for message in step.messages if message.role != "system")
+    turns = groupby(said, lambda message: "assistant" if message.role == "assistant" else "user")
+    system = "\n\n".join(message.content for message in step.messages if message.role == "system")
+    return {
+        **({"system": system} if system else {}),
+        "messages": [
+            {"role": role, "content": [block for message in turn for block in _blocks(message)]}
+            for role, turn in turns
+        ],
+        "tools": [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in step.tools
+        ],
+        **({"tool_choice": {"type": "any"}} if step.tool_required else {}),
+    }
+
+
+def _blocks(message: Message) -> Iterator[dict[str, Any]]:
+    text = message.content
+    if message.role == "tool":
+        yield {"type": "tool_result", "tool_use_id": message.tool_call_id, "content": text}
+    elif text.strip():
+        yield {"type": "text", "text": text}
+    for call in message.tool_calls:
+        given = parsed(call.arguments)
+        arguments = given if isinstance(given, dict) else {}
+        yield {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments}
 
 
 def read_reply(item: object, reply: Reply) -> None:

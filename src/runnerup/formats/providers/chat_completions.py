@@ -6,15 +6,24 @@ from collections.abc import Mapping
 from typing import Any
 
 from runnerup.formats.fields import get, items
-from runnerup.formats.messages import joined, read_call, read_messages, read_text
+from runnerup.formats.messages import joined, read_call, read_messages, read_text, write_message
 from runnerup.formats.reply import Reply
 from runnerup.formats.smolagents import restore_calls
 from runnerup.formats.streamed_calls import LATEST
-from runnerup.selection import Message
+from runnerup.formats.tools import write_tool
+from runnerup.selection import Message, Step
 
 
 def read_conversation(body: Mapping[str, Any]) -> tuple[Message, ...]:
     return restore_calls(read_messages(items(body.get("messages"))))
+
+
+def write_step(step: Step) -> dict[str, Any]:
+    return {
+        "messages": list(map(write_message, step.messages)),
+        "tools": list(map(write_tool, step.tools)),
+        **({"tool_choice": "required"} if step.tool_required else {}),
+    }
 
 
 def read_reply(item: object, reply: Reply) -> None:

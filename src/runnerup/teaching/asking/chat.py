@@ -11,10 +11,10 @@ from runnerup.http.addresses import OPENAI, read_variable
 from runnerup.http.connections import HttpError
 from runnerup.models.chat import clients
 from runnerup.models.chat.clients.anthropic import ANTHROPIC
-from runnerup.models.chat.clients.common import Prompt, Reply
+from runnerup.models.chat.clients.common import Prompt, Reply, bytes_in
 from runnerup.records.files.journal import resume_key
 from runnerup.runtime.scope import own_work
-from runnerup.selection import UsageError
+from runnerup.selection import Step, UsageError
 from runnerup.settings import parse_keywords
 from runnerup.settings.model_kinds import KINDS, ModelSpec
 from runnerup.support.retrying import LONGEST_PAUSE, with_retries
@@ -47,8 +47,8 @@ def chat_model_named(spelling: str) -> ModelSpec:
     return named if name and named.kind in KINDS and named.is_chat else ModelSpec("chat", spelling)
 
 
-def tokens_in(prompt: Prompt) -> int:
-    return round(len(f"{prompt.instructions}{prompt.content}".encode()) / _BYTES_PER_TOKEN)
+def tokens_in(prompt: Prompt | Step) -> int:
+    return round(bytes_in(prompt) / _BYTES_PER_TOKEN)
 
 
 def _is_temporary(error: BaseException) -> bool:
@@ -85,13 +85,13 @@ class OfflineChat:
         if self.model.kind == "litellm":
             vars(sys.modules["litellm"]).update(suppress_debug_info=True)
 
-    def notice(self, what: str, prompts: Sequence[Prompt]) -> str:
+    def notice(self, what: str, prompts: Sequence[Prompt | Step]) -> str:
         """What to tell the user before these are sent."""
         calls, tokens = count_of(len(prompts), "call"), sum(map(tokens_in, prompts))
         size = f"in {calls}, about {tokens:,} input tokens"
         return f"Sending {what} to {self.model} at {self.route}, {size}."
 
-    def ask(self, prompt: Prompt) -> Reply:
+    def ask(self, prompt: Prompt | Step) -> Reply:
         """Raises `NoAnswer`, or a plain `UsageError` where no other question could do better."""
 
         def attempt() -> Reply:

@@ -108,17 +108,26 @@ class WorkerPool:
     conditions: Conditions
 
     def __init__(
-        self, agent: str, concurrency: int, timeout: float, warn: Callable[[str], None]
+        self,
+        agent: str,
+        concurrency: int,
+        timeout: float,
+        warn: Callable[[str], None],
+        *,
+        stops_at_choice: bool = False,
     ) -> None:
+        """With `stops_at_choice`, each result's `reply` is its `Ending`, as JSON."""
         if not re.fullmatch(r"(\w[\w.-]*|.+\.py):[\w.]+", agent):
             raise UsageError(f"--agent {agent} must be module:function, such as app.agent:answer")
         self.agent = agent
+        self._job = "check" if stops_at_choice else "experiment"
         self._concurrency = concurrency
         self._timeout = timeout
         self._warn = warn
         self._runner = asyncio.Runner()
         self._workers: list[_Worker] = []
         self._idle: list[_Worker] = []
+        self._starting: list[asyncio.Task[_Worker]] = []
 
     def __enter__(self) -> Self:
         try:
@@ -139,7 +148,7 @@ class WorkerPool:
 
         async def serve() -> None:
             while waiting:
-                worker = self._idle.pop() if self._idle else await self._start_another()
+                worker = self._idle.pop() if self._idle else await self._next_to_start()
                 while waiting and not worker.is_dead:
                     task = waiting.popleft()
                     unfinished.add(task)
@@ -165,7 +174,7 @@ class WorkerPool:
 
     async def _start(self) -> tuple[_Worker, Conditions]:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-u", "-m", f"{__package__}.worker", self.agent),
+            *(sys.executable, "-P", "-u", "-m", f"{__package__}.worker", self._job, self.agent),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             limit=_LONGEST_LINE,
@@ -182,16 +191,30 @@ class WorkerPool:
             raise UsageError(event["text"])
         return worker, event["conditions"]
 
+    async def _next_to_start(self) -> _Worker:
+        """One that is not waited for to the end goes on starting, and serves the next `run`."""
+        starting = (
+            self._starting.pop() if self._starting else asyncio.create_task(self._start_another())
+        )
+        try:
+            return await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            self._starting.append(starting)
+            raise
+
     async def _start_another(self) -> _Worker:
         worker, conditions = await self._start()
         if conditions != self.conditions:
             raise UsageError(
-                "the agent's code or the decision model changed during the experiment; "
+                f"the agent's code or the decision model changed during the {self._job}; "
                 "undo that to go on, or run again to start a new one"
             )
         return worker
 
     async def _stop_all(self, *, gently: bool) -> None:
+        for starting in self._starting:
+            starting.cancel()
+        await asyncio.gather(*self._starting, return_exceptions=True)
         await asyncio.gather(
             *(w.stop() if gently and w in self._idle else w.kill() for w in self._workers)
         )

@@ -1,7 +1,8 @@
 """A process that runs the agent on one message at a time, so every decision in it is that run's.
 
 It reads tasks and writes events, one JSON object a line. A task gives any number of `selection`
-events, then `ended` when the agent has returned or raised, then `recorded`.
+events, then `ended` when the agent has returned or raised, then `recorded`. Under a check
+the run ends at its first choice, and takes its process with it.
 """
 
 from __future__ import annotations
@@ -11,12 +12,12 @@ import json
 import logging
 import os
 import secrets
-import signal
 import sys
 import threading
 import time
+from functools import partial
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, NoReturn
 
 from opentelemetry.context import Context
 
@@ -33,6 +34,9 @@ from runnerup.telemetry.masks import read_masks
 from runnerup.telemetry.record import Record
 from runnerup.trials.runner.agent import Agent, describe, model_variables
 from runnerup.trials.runner.arms import Arms
+from runnerup.trials.runner.choices import Ending
+from runnerup.trials.runner.copies import Copies, end_process_group
+from runnerup.trials.runner.stopping import Stopper
 
 _GRACE_SECONDS = 30
 
@@ -56,18 +60,12 @@ class _Channel:
                 self._outgoing.write(line)
                 self._outgoing.flush()
             except OSError:
-                _die()
+                end_process_group()
 
     def _listen(self) -> None:
         for line in self._incoming:
             self.tasks.put(json.loads(line))
-        _die()  # However the parent ended, its end of the pipe closed.
-
-
-def _die() -> None:
-    if sys.platform != "win32" and os.getpgrp() == os.getpid():
-        os.killpg(0, signal.SIGKILL)
-    os._exit(1)
+        end_process_group()  # However the parent ended, its end of the pipe closed.
 
 
 class _Warnings(logging.Handler):
@@ -109,18 +107,40 @@ def _run(agent: Agent, message: str, timeout: float) -> dict[str, Any]:
     return {**ending, "seconds": seconds}
 
 
-def main() -> None:
-    name = sys.argv.pop()  # An agent's module may parse the arguments as it is imported.
-    channel = _Channel()
-    diagnostics.logger.addHandler(_Warnings(channel))
-    diagnostics.logger.propagate = False
-    try:
-        arms = Arms()
-        agent = Agent(name)
-        settings, identity = arms.prepare()
-    except (UsageError, DecisionError) as error:
-        channel.send("unusable", text=str(error))
-        return
+def _serve_check(name: str, channel: _Channel) -> None:
+    copies = Copies()
+
+    def end(ending: Ending) -> NoReturn:
+        try:
+            first.acquire()  # For good, so that any other thread with a reply waits here.
+            if agent is None:
+                channel.send("unusable", text=f"importing {name} makes a chat call with tools")
+            channel.send("ended", status="ok", seconds=0, reply=to_json(ending))
+            copies.pass_on_imports()
+        finally:
+            end_process_group()
+
+    def run(task: dict[str, Any]) -> NoReturn:
+        faulthandler.dump_traceback_later(task["timeout"] + _GRACE_SECONDS, exit=True, file=2)
+        assert agent
+        stopper.run(partial(agent.answer, task["message"]))
+
+    first, stopper = threading.Lock(), Stopper(end)
+    stopper.install()
+    agent = None
+    agent = Agent(name)
+    channel.send("ready", conditions={"agent": name, "agent_code": agent.code})
+    while task := channel.tasks.get():
+        if not copies.are_faithful:
+            run(task)
+        copies.run(partial(run, task))
+        channel.send("recorded")
+
+
+def _serve_experiment(name: str, channel: _Channel) -> None:
+    arms = Arms()
+    agent = Agent(name)
+    settings, identity = arms.prepare()
     conditions = {
         "agent": name,
         "agent_code": agent.code,
@@ -143,6 +163,18 @@ def main() -> None:
         channel.send("ended", **_run(agent, task["message"], task["timeout"]))
         recorder.drain()
         channel.send("recorded")
+
+
+def main() -> None:
+    # An agent's module may parse the arguments as it is imported.
+    name, job = sys.argv.pop(), sys.argv.pop()
+    channel = _Channel()
+    diagnostics.logger.addHandler(_Warnings(channel))
+    diagnostics.logger.propagate = False
+    try:
+        (_serve_check if job == "check" else _serve_experiment)(name, channel)
+    except (UsageError, DecisionError) as error:
+        channel.send("unusable", text=str(error))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+from runnerup.formats.fields import to_json
+from runnerup.formats.providers.chat_completions import write_step
+from runnerup.selection import Step, ToolCall
+
 Options = Mapping[str, Any]
 """More fields for a Chat Completions request."""
 
@@ -19,6 +23,12 @@ class Prompt:
     options: Options = field(default_factory=dict)
 
 
+def bytes_in(prompt: Prompt | Step) -> int:
+    if isinstance(prompt, Step):
+        return len(to_json(write_step(prompt)).encode())
+    return len(f"{prompt.instructions}{prompt.content}".encode(errors="replace"))
+
+
 class Token(NamedTuple):
     text: str
     probabilities: dict[str, float]
@@ -28,6 +38,8 @@ class Token(NamedTuple):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reply:
     text: str
+    calls: tuple[ToolCall, ...] = ()
+    """Where a step was sent."""
     is_refusal: bool = False
     is_cut_off: bool = False
     """It reached a limit on tokens, perhaps while it was still thinking."""
@@ -44,7 +56,7 @@ class Client(Protocol):
     logprob_options: tuple[Options, ...]
     """The ways in which this kind of server may take a request for logprobs, best first."""
 
-    def complete(self, prompt: Prompt, deadline: float) -> Reply:
+    def complete(self, prompt: Prompt | Step, deadline: float) -> Reply:
         """One request, with no retries. Raises only `HttpError`."""
         ...
 

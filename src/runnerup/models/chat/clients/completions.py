@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from runnerup.formats.fields import get, items
-from runnerup.formats.messages import read_text
+from runnerup.formats.messages import read_call, read_text
+from runnerup.formats.providers.chat_completions import write_step
 from runnerup.http.addresses import OPENAI, hosted_by
 from runnerup.http.client import Endpoint
 from runnerup.http.connections import HttpError
 from runnerup.models.chat.clients.common import Options, Prompt, Reply, Token, name_unless_secret
 from runnerup.models.hosted.api import route_to
+from runnerup.selection import Step
 
 _PATH = "/chat/completions"
 _ANSWER_TOKENS = 24  # A name is known by its first word, so the rest may be cut off.
@@ -40,7 +42,7 @@ class Completions:
         self._endpoint = Endpoint(url, OPENAI.headers(root, self._key))
         self.provider = hosted_by(url)
 
-    def complete(self, prompt: Prompt, deadline: float) -> Reply:
+    def complete(self, prompt: Prompt | Step, deadline: float) -> Reply:
         completion = self._endpoint.post(write_request(self._name, prompt), deadline)
         return read_completion(completion, self._key)
 
@@ -52,7 +54,9 @@ def route(name: str, root: str | None) -> str:
     return route_to(OPENAI.url(_PATH, root))
 
 
-def write_request(name: str, prompt: Prompt) -> dict[str, Any]:
+def write_request(name: str, prompt: Prompt | Step) -> dict[str, Any]:
+    if isinstance(prompt, Step):
+        return {"model": name, **write_step(prompt)}
     messages = [
         {"role": "system", "content": prompt.instructions},
         {"role": "user", "content": prompt.content},
@@ -68,6 +72,7 @@ def read_completion(completion: object, key: str | None) -> Reply:
     usage = get(completion, "usage")
     return Reply(
         text=read_text(get(message, "content")),
+        calls=tuple(map(read_call, items(get(message, "tool_calls")))),
         is_refusal=bool(get(message, "refusal")) or ending == "content_filter",
         is_cut_off=ending == "length",
         tokens=tuple(_tokens(get(get(choice, "logprobs"), "content"))),

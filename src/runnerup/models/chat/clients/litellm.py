@@ -15,7 +15,7 @@ from runnerup.http.client import UNPAID, wait_asked_for
 from runnerup.http.connections import HttpError
 from runnerup.models.chat.clients.common import Prompt, Reply
 from runnerup.models.chat.clients.completions import LOGPROB_OPTIONS, read_completion, write_request
-from runnerup.selection import DecisionError
+from runnerup.selection import DecisionError, Step
 from runnerup.settings import without_secrets
 
 _HOSTS = {"bedrock": "aws", "vertex_ai": "google", "gemini": "google", "ollama_chat": "ollama"}
@@ -53,7 +53,7 @@ class Litellm:
         self.provider = hosted_by(address) if address else _HOSTS.get(provider, provider)
         self.logprob_options = LOGPROB_OPTIONS if "logprobs" in supported else ()
 
-    def complete(self, prompt: Prompt, deadline: float) -> Reply:
+    def complete(self, prompt: Prompt | Step, deadline: float) -> Reply:
         if (seconds := deadline - time.monotonic()) <= 0:
             raise HttpError("timeout")
         request = write_request(self._name, prompt)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from runnerup.http.addresses import read_variable
 from runnerup.http.connections import HttpError
-from runnerup.models.chat.clients.common import Client, Prompt, Reply
+from runnerup.models.chat.clients.common import Client, Prompt, Reply, bytes_in
 from runnerup.models.hosted.shrinking import BYTES_PER_TOKEN
+from runnerup.selection import Step
 from runnerup.support.diagnostics import warn
 
 PROVIDER = "ollama"
@@ -27,9 +28,8 @@ class WithinContext:
         self.provider = client.provider
         self.logprob_options = client.logprob_options
 
-    def complete(self, prompt: Prompt, deadline: float) -> Reply:
-        size = len((prompt.instructions + prompt.content).encode(errors="replace"))
-        if (tokens := size // BYTES_PER_TOKEN) > self._tokens:
+    def complete(self, prompt: Prompt | Step, deadline: float) -> Reply:
+        if (tokens := bytes_in(prompt) // BYTES_PER_TOKEN) > self._tokens:
             warn(
                 "ollama's context",
                 f"a question of about {tokens:,} tokens was not sent to Ollama, which silently "

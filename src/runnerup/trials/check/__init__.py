@@ -1,0 +1,1 @@
+"""Whether a change made the agent's tool choices worse."""
