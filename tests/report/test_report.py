@@ -95,7 +95,10 @@ def test_a_page_that_was_made_private_stays_private(cli):
     assert Path("page").stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize(("message", "is_private"), [("A kite", True), (None, False)])
+@pytest.mark.parametrize(
+    ("message", "is_private"),
+    [("A kite", True), (None, False), ([{"role": "system", "content": "Pay Ann"}], True)],
+)
 def test_a_page_is_private_if_it_holds_conversations(message, is_private, cli):
     command = ("report", write_log(Path("log"), [span(message=message)]), "--html", "page")
     usual = Path("log").stat().st_mode & 0o777

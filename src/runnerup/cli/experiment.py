@@ -23,7 +23,7 @@ from runnerup.cli.terminal import (
     warn,
 )
 from runnerup.records.experiment_results import ResultsFile, default_path
-from runnerup.records.files.disk import refuse_overwriting, refuse_replacing_data, write_page
+from runnerup.records.files.disk import refuse_overwriting, refuse_replacing_data, write_atomically
 from runnerup.records.labels.expected import as_text, from_json
 from runnerup.support.words import clip, count_of
 from runnerup.trials.experiment import display, stages
@@ -117,7 +117,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if not arguments.json:
         _show(summary)
     if arguments.html:
-        write_page(arguments.html, html_page(summary), quotes_users=True)
+        write_atomically(arguments.html, html_page(summary), private=True)
     addresses = {}
     if destination:
         with progress("Sending to Phoenix", len(scores)) as advance:

@@ -17,7 +17,7 @@ from runnerup.cli.next_step import (
 )
 from runnerup.cli.report_answer import show_choices, show_findings
 from runnerup.cli.terminal import print_json, print_verdict, progress, say, warn
-from runnerup.records.files.disk import refuse_overwriting, refuse_replacing_data, write_page
+from runnerup.records.files.disk import refuse_overwriting, refuse_replacing_data, write_atomically
 from runnerup.records.grades import read_grades
 from runnerup.records.traces.reviews import ReviewRow
 from runnerup.records.traces.rows import Row
@@ -138,7 +138,8 @@ def _write_page(
         capture=capture_setting(arguments),
     )
     page = report_page(report, listing, excerpts, commands)
-    write_page(arguments.html, page, quotes_users=report.has_text)
+    # A finding may quote a reviewer's reason, even where the conversation is hidden.
+    write_atomically(arguments.html, page, private=report.has_text or bool(report.findings.found))
     return f"Wrote the full report to {arguments.html}."
 
 

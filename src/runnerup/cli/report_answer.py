@@ -47,8 +47,9 @@ def show_choices(report: Report, check_command: str) -> None:
             for each in sorted(report.choosers, key=lambda each: -each.flagged)
         )
         say(f"By agent: {_first_few(list(counts), _NAMED)}")
-    for figures in filter(None, (report.routers, report.verify)):
-        say(figures.as_text())
+    for figures in (report.routers, report.verify):
+        if figures:
+            say(figures.as_text())
     if report.summary.writes:
         say(f"Classed as writes: {_first_few(report.summary.writes, _WRITES_NAMED)}")
 

@@ -57,7 +57,8 @@ class Report:
     def has_text(self) -> bool:
         found_in = (finding.shown_by for finding in self.findings.found)
         shown = chain(self.rows, self.shortlists.dropping, found_in)
-        return any(row.message_key is not None for row in shown)
+        has_messages = any(row.message_key is not None for row in shown)
+        return has_messages or self.findings.coverage.steps_examined > 0
 
     def as_json(self) -> dict[str, Any]:
         return {

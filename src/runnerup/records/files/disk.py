@@ -147,10 +147,6 @@ def write_atomically(path: str | Path, data: str | bytes, *, private: bool = Fal
         file.write(encodable(data).encode() if isinstance(data, str) else data)
 
 
-def write_page(path: str, html: str, *, quotes_users: bool) -> None:
-    write_atomically(path, html, private=quotes_users)
-
-
 def refuse_overwriting(outputs: list[str | None], inputs: list[str]) -> None:
     """Stop a command from writing over one of its inputs, or two outputs to one file."""
     taken = {Path(name).resolve() for name in inputs}
