@@ -13,9 +13,9 @@ from runnerup.records.grades import Grade
 from runnerup.records.labels.expected import Expected
 from runnerup.records.labels.matching import ModelLabel, match_labels
 from runnerup.records.labels.reading import read_labels
-from runnerup.records.traces.rows import SHORTLIST, Row
+from runnerup.records.traces.rows import Row
 from runnerup.records.traces.sources import Reading, read_sources, size_of
-from runnerup.selection import UsageError
+from runnerup.selection import Point, UsageError
 from runnerup.support.frontend import Progress
 
 
@@ -50,8 +50,8 @@ def read_inputs(
     blank = [f"Nothing is filled in under `expected` in {p}." for p in files if not files[p]]
     with progress("Reading", size_of(sources)) as advance:
         reading = read_sources(sources, advance=advance, **selection)
-    rows = [row for row in reading.rows if row.point != SHORTLIST]
-    shortlists = [row for row in reading.rows if row.point == SHORTLIST]
+    rows = [row for row in reading.rows if row.point != Point.SHORTLIST]
+    shortlists = [row for row in reading.rows if row.point == Point.SHORTLIST]
     if not (rows or selection.get("with_reviews")):
         raise UsageError(f"{', '.join(sources)} holds only shortlists, which `report` reads")
     matched = match_labels(chain.from_iterable(files.values()), rows)

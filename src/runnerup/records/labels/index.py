@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 from runnerup.records.labels.expected import names_in
 from runnerup.records.labels.reading import KEYS, Label
-from runnerup.records.traces.rows import TOOL, Row, message_key
+from runnerup.records.traces.rows import Row, message_key
 from runnerup.rules.plan import conversation_of
-from runnerup.selection import Message, Step, UsageError
+from runnerup.selection import Message, Point, Step, UsageError
 
 _NUMBER = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?")
 _WELL_FORMED = re.compile(r"\w{16}|\w{32}")
@@ -32,7 +32,7 @@ def _meant_by(label: Label, rows: list[Row]) -> list[Row]:
         return rows
     named = {name.casefold() for name in names_in(label.expected)}
     points = {row.point for row in rows if named.intersection(map(str.casefold, row.offered))}
-    return [row for row in rows if row.point in (points or {TOOL})]
+    return [row for row in rows if row.point in (points or {Point.TOOL})]
 
 
 class RowIndex:

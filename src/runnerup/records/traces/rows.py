@@ -16,12 +16,11 @@ from runnerup.formats.messages import read_messages
 from runnerup.records.traces.captured import messages_in, options_in, reply_in, tools_in, user_text
 from runnerup.rules.plan import opens_conversation
 from runnerup.rules.writes import writes_among
-from runnerup.selection import NO_TOOL, Message, Outcome, Step, Tool
+from runnerup.selection import NO_TOOL, Message, Outcome, Point, Step, Tool
 from runnerup.settings.model_kinds import KINDS, LOCAL
 from runnerup.support.hashing import short_hash
 from runnerup.telemetry import names
 
-TOOL, ROUTER, SHORTLIST = "tool", "router", "shortlist"
 _OPTIONS_KEPT = 4
 _MESSAGE_CHARACTERS = 2000
 # Looking a member up is slow, a million times over.
@@ -45,7 +44,7 @@ class Row:
     span_id: str
     trace_id: str = ""
     conversation: str = ""
-    point: str = TOOL
+    point: str = Point.TOOL
     agent: str = ""
     picks_several: bool = False
     step: int = 0
@@ -137,7 +136,7 @@ class Row:
             span_id=span_id,
             trace_id=trace_id,
             conversation=str(find(names.CONVERSATION) or trace_id or span_id),
-            point=intern(find(names.POINT) or TOOL),
+            point=intern(find(names.POINT) or Point.TOOL.value),
             agent=intern(str(find(names.AGENT) or "")),
             picks_several=_is_true(find(names.SEVERAL)),
             step=int(find(names.STEP) or 0),

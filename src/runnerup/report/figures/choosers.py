@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from runnerup.records.traces.rows import TOOL, Row
+from runnerup.records.traces.rows import Row
+from runnerup.selection import Point
 from runnerup.support.words import share_of
 
 
@@ -36,7 +37,7 @@ def choosers_of(
     choosers = []
     for (agent, point), count in decisions.most_common():
         same, other = agreed[agent, point, True], agreed[agent, point, False]
-        findings = findings_by_agent[agent] if point == TOOL else 0
+        findings = findings_by_agent[agent] if point == Point.TOOL else 0
         agreement = share_of(same, same + other)
         choosers.append(Chooser(agent, point, count, agreement, flagged[agent, point], findings))
     return choosers

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from runnerup.records.labels.expected import Expected
-from runnerup.records.traces.rows import ROUTER, Row
+from runnerup.records.traces.rows import Row
 from runnerup.report.verdict.evidence import THRESHOLDS
 from runnerup.report.verdict.modes import is_skippable
 from runnerup.rules.ruling import Grounds, rule_on
-from runnerup.selection import Outcome
+from runnerup.selection import Outcome, Point
 from runnerup.settings import Settings
 from runnerup.support.words import count_of
 
@@ -49,7 +49,7 @@ class Routers:
 def weigh_routers(
     rows: Sequence[Row], expected: Mapping[str, Expected], settings: Settings, threshold: float
 ) -> Routers | None:
-    routed = [row for row in rows if row.point == ROUTER and not row.blocked_by]
+    routed = [row for row in rows if row.point == Point.ROUTER and not row.blocked_by]
     if not routed:
         return None
     gating = replace(settings, mode="gate", threshold=0.0)

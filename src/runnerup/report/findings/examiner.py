@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from runnerup.records.traces.reviews import ReviewRow
-from runnerup.records.traces.rows import TOOL, Content, Row
+from runnerup.records.traces.rows import Content, Row
 from runnerup.report.findings import doubted_write, invented_value, repeated_call, unresolved_error
 from runnerup.report.findings.exchanges import Exchange, Suspect, exchanges_in
 from runnerup.report.findings.finding import KINDS, Finding
 from runnerup.report.findings.findings import Coverage, Findings
-from runnerup.selection import Message, ReviewOutcome, ToolCall
+from runnerup.selection import Message, Point, ReviewOutcome, ToolCall
 
 _CALLERS_SEARCHED = 256
 
@@ -47,7 +47,7 @@ class Examiner:
             is_listed = (row.doubt or 0) >= self._threshold or row.outcome == ReviewOutcome.INSISTED
             if is_listed and row.content.reply and row.content.reply.tool_calls:
                 self._reviewed_calls[row.span_id] = row.content.reply.tool_calls[0]
-        elif row.point == TOOL:
+        elif row.point == Point.TOOL:
             self._examined += 1
             self._cut += row.content.is_cut
             if exchanges := list(exchanges_in(row.content.step.messages, row.writes)):

@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from runnerup.records.traces.reviews import ReviewRow
-from runnerup.records.traces.rows import TOOL, Row
+from runnerup.records.traces.rows import Row
 from runnerup.report.findings.finding import Finding
-from runnerup.selection import ReviewOutcome
+from runnerup.selection import Point, ReviewOutcome
 from runnerup.support.words import count_of
 
 _MOST_IN_JSON = 1000
@@ -34,7 +34,7 @@ class Coverage:
         answered = sum(review.doubt is not None for review in reviews)
         outcomes = Counter(review.outcome for review in reviews)
         return cls(
-            steps=sum(row.point == TOOL for row in rows),
+            steps=sum(row.point == Point.TOOL for row in rows),
             steps_examined=examined,
             steps_cut=cut,
             writes_called=sum(tool in row.writes for row in rows for tool in row.called),

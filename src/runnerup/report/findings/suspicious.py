@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from runnerup.records.labels.expected import Expected
 from runnerup.records.labels.matching import Matched
-from runnerup.records.traces.rows import TOOL, Row
+from runnerup.records.traces.rows import Row
 from runnerup.report.findings.finding import Kind
-from runnerup.selection import NO_TOOL
+from runnerup.selection import NO_TOOL, Point
 from runnerup.settings.model_kinds import LOCAL
 from runnerup.support.words import count_of, percent
 
@@ -43,7 +43,7 @@ class Group:
     @property
     def is_of_tools(self) -> bool:
         """And not only of routes, which `check` cannot send again."""
-        return any(row.point == TOOL for row in self.rows)
+        return any(row.point == Point.TOOL for row in self.rows)
 
 
 class Checked(NamedTuple):

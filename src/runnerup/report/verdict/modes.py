@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
-from runnerup.records.traces.rows import ROUTER, Row
+from runnerup.records.traces.rows import Row
+from runnerup.selection import Point
 
 Mode = Literal["gate", "verify"]
 _CHAT_SECONDS = 1.0  # A span does not time the chat call, so the report gives the break-even.
@@ -36,7 +37,7 @@ class ModeCosts:
 
 def is_skippable(row: Row) -> bool:
     """A forced route needs no chat call, unless the router is to select others too."""
-    return row.point == ROUTER and not row.picks_several and len(row.called) <= 1
+    return row.point == Point.ROUTER and not row.picks_several and len(row.called) <= 1
 
 
 def costs_at(sample: Sequence[Row], threshold: float) -> ModeCosts:
