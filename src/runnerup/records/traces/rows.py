@@ -23,8 +23,6 @@ from runnerup.telemetry import names
 
 _OPTIONS_KEPT = 4
 _MESSAGE_CHARACTERS = 2000
-# Looking a member up is slow, a million times over.
-_FORCED, _REDONE = Outcome.FORCED.value, Outcome.REDONE.value
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,14 +88,14 @@ class Row:
     @property
     def first_called(self) -> tuple[str, ...]:
         """The chat model's own pick. Empty where that is unknown, as it is after a force."""
-        if self.outcome == _REDONE:
+        if self.outcome == Outcome.REDONE:
             return self.replaced
-        return () if self.outcome == _FORCED else self.called
+        return () if self.outcome == Outcome.FORCED else self.called
 
     @property
     def agreed(self) -> bool | None:
         """With the chat model's own pick; after a force, whether it obeyed."""
-        called = self.replaced if self.outcome == _REDONE else self.called
+        called = self.replaced if self.outcome == Outcome.REDONE else self.called
         return self.choice in called if self.choice and called else None
 
     @property
@@ -227,8 +225,6 @@ def _tools(value: object) -> tuple[str, ...]:
 
 
 def _list(value: object) -> Sequence[Any]:
-    if type(value) is list:
-        return value
     # Some backends store an array as its JSON text.
     return items(json.loads(value) if isinstance(value, str) else value)
 
