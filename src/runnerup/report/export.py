@@ -55,7 +55,7 @@ def disagreements(report: Report, most: int | None = None) -> list[Row]:
 
 def _uncounted_disagreements(report: Report) -> Iterator[Row]:
     counted = {*report.units.to_label, *report.units.withheld}
-    others = [r for r in report.rows if r.agreed is False and r.is_free and r not in counted]
+    others = [r for r in report.rows if r.agreed is False and r.has_own_pick and r not in counted]
     yield from sorted(others, key=shuffle_key)
 
 

@@ -99,7 +99,7 @@ class Row:
         return self.choice in called if self.choice and called else None
 
     @property
-    def is_free(self) -> bool:
+    def has_own_pick(self) -> bool:
         """Whether the chat model's own pick is known."""
         return bool(self.first_called)
 

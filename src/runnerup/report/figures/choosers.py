@@ -32,7 +32,7 @@ def choosers_of(
     findings_by_agent: Counter[str],
 ) -> list[Chooser]:
     decisions = Counter((row.agent, row.point) for row in chain(rows, shortlists))
-    agreed = Counter((row.agent, row.point, row.agreed) for row in rows if row.is_free)
+    agreed = Counter((row.agent, row.point, row.agreed) for row in rows if row.has_own_pick)
     flagged = Counter((row.agent, row.point) for row in flagged_rows)
     choosers = []
     for (agent, point), count in decisions.most_common():

@@ -65,7 +65,7 @@ def weigh_routers(
 
 def _saving(rows: Sequence[Row], expected: Mapping[str, Expected], threshold: float) -> Saving:
     skipped = [row for row in rows if row.confidence >= threshold]
-    free = [row for row in skipped if row.is_free]
+    free = [row for row in skipped if row.has_own_pick]
     labelled = [row for row in skipped if row.span_id in expected]
     return Saving(
         threshold=threshold,

@@ -106,8 +106,8 @@ class Summary:
 def summarise(rows: Sequence[Row]) -> Summary:
     """Rows are oldest first."""
     decided = [row for row in rows if row.choice]
-    free = [row for row in decided if row.is_free]
-    obeyed = Counter(row.agreed for row in decided if row.called and not row.is_free)
+    free = [row for row in decided if row.has_own_pick]
+    obeyed = Counter(row.agreed for row in decided if row.called and not row.has_own_pick)
     agreements = Counter((band_of(row.confidence), bool(row.agreed)) for row in free)
     bands = Band.all_from(agreements)
     confusion: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))

@@ -106,11 +106,11 @@ def _tool_uses(report: Report) -> list[ToolUse]:
 
 def _tags(row: Row, report: Report) -> list[str]:
     expected, grade = report.expected.get(row.span_id, ()), report.grades.get(row.span_id)
-    disagreed = row.is_free and row.agreed is False
+    disagreed = row.has_own_pick and row.agreed is False
     holds = {
         "suspicious": is_suspicious(row),
         "disagreed": disagreed,
-        "agreed": row.is_free and row.agreed,
+        "agreed": row.has_own_pick and row.agreed,
         "forced": row.outcome == Outcome.FORCED,
         "redone": row.replaced,
         "no_decision": row.choice is None,

@@ -66,7 +66,7 @@ def _choose_units(rows: Sequence[Row], settings: Settings, *, forcible: bool) ->
         outcome = rule_on(grounds, row.choice, row.confidence)
         if outcome is not Outcome.FORCED:
             return blocker or (Blocker.UNSUPPORTED if outcome is Outcome.BLOCKED else outcome).value
-        if not row.is_free:
+        if not row.has_own_pick:
             return Outcome.FORCED.value if row.outcome == Outcome.FORCED else NO_CALL
         return FITTED_ON if row.is_fitted_on else None
 

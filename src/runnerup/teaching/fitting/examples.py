@@ -142,5 +142,5 @@ def _only_disagreements(recorded: Sequence[Example]) -> bool:
 def _adopt_picks(examples: Sequence[Example], origin: Literal["chat_model", "agreement"]) -> None:
     for example in examples:
         row = example.row
-        if row and row.is_free and _is_option(row.first_called[0], example.step):
+        if row and row.has_own_pick and _is_option(row.first_called[0], example.step):
             example.expected, example.origin = row.first_called[0], origin
