@@ -41,7 +41,7 @@ def no_internal_errors():
     handler = logging.Handler(logging.ERROR)
     handler.emit = lambda record: swallowed.append(record.getMessage())
     diagnostics.logger.addHandler(handler)
-    diagnostics.forget_warnings()
+    diagnostics._quiet_until.clear()
     yield swallowed
     runnerup.flush(30)
     runnerup.uninstrument()

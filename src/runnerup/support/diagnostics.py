@@ -22,10 +22,6 @@ def warn(topic: str, message: str, *, once: bool = False) -> None:
         _log(logging.WARNING, "runnerup: %s", message)
 
 
-def forget_warnings() -> None:
-    _quiet_until.clear()
-
-
 def _log(level: int, template: str, *values: object) -> None:
     # A filter of the host's may raise, as one that reads the current request does on our threads.
     with suppress(Exception):
