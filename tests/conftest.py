@@ -49,6 +49,12 @@ def no_internal_errors():
     assert not swallowed, "\n".join(swallowed)
 
 
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    """Only a power cut would show the difference."""
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+
+
 @pytest.fixture
 def chat(monkeypatch):
     # Every provider client loads the trust store, which takes longer than the test itself.
