@@ -12,7 +12,7 @@ from functools import cache
 
 from runnerup.cli import options
 from runnerup.cli.terminal import FRONTEND, print_json, progress, say, warn
-from runnerup.records.files.disk import refuse_overwriting, refuse_replacing_data, write_page
+from runnerup.records.files.disk import refuse_overwriting, refuse_replacing_data, write_atomically
 from runnerup.records.labels.reading import read_cases, read_labels
 from runnerup.records.replay.reading import Sources, recorded_calls
 from runnerup.selection import UsageError
@@ -91,7 +91,7 @@ def execute(arguments: argparse.Namespace) -> int:
         return 0
     has_failed = findings.comparison.verdict in FAILING
     if arguments.markdown:
-        write_page(arguments.markdown, findings.as_markdown(), quotes_users=True)
+        write_atomically(arguments.markdown, findings.as_markdown(), private=True)
     if arguments.json:
         print_json(findings.as_json())
     else:
