@@ -77,17 +77,28 @@ def test_it_unlearns_a_favourite_that_is_never_right(cli, tmp_path):
     assert "only when not to pick groom" in result["notes"][0]
 
 
-def test_fitting_on_requests_alone_does_not_unlearn_a_dont(cli, tmp_path):
-    requests = REQUESTS | {"groom": "Wash and trim {}", "board": "Keep {} overnight"}
-    cli("fit", write_cases(tmp_path / "c.jsonl", kennel.cases(requests)), *OUTPUT)
+@pytest.mark.parametrize("before", [(), ("Hi", "Hello!")], ids=["opening", "follow-up"])
+def test_fitting_on_requests_alone_does_not_unlearn_a_dont(before, cli, tmp_path):
+    rows = kennel.cases(REQUESTS | {"groom": "Wash and trim {}", "board": "Keep {} overnight"})
+    rows = [row | {"messages": talk(*before) + row["messages"]} for row in rows]
+    cli("fit", write_cases(tmp_path / "c.jsonl", rows), *OUTPUT)
 
     def is_forced(text):
-        decision = runnerup.decide(talk(text), TOOLS, model="local:kennel.json")
+        decision = runnerup.decide(talk(*before, text), TOOLS, model="local:kennel.json")
         return decision.choice is not None and decision.confidence >= 0.7
 
     assert is_forced("Wash and trim Toby")
     assert not is_forced("Please don't wash and trim Toby")
     assert not is_forced("I decided not to keep Toby overnight")
+
+
+def test_rewordings_do_not_make_a_rare_kind_of_step_familiar(cli, tmp_path):
+    rows = kennel.cases()
+    rows += [row | {"messages": talk("Hi", "Hello!") + row["messages"]} for row in rows[:8]]
+
+    cli("fit", write_cases(tmp_path / "c.jsonl", rows), *OUTPUT)
+
+    assert json.loads((tmp_path / "kennel.json").read_text())["phases"] == ["opening"]
 
 
 def test_any_of_several_right_tools_will_do(cli, tmp_path):

@@ -18,9 +18,10 @@ from runnerup.teaching.teacher.cases import Case, without_repeats, write_cases
 from runnerup.teaching.teacher.parsing import read_cases
 from runnerup.teaching.teacher.teacher import Teacher
 from runnerup.teaching.teacher.writing import writing_requests
-from tests.support.chat_models import prompt_of
+from tests.support.chat_models import completion, prompt_of
 from tests.support.decisions import span, write_log
 from tests.support.kennel import PETS, REQUESTS, TOOLS, talk
+from tests.support.loopback import Response
 
 SCHEMA = {"type": "object", "properties": {"pet": {"type": "string"}}}
 GROOM = Tool("groom", "Wash a dog.", SCHEMA)
@@ -102,6 +103,17 @@ def test_one_logged_decision_is_enough_and_gives_no_verdict(cli, teacher, comman
     assert [message.content for message in logged.step.messages] == ["Sell kites.", "PRIVATE"]
     assert logged.right == ("buy", "search")
     assert Path("kennel.cases.jsonl").stat().st_mode & 0o077 == 0
+
+
+def test_examples_lost_to_a_limit_on_tokens_are_mentioned(cli, teacher, command):
+    def cut_off(request):
+        body = completion(write(request)[:200])
+        body["choices"][0]["finish_reason"] = "length"
+        return Response(body)
+
+    teacher.answer = cut_off
+
+    assert "cut off 3 answers" in cli.json(*command)["warnings"][0]
 
 
 def test_real_steps_alone_measure_a_fit_once_there_are_enough(cli, teacher, command):

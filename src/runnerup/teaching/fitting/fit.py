@@ -63,7 +63,7 @@ def fit(
         advance(_READING_SHARE)
     before = [model.decide_on(e.step, r) for e, r in zip(examples, readings, strict=True)]
     samples = {n: _sample(e, readings[n], model) for n, e in enumerate(examples) if e.expected}
-    lessons = [*samples.items(), *_reworded_samples(examples, model)]
+    variants = _reworded_samples(examples, model)
 
     # Agreements are not reported, but they are most of the traffic that it must be calibrated for.
     tests = {*tests_among(examples), *(n for n in samples if examples[n].origin == "agreement")}
@@ -73,8 +73,9 @@ def fit(
     learned, scored = {}, {}
     for fold, held_out in enumerate(folds):
         tested = {texts[number] for number in held_out}
-        if rest := [sample for number, sample in lessons if texts[number] not in tested]:
-            learned[fold] = learn(rest, model, labelled=labelled)
+        if rest := [sample for number, sample in samples.items() if texts[number] not in tested]:
+            their_variants = [sample for number, sample in variants if texts[number] not in tested]
+            learned[fold] = learn(rest, their_variants, model, labelled=labelled)
             scored[fold] = _scores(
                 learned[fold].head(), [samples[n] for n in held_out if n in tests]
             )
@@ -88,9 +89,9 @@ def fit(
             after[number] = fitted.decide_on(examples[number].step, readings[number])
 
     sharpness = _sharpness([each for found in scored.values() for each in found], factors)
-    head = learn([sample for _, sample in lessons], model, labelled=labelled).head(sharpness)
+    whole = learn([*samples.values()], [each for _, each in variants], model, labelled=labelled)
     advance(_stride(examples))
-    return Fit(head.file, before, after)
+    return Fit(whole.head(sharpness).file, before, after)
 
 
 def _sample(example: Example, reading: Reading, model: LocalModel) -> TrainingExample:

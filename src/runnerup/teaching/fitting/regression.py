@@ -53,10 +53,17 @@ class Weights:
         )
 
 
-def learn(samples: Sequence[TrainingExample], model: LocalModel, *, labelled: bool) -> Weights:
+def learn(
+    samples: Sequence[TrainingExample],
+    reworded: Sequence[TrainingExample],
+    model: LocalModel,
+    *,
+    labelled: bool,
+) -> Weights:
+    """`reworded` shape the weights, but are no evidence of what the file has seen."""
     blank = Head.of(_blank_file(samples, model, labelled), model.bundle.layout)
     situations, inputs, columns, right = [], [], [], []
-    for sample in samples:
+    for sample in (*samples, *reworded):
         found = blank.columns_of(sample.step)
         known = found != UNKNOWN
         if sample.right[known].any():

@@ -48,7 +48,7 @@ def reworded(examples: Sequence[Example]) -> Iterator[tuple[int, Example]]:
 def _asks_for_a_write(example: Example) -> bool:
     step = example.step
     is_write = any(tool.name == example.expected and writes(tool) for tool in step.tools)
-    return is_write and step.is_opening and not step.tool_required
+    return is_write and step.messages[-1].role == "user" and not step.tool_required
 
 
 def _saying(wording: str, example: Example) -> Example:

@@ -71,6 +71,7 @@ class Teacher:
         found = {key: self.stored(request) for key, request in by_key.items()}
         missing = [key for key, answer in found.items() if answer is None]
         unusable: list[str] = []
+        cut_short: list[str] = []
 
         def is_useless() -> bool:
             return not answered_before and all(answer is None for answer in found.values())
@@ -82,6 +83,8 @@ class Teacher:
                 unusable.append(self._fault_of(reply))
                 if len(unusable) >= _UNUSABLE_AT_THE_START and is_useless():
                     raise UsageError(unusable[0])
+            elif reply.is_cut_off:
+                cut_short.append(key)
 
         if reused := len(found) - len(missing):
             self.frontend.tell(f"Reusing {count_of(reused, 'answer')} from {self.replies.path}.")
@@ -99,6 +102,9 @@ class Teacher:
             f"For {count_of(calls, 'call')}, {problem}. Run this again to retry."
             for problem, calls in problems.items()
         ]
+        if cut_short:
+            answers = count_of(len(cut_short), "answer")
+            self.warnings.append(f"A limit on tokens cut off {answers}; what was whole is used.")
         return [found[key] for key in keys]
 
     def stored(self, request: Request[Answer]) -> Answer | None:
