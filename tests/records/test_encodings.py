@@ -69,7 +69,7 @@ def test_the_encoding_flag_names_another_code_page(cli):
 
 
 def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("runnerup.records.files.disk._MOST_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr("runnerup.records.files.compressed._MOST_UNPACKED_BYTES", 1000)
     (tmp_path / "plain").write_text(table("Hi"))
     (tmp_path / "packed").write_bytes(gzip.compress(table("Hi").encode()))
 

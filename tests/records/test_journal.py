@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from runnerup.records.files.disk import read_whole
+from runnerup.records.files.compressed import read_whole
 from runnerup.records.files.journal import Journal
 from runnerup.selection import DecisionError, UsageError
 from runnerup.support import retrying

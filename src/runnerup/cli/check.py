@@ -12,7 +12,8 @@ from functools import cache
 
 from runnerup.cli import options
 from runnerup.cli.terminal import FRONTEND, print_json, progress, say, warn
-from runnerup.records.files.disk import refuse_overwriting, refuse_replacing_data, write_atomically
+from runnerup.records.files.overwriting import refuse_overwriting, refuse_replacing_data
+from runnerup.records.files.writing import write_atomically
 from runnerup.records.labels.reading import read_cases, read_labels
 from runnerup.records.replay.reading import Sources, recorded_calls
 from runnerup.selection import UsageError

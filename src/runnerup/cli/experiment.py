@@ -23,7 +23,8 @@ from runnerup.cli.terminal import (
     warn,
 )
 from runnerup.records.experiment_results import ResultsFile, default_path
-from runnerup.records.files.disk import refuse_overwriting, refuse_replacing_data, write_atomically
+from runnerup.records.files.overwriting import refuse_overwriting, refuse_replacing_data
+from runnerup.records.files.writing import write_atomically
 from runnerup.records.labels.expected import as_text, from_json
 from runnerup.support.words import clip, count_of
 from runnerup.trials.experiment import display, stages

@@ -19,8 +19,9 @@ from runnerup.cli import fit_teacher, options
 from runnerup.cli.fit_teacher import Sources
 from runnerup.cli.terminal import print_json, print_table, print_verdict, progress, say, warn
 from runnerup.models import local
-from runnerup.records.files.disk import refuse_overwriting, refuse_replacing_data, write_atomically
+from runnerup.records.files.overwriting import refuse_overwriting, refuse_replacing_data
 from runnerup.records.files.text import Decoder
+from runnerup.records.files.writing import write_atomically
 from runnerup.records.grades import read_grades
 from runnerup.selection import UsageError
 from runnerup.settings.model_kinds import ModelSpec

@@ -12,7 +12,7 @@ from typing import Any
 from runnerup.cli import options
 from runnerup.cli.terminal import FRONTEND, print_json, print_table, say, warn
 from runnerup.records.annotations import PhoenixGrades, filter_for_failures
-from runnerup.records.files.disk import refuse_overwriting
+from runnerup.records.files.overwriting import refuse_overwriting
 from runnerup.records.grades import DIAGNOSES, Grade, GradeFile
 from runnerup.records.traces.runs import runs_of
 from runnerup.records.traces.sources import PHOENIX

@@ -10,7 +10,7 @@ import argparse
 from runnerup.cli import options
 from runnerup.cli.next_step import PAGE, command_on_same_decisions, is_unfitted
 from runnerup.cli.terminal import print_json, say, warn
-from runnerup.records.files.disk import refuse_overwriting
+from runnerup.records.files.overwriting import refuse_overwriting
 from runnerup.report.figures.cautions import cautions
 from runnerup.report.figures.summary import summarise
 from runnerup.report.verdict.units import choose_units

@@ -17,7 +17,8 @@ from runnerup.cli.next_step import (
 )
 from runnerup.cli.report_answer import show_choices, show_findings
 from runnerup.cli.terminal import print_json, print_verdict, progress, say, warn
-from runnerup.records.files.disk import refuse_overwriting, refuse_replacing_data, write_atomically
+from runnerup.records.files.overwriting import refuse_overwriting, refuse_replacing_data
+from runnerup.records.files.writing import write_atomically
 from runnerup.records.grades import read_grades
 from runnerup.records.traces.reviews import ReviewRow
 from runnerup.records.traces.rows import Row

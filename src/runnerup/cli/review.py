@@ -13,7 +13,7 @@ from dataclasses import asdict
 from runnerup.cli import options
 from runnerup.cli.next_step import PAGE
 from runnerup.cli.terminal import FRONTEND, print_json, say, warn
-from runnerup.records.files.disk import refuse_overwriting
+from runnerup.records.files.overwriting import refuse_overwriting
 from runnerup.records.replay.reading import Sources
 from runnerup.selection import UsageError
 from runnerup.settings import Settings

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from runnerup.records.files.disk import write_atomically
 from runnerup.records.files.tables import csv_bytes, read_table
+from runnerup.records.files.writing import write_atomically
 from runnerup.records.labels.reading import EXPECTED
 from runnerup.records.traces.rows import Row, shuffle_key
 from runnerup.report.build import Report

@@ -12,14 +12,8 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from runnerup.formats.fields import to_json
-from runnerup.records.files.disk import (
-    DAMAGED,
-    naming_failures,
-    open_bytes,
-    open_private,
-    packed_for,
-    replacing,
-)
+from runnerup.records.files.compressed import DAMAGED, open_bytes, packed_for
+from runnerup.records.files.writing import naming_failures, open_private, replacing
 from runnerup.selection import UsageError
 from runnerup.support.frontend import Advance, no_progress
 from runnerup.support.hashing import short_hash

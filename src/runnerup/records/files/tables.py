@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from runnerup.formats.fields import to_json
-from runnerup.records.files.disk import read_whole
+from runnerup.records.files.compressed import read_whole
 from runnerup.records.files.text import JSON_START, Decoder
 from runnerup.selection import UsageError
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from runnerup.records.files.disk import read_whole
+from runnerup.records.files.compressed import read_whole
 from runnerup.selection import UsageError
 
 JSON_START = re.compile(r'\s*(```\w*\s*)?(\[\s*)?\{\s*["}]')

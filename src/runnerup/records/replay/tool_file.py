@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from runnerup.formats.fields import get, items
 from runnerup.formats.tools import read_tools
-from runnerup.records.files.disk import read_whole
+from runnerup.records.files.compressed import read_whole
 from runnerup.records.traces.conventions.payloads import tools_in
 from runnerup.records.traces.spans import parse_json
 from runnerup.selection import Tool, UsageError

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from runnerup.records.files.disk import DAMAGED, open_bytes
+from runnerup.records.files.compressed import DAMAGED, open_bytes
 from runnerup.records.traces.losses import MAX_LINE_MIB, Losses
 from runnerup.selection import UsageError
 from runnerup.support.frontend import Advance

@@ -14,7 +14,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar, cast
 
-from runnerup.records.files.disk import start_of
+from runnerup.records.files.compressed import start_of
 from runnerup.records.traces.log_file import OUR_SPANS, read_log
 from runnerup.records.traces.losses import MAX_LINE_MIB, Losses
 from runnerup.records.traces.phoenix import Phoenix

@@ -10,7 +10,7 @@ from typing import Any
 
 from runnerup.formats.messages import read_text
 from runnerup.formats.steps import read_step
-from runnerup.records.files.disk import start_of
+from runnerup.records.files.compressed import start_of
 from runnerup.records.files.tables import Entry, read_table
 from runnerup.records.files.text import Decoder
 from runnerup.records.labels.expected import as_typed

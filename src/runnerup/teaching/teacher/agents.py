@@ -11,7 +11,7 @@ from typing import Any
 from runnerup.formats.fields import clip_middle, get, items, to_json
 from runnerup.formats.messages import read_messages, read_text
 from runnerup.formats.tools import read_tools
-from runnerup.records.files.disk import start_of
+from runnerup.records.files.compressed import start_of
 from runnerup.records.files.text import Decoder
 from runnerup.records.labels.reading import EXPECTED
 from runnerup.selection import Message, Step, Tool, UsageError

@@ -10,8 +10,8 @@ from typing import Any
 
 from runnerup.formats.messages import write_message
 from runnerup.formats.tools import write_tool
-from runnerup.records.files.disk import write_atomically
 from runnerup.records.files.journal import lines_of
+from runnerup.records.files.writing import write_atomically
 from runnerup.records.labels.expected import Expected, to_json
 from runnerup.records.labels.reading import EXPECTED, LOGGED
 from runnerup.selection import Step, UsageError

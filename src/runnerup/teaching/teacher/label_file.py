@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from runnerup.records.files.disk import write_atomically
 from runnerup.records.files.journal import lines_of
 from runnerup.records.files.tables import csv_bytes, read_table, with_rows_added
 from runnerup.records.files.text import Decoder
+from runnerup.records.files.writing import write_atomically
 from runnerup.records.labels.expected import as_typed, to_cell, to_json
 from runnerup.records.labels.reading import EXPECTED, LABELLER, read_labels
 from runnerup.records.traces.rows import Row, shuffle_key

@@ -7,8 +7,9 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from runnerup.records.files.disk import start_of, write_atomically
+from runnerup.records.files.compressed import start_of
 from runnerup.records.files.text import Decoder
+from runnerup.records.files.writing import write_atomically
 from runnerup.selection import UsageError
 from runnerup.trials.check.setups import Setup
 
