@@ -1,7 +1,6 @@
 import asyncio
 import inspect
 import pickle
-import sys
 
 import pytest
 
@@ -138,16 +137,13 @@ def test_a_refusal_cannot_set_off_or_clear_a_global(
     assert (chat.choices, getattr(litellm, name)) == ([FREE], value)
 
 
-def test_a_call_with_retries_is_forced_only_if_litellm_can_retry(driver, chat, traced, monkeypatch):
+def test_a_call_with_retries_is_forced(driver, chat, traced):
     keywords = driver.keywords(MESSAGE, None) | {"num_retries": 2}
     traced.start(mode="gate")
 
     driver.send(**keywords)
-    monkeypatch.setitem(sys.modules, "tenacity", None)
-    chat.refuses_forcing_with = 400
-    driver.send(**keywords)
 
-    assert chat.choices == ["buy", FREE]
+    assert chat.choices == ["buy"]
 
 
 def test_a_model_list_gives_one_span_for_each_request(driver, chat, traced):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from importlib.util import find_spec
 from typing import Any
 
 from runnerup.formats.fields import get, items
@@ -42,12 +41,9 @@ def mishandles_a_refusal(model: str, keywords: Mapping[str, Any]) -> bool:
     # An error makes litellm set its global `num_retries` to `None`, and it stays so.
     if _setting("model_fallbacks") or _setting("num_retries"):
         return True
-    if get(keywords.get("metadata"), "model_group"):
-        # A `Router` sends these streams' requests itself, after our call and before any chunk.
-        return bool(keywords.get("stream")) and ("gemini" in route or "vertex_ai" in route)
-    # litellm does not install what it retries with, and raises that in place of the refusal.
-    retries = keywords.get("num_retries") or keywords.get("retry_policy")
-    return bool(retries) and not find_spec("tenacity")
+    # A `Router` sends these streams' requests itself, after our call and before any chunk.
+    is_routed_stream = get(keywords.get("metadata"), "model_group") and keywords.get("stream")
+    return bool(is_routed_stream) and ("gemini" in route or "vertex_ai" in route)
 
 
 def _route(model: str, keywords: Mapping[str, Any]) -> str:
