@@ -10,45 +10,50 @@ from langchain_core.language_models import BaseChatModel
 from openinference.instrumentation.langchain import LangChainInstrumentor
 
 import runnerup
-from benchmarks.overhead import workload
+from benchmarks.overhead import slow_server, workload
 
 SIZES = ((3, 5), (100, 50))
 _ARMS = {"bare": None, "peer": "peer", "observe": "observed", "gate": "forced"}
-_ROUNDS, _CALLS, _WARM_UP = 21, 30, 3
+_ROUNDS, _CALLS, _WARM_UP = 15, 10, 2
+_DECISION_SECONDS = 0.01
+_PAUSE_SECONDS = 0.03  # Long enough for every thread of ours to fall asleep.
 _WRAPPERS_PASSED = 3  # `generate`, `_generate_with_cache`, and the provider SDK's `request`.
 
 
-def _batch(arm, backend, bound, conversations):
+def _batch(arm, backend, hosted, bound, length):
     """Seconds of CPU per call: on the caller's thread, and in the whole process."""
     peer = LangChainInstrumentor()
     if arm == "peer":
         peer.instrument(tracer_provider=backend.tracing)
     elif arm != "bare":
-        backend.instrument(mode=arm)
-    for messages in conversations[_CALLS:]:
-        bound.invoke(messages)
-    backend.take()
-    thread, process = time.thread_time(), time.process_time()
-    for messages in conversations[:_CALLS]:
-        bound.invoke(messages)
-    thread = time.thread_time() - thread
+        backend.instrument(mode=arm, **hosted)
+    costs = [_call(bound, workload.conversation(length)) for _ in range(_WARM_UP + _CALLS)]
     outcomes = backend.take()
-    process = time.process_time() - process
     peer.uninstrument() if arm == "peer" else runnerup.uninstrument()
-    if outcomes != ({_ARMS[arm]: _CALLS} if _ARMS[arm] else {}):
+    if outcomes != ({_ARMS[arm]: len(costs)} if _ARMS[arm] else {}):
         raise RuntimeError(f"the arm {arm} did not do its work: {outcomes}")
-    return thread / _CALLS, process / _CALLS
+    return [median(on_one_clock) for on_one_clock in zip(*costs[_WARM_UP:], strict=True)]
+
+
+def _call(bound, messages):
+    """As real calls are, it is apart from the next: that waits for this one's span, and longer."""
+    thread, process = time.thread_time(), time.process_time()
+    bound.invoke(messages)
+    thread = time.thread_time() - thread
+    runnerup.flush(60)
+    time.sleep(_PAUSE_SECONDS)
+    return thread, time.process_time() - process
 
 
 def beside_the_peer():
     backend = workload.Backend()
     for length, count in SIZES:
-        conversations = [workload.conversation(length) for _ in range(_CALLS + _WARM_UP)]
         bound = workload.chat_model().bind_tools(workload.tools(count))
-        rounds = [
-            {arm: _batch(arm, backend, bound, conversations) for arm in _ARMS}
-            for _ in range(_ROUNDS)
-        ]
+        with slow_server.running(_DECISION_SECONDS) as hosted:
+            rounds = [
+                {arm: _batch(arm, backend, hosted, bound, length) for arm in _ARMS}
+                for _ in range(_ROUNDS)
+            ]
         for arm, clock, what in (
             ("observe", 0, "observing, caller's thread"),
             ("observe", 1, "observing, all threads"),

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import multiprocessing
 import subprocess
 import sys
 import time
@@ -42,20 +41,14 @@ async def _waits(bound, runs):
 def concurrency():
     backend = workload.Backend()
     bound = workload.chat_model(_TimedChat).bind_tools(workload.tools(5))
-    processes = multiprocessing.get_context("spawn")
-    address = processes.SimpleQueue()
-    server = processes.Process(target=slow_server.serve, args=(address,), daemon=True)
-    server.start()
-    try:
+    with slow_server.running(0.25) as hosted:
         bare = median(asyncio.run(_waits(bound, _RUNS))[1] for _ in range(5))
-        backend.instrument(mode="gate", model="openai:gpt-6-luna", base_url=address.get())
+        backend.instrument(mode="gate", **hosted)
         lone = median(asyncio.run(_waits(bound, 1))[0] for _ in range(5))
         backend.take()
         waits, totals = zip(*(asyncio.run(_waits(bound, _RUNS)) for _ in range(6)), strict=True)
         outcomes = backend.take()
-    finally:
         runnerup.uninstrument()
-        server.terminate()
     figure = f"{median(totals) * 1e3:.0f} ms, against {bare * 1e3:.0f} ms without runnerup"
     yield f"{_RUNS} runs at once, until the last has finished", figure
     for what, wait in ("first burst", waits[0]), ("later bursts", median(waits[1:])):

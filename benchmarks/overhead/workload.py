@@ -91,7 +91,8 @@ class Backend(SpanExporter):
         return SpanExportResult.SUCCESS
 
     def instrument(self, **settings):
-        runnerup.instrument(self.tracing, self.metering, **{"model": INSTANT, **settings})
+        usual = {"model": INSTANT, "allow_force": "*"}
+        runnerup.instrument(self.tracing, self.metering, **usual | settings)
 
     def take(self):
         """The spans since the last time, counted by outcome."""
