@@ -94,6 +94,36 @@ def test_gemini_does_not_run_a_function_by_itself(first_ending, chat):
     assert (ending.text, ran) == ("search", [])
 
 
+@pytest.mark.parametrize("runner", ["pydantic_ai", "openai_agents", "anthropic"])
+def test_a_runner_that_calls_tools_by_itself_calls_none(first_ending, chat, runner):
+    from tests.conformance.drivers import openai_agents, pydantic_ai, sdks
+
+    ran = []
+
+    def search(query: str) -> str:
+        """Search."""
+        ran.append(query)
+
+    def answer():
+        if runner == "pydantic_ai":
+            agent = pydantic_ai.PydanticAIChat(chat.url).agent(tools=[search])
+            return run(lambda: agent.run("mug"))
+        if runner == "openai_agents":
+            from agents import Runner, function_tool
+
+            agent = openai_agents.AgentsResponses(chat.url).agent(tools=[function_tool(search)])
+            return run(lambda: Runner.run(agent, "mug"))
+        from anthropic import beta_tool
+
+        asked = sdks.Anthropic(chat.url).keywords("mug", None) | {"tools": [beta_tool(search)]}
+        client = sdks.Anthropic(chat.url).client
+        return client.beta.messages.tool_runner(**asked, stream=True).until_done()
+
+    ending, _ = first_ending(answer)
+
+    assert (ending.kind, ending.text, ran) == ("chose", "search", [])
+
+
 def _hosted_requests():
     from tests.conformance.drivers import google_genai, langchain, sdks
 

@@ -34,6 +34,7 @@ def answer(message):
     try:
         _ask(f"Is this polite? {message}")
     except openai.APIError:
+        Path("a tool ran").touch()
         return "Sorry, try later."
     try:
         for _ in range(3):

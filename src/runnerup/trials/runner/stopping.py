@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NoReturn
 
+from runnerup.formats.fields import get, is_a
 from runnerup.formats.reply import Reply
 from runnerup.frameworks.common.provider_tools import provider_tools
 from runnerup.instrumentor import RunnerupInstrumentor
@@ -79,6 +80,8 @@ class Stopper:
         attempt = await Attempt(replace(point, delivery=Delivery), call).send(original, False)
         if attempt.error:
             self._failure = describe(attempt.error)
+            if _is_an_outage(attempt.error):  # What the agent does instead is not its usual way.
+                self._end(Ending("failed", self._failure))
         return attempt, _Unheard()
 
     async def _stop_at_choice(
@@ -115,6 +118,13 @@ class Stopper:
         if called or (request.step.tools and not request.is_fixed):
             setup = setup_of(request.step, request.chat_model)
             self._end(Ending("fixed" if request.is_fixed else "chose", choice_of(called), setup))
+
+
+def _is_an_outage(error: Exception) -> bool:
+    """As opposed to an error that the agent may expect, such as a file that is not there."""
+    status = get(error, "status_code", "code")
+    is_overloaded = isinstance(status, int) and (status == 429 or status >= 500)
+    return is_overloaded or is_a(error, "APIConnectionError")
 
 
 def _is_no_choice(request: ChatRequest) -> bool:
