@@ -27,6 +27,10 @@ _SCOPES = (
 )
 _SCOPE = ("scope", "instrumentationLibrary", "instrumentation_library")
 _START = ("startTimeUnixNano", "start_time_unix_nano")
+_AS_WRITTEN = {
+    *("stringValue", "doubleValue", "boolValue"),
+    *("string_value", "double_value", "bool_value"),
+}
 
 
 def spans_in(value: dict[str, Any]) -> Iterator[Span | None] | None:
@@ -92,18 +96,15 @@ def _attributes(pairs: Iterable[dict[str, Any]] | None) -> dict[str, Any]:
 
 
 def _plain(value: dict[str, Any]) -> Any:
-    for kind, held in value.items():
-        if held is None:
+    for kind in value:
+        if (held := value[kind]) is None:
             continue
-        match kind:
-            case "stringValue" | "doubleValue" | "boolValue":
-                return held
-            case "intValue" | "int_value":
-                return int(held)
-            case "arrayValue" | "array_value":
-                return list(map(_plain, held.get("values") or ()))
-            case "kvlistValue" | "kvlist_value":
-                return _attributes(held.get("values"))
-            case "string_value" | "double_value" | "bool_value":
-                return held
+        if kind in _AS_WRITTEN:
+            return held
+        if kind in ("intValue", "int_value"):
+            return int(held)
+        if kind in ("arrayValue", "array_value"):
+            return list(map(_plain, held.get("values") or ()))
+        if kind in ("kvlistValue", "kvlist_value"):
+            return _attributes(held.get("values"))
     return None
