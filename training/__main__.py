@@ -31,10 +31,10 @@ from training.sampling import Sampler
 from training.start import restore
 from training.trainer import train
 
-STEPS = {"english": 3000, "multilingual": 2000}
+STEPS = {"english": 2000, "multilingual": 1500}
 _FROZEN_LAYERS = 8
 _CANDIDATES = 3
-"""Of the last checkpoints, the one that does best on the development sets ships."""
+"""Of so many lengths of training, the one that does best on the development sets ships."""
 _DEVELOPMENT_CASES = 700
 """At most about so many from each public source."""
 
@@ -55,13 +55,19 @@ def rebuild(encoder: str, work: Path) -> None:
     checkpoints = train(network, frozen, sampler, STEPS[encoder], folder)
 
     cases, losses = readable(_development_cases(work)), {}
-    for checkpoint in checkpoints[-_CANDIDATES:]:
-        network.load_state_dict(torch.load(checkpoint), strict=False)
-        candidate = replace(bundle, weights=checkpoint.with_suffix(".npz"))
+    for count in range(len(checkpoints), 0, -2)[:_CANDIDATES]:
+        network.load_state_dict(_average(checkpoints[:count]), strict=False)
+        candidate = replace(bundle, weights=folder / f"up_to_{checkpoints[count - 1].stem}.npz")
         export(network, candidate.weights)
         losses[candidate.weights] = _calibrated_loss(candidate, cases)
     shutil.copyfile(best := min(losses, key=losses.get), bundle.weights)
     print(f"Wrote {bundle.weights}, from {best}", flush=True)
+
+
+def _average(checkpoints: list[Path]) -> dict[str, torch.Tensor]:
+    """On sources that training never saw, this does better than any one of them."""
+    saved = list(map(torch.load, checkpoints))
+    return {name: torch.stack([each[name] for each in saved]).mean(0) for name in saved[0]}
 
 
 def _calibrated_loss(bundle: Bundle, cases: list[Case]) -> float:

@@ -17,7 +17,7 @@ _NO_TOOL_DOUBTS = np.arange(0, 0.7, 0.1)
 _FORCED, _MOST_WRONGLY_FORCED = 0.7, 0.02
 """On each development source. Other sources will be worse, so this leaves them some room."""
 _SUSPICIOUS, _MOST_WRONGLY_SUSPICIOUS = 0.6, 0.03
-"""Over all the sources. At this confidence the report lists a call that disagrees."""
+"""Over all the sources. At this confidence the report lists an opening call that disagrees."""
 _FEWEST_CASES = 100
 _ABSENT = -1e4
 
@@ -38,7 +38,7 @@ def calibrate(cases: Sequence[Case], readings: Sequence[Reading]) -> tuple[dict,
             for found in by_source.values()
             if len(found) >= _FEWEST_CASES and len({case.right for case, _ in found}) > 1
         ]
-        calibration[phase] = _best(sources)
+        calibration[phase] = _best(sources, _MOST_WRONGLY_SUSPICIOUS if phase == "opening" else 1)
         losses += [source.loss(*calibration[phase]) for source in sources]
     return calibration, float(np.mean(losses))
 
@@ -85,13 +85,13 @@ class _Source:
         return (wrong_tool & (best >= sure)).mean(), (~self._needs_none & (no_tool >= sure)).mean()
 
 
-def _best(sources: list[_Source]) -> list[float]:
+def _best(sources: list[_Source], most_listed: float) -> list[float]:
     """The shift moves picks, so likelihood alone sets it. Caution only lowers the sharpness."""
 
     def is_safe(*constants: float) -> bool:
         forced = max(source.sure_and_wrong(_FORCED, *constants)[0] for source in sources)
         listed = np.mean([sum(each.sure_and_wrong(_SUSPICIOUS, *constants)) for each in sources])
-        return forced <= _MOST_WRONGLY_FORCED and listed <= _MOST_WRONGLY_SUSPICIOUS
+        return forced <= _MOST_WRONGLY_FORCED and listed <= most_listed
 
     likeliest, *others = min(
         product(_SHARPNESS, _NO_TOOL_SHIFTS, _NO_TOOL_DOUBTS),

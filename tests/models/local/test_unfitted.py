@@ -9,7 +9,6 @@ from runnerup.formats.tools import read_tools
 from runnerup.models import local
 from runnerup.models.local.bundle import newest
 from runnerup.models.local.files import fetch
-from runnerup.models.local.language import is_foreign
 from runnerup.models.local.model import LocalModel
 from runnerup.selection import Message, Step, Tool
 from runnerup.settings import Settings
@@ -58,8 +57,10 @@ def test_the_pick_follows_the_conversation(messages, choice):
     ],
 )
 def test_a_tool_waits_for_its_required_arguments(name, vague, complete):
-    assert runnerup.decide(talk(vague), TOOLS).probabilities[name] < 0.4
-    assert runnerup.decide(talk(complete), TOOLS).probabilities[name] > 0.6
+    without, given = (runnerup.decide(talk(text), TOOLS) for text in (vague, complete))
+
+    assert without.choice != name or without.confidence < 0.6
+    assert given.probabilities[name] > max(0.6, without.probabilities[name] + 0.2)
 
 
 def test_a_tool_does_not_wait_for_arguments_that_may_be_null():
@@ -144,12 +145,19 @@ def test_text_that_it_cannot_read_gets_flat_probabilities(messages):
     [
         "weather in São Paulo",
         "restart nginx using kubectl",
+        "debug webhook oauth timeout",
+        "webpack eslint tsconfig",
+        "timer 10 min",
         "jörg@example.de",
         "Play La Vie en Rose",
     ],
 )
 def test_names_and_jargon_are_not_another_language(text):
-    assert not is_foreign(text, local.load(Settings()).reader.vocabulary)
+    step = Step((Message("user", text),), read_tools(TOOLS).tools)
+
+    (reading,) = local.load(Settings()).reader.read([step])
+
+    assert not reading.is_foreign
 
 
 SCHEMA_WORDS = st.sampled_from(["properties", "required", "enum", "type", "id", "description"])

@@ -68,8 +68,9 @@ def is_foreign(text: str, vocabulary: Set[str]) -> bool:
 
 def is_jargon(text: str, vocabulary: Set[str]) -> bool:
     """Whether all that looks foreign in a text is terms such as `oauth` and `webhook`."""
-    words = _PLAIN_WORD.findall(text[:_CHARACTERS_READ].lower())
-    if any(word in _NEVER_JARGON or not word.isascii() for word in words):
+    text = text[:_CHARACTERS_READ].lower()
+    words = _PLAIN_WORD.findall(text)
+    if any(c.isalpha() and not c.isascii() for c in text) or not _NEVER_JARGON.isdisjoint(words):
         return False
     unknown = [word for word in words if word not in vocabulary]
     inflected = [w for w in unknown if _INFLECTED.search(w) and not _is_compound(w, vocabulary)]
