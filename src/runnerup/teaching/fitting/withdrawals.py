@@ -8,41 +8,39 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import cycle
 
 from runnerup.rules.writes import writes
 from runnerup.selection import NO_TOOL, Message
 from runnerup.teaching.fitting.examples import Example
 
-_WITHDRAWN = (
-    "Do not do this: {}",
-    "What would happen if I said: {}?",
-    "This was already done yesterday: {}",
-    "{}. Actually no, don't.",
-    "I might ask this some day: {}",
-    "Thanks, that went through when I asked: {}",
-    "I won't be asking for this after all: {}",
-    "I was going to say {}, but I changed my mind",
-    "Why did someone ask for this? {}",
-    "{}? No need, I did it myself",
-    "I no longer want this: {}",
+# Each withdrawal has a twin that still asks, so that only the difference between them is learned.
+_WORDINGS = (
+    ("Do not do this: {}", "Do this: {}"),
+    ("What would happen if I said: {}?", "What I said was: {}"),
+    ("This was already done yesterday: {}", "This is due today: {}"),
+    ("{}. Actually no, don't.", "{}. Actually yes, do."),
+    ("I might ask this some day: {}", "I ask this now, if you would: {}"),
+    ("Thanks, that went through when I asked: {}", "Thanks, and put this through: {}"),
+    ("I won't be asking for this after all: {}", "I'll be asking for this after all: {}"),
+    ("I was going to say {}, but I changed my mind", "I changed my mind, so {}"),
+    ("Why did someone ask for this? {}", "Can someone do this? {}"),
+    ("{}? No need, I did it myself", "{}. No rush."),
+    ("I no longer want this: {}", "Don't ask, I want this: {}"),
+    ("Forget about this: {}", "Don't forget this: {}"),
+    ("Finished: {}", "Next: {}"),
 )
-# Without these, any "not" or "if" would count against a write.
-_INSISTED = ("{}. No rush.", "Don't ask, just do it: {}", "{}, if you would", "As I said: {}")
-_FEWEST_WANTED, _MOST_WANTED = 40, 150
+_FEWEST_PAIRS, _MOST_PAIRS = 52, 150
 
 
 def reworded(examples: Sequence[Example]) -> Iterator[tuple[int, Example]]:
     """Each with the position of the example that it was made from."""
     requests = [number for number, example in enumerate(examples) if _asks_for_a_write(example)]
-    count = min(max(len(requests), _FEWEST_WANTED), _MOST_WANTED) if requests else 0
-    withdrawn, insisted = cycle(_WITHDRAWN), cycle(_INSISTED)
+    count = min(max(len(requests), _FEWEST_PAIRS), _MOST_PAIRS) if requests else 0
     for turn in range(count):
         number = requests[turn * len(requests) // count]
-        example = examples[number]
-        yield number, replace(_saying(next(withdrawn), example), expected=NO_TOOL, also_right=())
-        if turn % 3 == 0:
-            yield number, _saying(next(insisted), example)
+        withdrawn, kept = (_saying(w, examples[number]) for w in _WORDINGS[turn % len(_WORDINGS)])
+        yield number, replace(withdrawn, expected=NO_TOOL, also_right=())
+        yield number, kept
 
 
 def _asks_for_a_write(example: Example) -> bool:
