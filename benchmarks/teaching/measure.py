@@ -3,6 +3,8 @@
 python -m benchmarks.teaching.measure [--teacher chat:NAME --teacher-url URL]
 
 With no flags, the teacher is `answers.jsonl`: a frontier model's answers to these very requests.
+The limit on confidence was chosen on the agent's own requests, which serve as its log. The new
+requests guided nothing.
 """
 
 import hashlib
