@@ -1,35 +1,39 @@
 #!/usr/bin/env bash
-# runnerup's whole path on the toy shop. `make demo` runs it from the root of a clone.
+# runnerup's three jobs on the toy shop. `make demo` runs it from the root of a clone.
 set -euo pipefail
 
 shop=examples/toy_shop
-agent="python -m examples.toy_shop.langchain_agent"
+module=examples.toy_shop.langchain_agent
 out=build/demo
 rm -rf "$out"
-# The shop is a sandbox, so its two tools that write may be forced.
-export RUNNERUP_ALLOW_FORCE=buy_product,cancel_order
-
-heading() { printf '\n\n== %s ==\n' "$1"; }
-show_and_run() { printf '$ %s\n' "$*"; env "$@"; }
-
-heading "1. Watch an agent choose"
-show_and_run runnerup run $agent
-
-heading "2. Replay traces that were recorded without runnerup, and find the suspicious calls"
-show_and_run runnerup replay $shop/traces.jsonl --output $out/replayed.jsonl
-show_and_run runnerup report $out/replayed.jsonl
-
-heading "3. Teach the decision model, from examples that a chat model wrote"
-show_and_run runnerup fit $shop/cases.jsonl --output $out/shop.json
-model=RUNNERUP_MODEL=local:$out/shop.json
-
-heading "4. Observe 100 labelled messages, and read the verdict"
-show_and_run $model RUNNERUP_LOG=$out/decisions.jsonl RUNNERUP_CAPTURE_CONTENT=log \
-    runnerup run --quiet $agent --all
-show_and_run runnerup report $out/decisions.jsonl --labels $shop/messages.csv --html $out/report.html
-
-heading "5. Verify: redo the calls that contradict a confident pick"
 # The first call comes at once, and on a slow machine it would outrun the loading of the model.
-show_and_run $model RUNNERUP_MODE=verify RUNNERUP_TIMEOUT=10 runnerup run $agent
+export RUNNERUP_TIMEOUT=10
 
-printf '\nNow open %s in a browser.\n' "$out/report.html"
+say() { printf '\n%s\n' "$@"; }
+show_and_run() {
+    printf '$'
+    for word; do [[ $word == *' '* ]] && printf ' "%s"' "$word" || printf ' %s' "$word"; done
+    echo
+    env "$@" 2>&1 | grep -v -e '^$' -e 'scripted stand-in'
+}
+
+echo "A toy shop, whose chat model and reviewer are scripts. They show the mechanics, and no more."
+
+say "== See: which calls in these recorded traces look wrong? =="
+show_and_run runnerup replay $shop/traces.jsonl --output $out/seen.jsonl.xz
+show_and_run runnerup report $out/seen.jsonl.xz --html $out/report.html
+
+say "== Correct: hold a wrong write before it runs =="
+show_and_run RUNNERUP_REVIEW=hold RUNNERUP_REVIEWER=python:examples.toy_shop.stand_in_reviewer:review \
+    runnerup run python -m $module "Cancel order 1001, but keep 1002"
+
+say "== Correct: redo a wrong choice of tool. The shop is a sandbox, so buying may be forced. =="
+show_and_run RUNNERUP_MODE=verify RUNNERUP_ALLOW_FORCE=buy_product \
+    runnerup run python -m $module "I want to buy the robot kit, please place an order"
+
+say "== Keep: rewording a tool's description passes, and swapping two fails =="
+check=(runnerup check $shop/check.csv --agent $module:answer --baseline $shop/baseline.json)
+show_and_run TOY_SHOP_EDIT=reword "${check[@]}"
+show_and_run TOY_SHOP_EDIT=swap "${check[@]}" || [[ $? == 1 ]]
+
+say "Now open $out/report.html in a browser."
