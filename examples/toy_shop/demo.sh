@@ -29,7 +29,7 @@ show_and_run RUNNERUP_REVIEW=hold RUNNERUP_REVIEWER=python:examples.toy_shop.sta
 
 say "== Correct: redo a wrong choice of tool. The shop is a sandbox, so buying may be forced. =="
 show_and_run RUNNERUP_MODE=verify RUNNERUP_ALLOW_FORCE=buy_product \
-    runnerup run python -m $module "I want to buy the robot kit, please place an order"
+    runnerup run python -m $module "I'll take the red kite"
 
 say "== Keep: rewording a tool's description passes, and swapping two fails =="
 check=(runnerup check $shop/check.csv --agent $module:answer --baseline $shop/baseline.json)
