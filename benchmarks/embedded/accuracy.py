@@ -25,14 +25,20 @@ from runnerup.teaching.fitting.scores import score
 from training.cases import Case, converted_cases, held_out_cases
 from training.public.dialogues import SGD_FITTED_SERVICES
 
-LABELS, DRAWS = 300, 3
+LABELS, TESTED = 300, 400
 SMALL_TALK = ("Hello", "Thanks a lot", "Good morning", "Who are you?", "Bye", "Nice weather today")
 MODELS = {
     "english": lambda: local.load(Settings(encoder="english")),
     "multilingual": lambda: local.load(Settings(encoder="multilingual")),
-    "0.2.0": lambda: LocalModel.load(bundle := bundles("english")[-1], fetch(bundle.base), 1),
+    "0.2.0": lambda: of_0_2_0("english"),
+    "0.2.0-multilingual": lambda: of_0_2_0("multilingual"),
     "0.1.0": lambda: Version1Model.load(fetch(VERSION_1_BASE), 1),
 }
+
+
+def of_0_2_0(encoder: str) -> LocalModel:
+    bundle = bundles(encoder)[-1]
+    return LocalModel.load(bundle, fetch(bundle.base), threads=1)
 
 
 def print_row(*cells):
@@ -77,24 +83,15 @@ def fitted_on(cases: list[Case], model):
 
 
 def print_fitted(named: dict[str, list[Case]], model) -> None:
-    title = f"Fitted on {LABELS} labels, tested on the other conversations, over {DRAWS} draws"
+    title = f"Fitted on {LABELS} labels, tested on up to {TESTED} steps of other conversations"
     print_header(title, "Agent", "Unfitted", "Fitted", "ECE", "Wrong tool forced")
     for name, conversations in sorted(agents_to_fit(named).items()):
-        steps = [case.step for cases in conversations.values() for case in cases]
-        readings = dict(zip(map(id, steps), model.reader.read(steps), strict=True))
-        before, after, expected = [], [], []
-        for seed in range(DRAWS):
-            taught, tested = [], []
-            for key in random.Random(seed).sample(sorted(conversations), len(conversations)):
-                if len(taught) < LABELS:
-                    taught += conversations[key]
-                else:
-                    tested += conversations[key]
-            fitted = fitted_on(taught[:LABELS], model)
-            before += [model.decide_on(case.step, readings[id(case.step)]) for case in tested]
-            after += [fitted.decide_on(case.step, readings[id(case.step)]) for case in tested]
-            expected += map(right_names, tested)
-        old, new = score(before, expected), score(after, expected)
+        taught, others = [], []
+        for key in random.Random(0).sample(sorted(conversations), len(conversations)):
+            (taught if len(taught) < LABELS else others).extend(conversations[key])
+        steps, expected = zip(*((c.step, right_names(c)) for c in others[:TESTED]), strict=True)
+        models = (model, fitted_on(taught[:LABELS], model))
+        old, new = (score(each.decide_many(steps), expected) for each in models)
         accuracies = (f"{old.accuracy:.1%}", f"{new.accuracy:.1%}")
         print_row(name, *accuracies, f"{new.calibration_error:.2f}", f"{new.wrongly_forced:.1%}")
 
