@@ -65,7 +65,7 @@ def rebuild(encoder: str, work: Path) -> None:
 
 
 def _average(checkpoints: list[Path]) -> dict[str, torch.Tensor]:
-    """On sources that training never saw, this does better than any one of them."""
+    """On sources that training never saw, this does better than the last one alone."""
     saved = list(map(torch.load, checkpoints))
     return {name: torch.stack([each[name] for each in saved]).mean(0) for name in saved[0]}
 
