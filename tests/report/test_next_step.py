@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from runnerup.records import inputs
+from runnerup.records.traces.containers.otlp import spans_in_line
 from runnerup.records.traces.phoenix import Phoenix
 from runnerup.telemetry import names
-from tests.support.decisions import row, span, write_log
+from tests.support.decisions import line, span, write_log
 
 
 def log_by(model, count=40, *, text=True, asked_for=None, **more):
@@ -74,7 +75,8 @@ def test_the_answer_fits_a_screen_and_gives_one_next_step(model, text, more, cli
 
 def test_phoenix_needs_text_on_the_exported_spans(cli, monkeypatch):
     monkeypatch.setattr(Phoenix, "__init__", lambda self: None)
-    monkeypatch.setattr(Phoenix, "rows", lambda *_, **__: [row()])
+    monkeypatch.setattr(Phoenix, "spans", lambda *_, **__: spans_in_line(line(span()).encode()))
+    monkeypatch.setattr(Phoenix, "spans_by_id", lambda *_: ())
     monkeypatch.setattr(inputs, "read_annotations", lambda *_: ([], {}))
 
     assert cli("report", "phoenix:shop", "--html", "report.html") == 0

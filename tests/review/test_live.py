@@ -135,6 +135,7 @@ def test_a_slow_review_holds_up_no_selections_span(ask, scripted, reviewer, revi
 
     assert all(exported.acquire(timeout=10) for _ in range(2))
     assert {span.name for span in reviewed.exporter.get_finished_spans()} == {"tool_selection"}
+    reviewer.open.set()
 
 
 @pytest.mark.parametrize(
