@@ -18,6 +18,7 @@ LANGCHAIN = f"{script.AGENTS}.with_langchain:answer"
 def experiment(phoenix, tmp_path):
     with script.ScriptedChat() as chat, script.ScriptedDecisions() as decisions:
         variables = decisions.variables | {"CHAT_URL": chat.url, "PHOENIX_ENDPOINT": phoenix}
+        variables["RUNNERUP_ALLOW_FORCE"] = "buy"
         usual = ["--agent", LANGCHAIN, "--concurrency", 1, "--results", tmp_path / "runs", "--json"]
         yield lambda *arguments: run("runnerup", "experiment", *arguments, *usual, **variables)
 

@@ -7,6 +7,7 @@ import pytest
 from integrations.support.processes import eventually, request
 from runnerup.cli import main
 from runnerup.records.traces import phoenix as reading
+from runnerup.records.traces.sources import read_sources
 from tests.support.judge import JudgeServer, says
 from tests.support.programs import run
 
@@ -55,7 +56,7 @@ def test_from_the_example_to_a_report(phoenix, cli, decisions, monkeypatch, tmp_
     assert "no decision" in cli("report", SOURCE, "--until", "1h")["error"]
 
     server = reading.Phoenix()
-    rows = list(server.rows(PROJECT))
+    rows = read_sources([SOURCE]).rows
     (purchase,) = [row for row in rows if "buy" in row.message and row.step == 0]
     server.client.spans.add_span_annotation(
         span_id=purchase.span_id, annotation_name="expected", label="buy_product", sync=True

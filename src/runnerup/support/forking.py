@@ -6,13 +6,15 @@ a span processor, the host's child would hang the first time that it did the sam
 
 from __future__ import annotations
 
-# A model's libraries import this. Were that to happen while a fork waits, Python would run the
-# module's hooks for after the fork without its hook for before, and release a lock never taken.
+# A model's libraries import `concurrent.futures.thread` and `filelock`. Were that to happen while a
+# fork waits, Python would run their hooks for after the fork without their hooks for before.
 import concurrent.futures.thread  # noqa: F401
 import os
 import threading
 import time
 import weakref
+
+import filelock  # noqa: F401
 
 _sections: set[weakref.ref[ForkGuard]] = set()  # Unlike a WeakSet, safe to copy among threads.
 _held: dict[int, list[ForkGuard]] = {}

@@ -116,3 +116,15 @@ def test_a_folder_names_the_file_that_is_missing_or_altered(folder):
     (folder / "tokenizer.json").write_text("{}")
     with pytest.raises(DecisionError, match=r"tokenizer\.json has the wrong checksum"):
         fetch(newest().base, str(folder))
+
+
+def test_loading_adds_no_hook_that_a_waiting_fork_would_miss(encoder_files):
+    program = """
+import os, runnerup
+register = os.register_at_fork
+os.register_at_fork = lambda **hooks: (print(hooks.get("before") or "", end=""), register(**hooks))
+runnerup.decide([{"role": "user", "content": "Hi"}], [{"name": "search"}])
+"""
+    done = run("python", "-c", program)
+
+    assert (done.returncode, done.stdout) == (0, "")
