@@ -13,6 +13,7 @@ from runnerup.support import diagnostics
 from tests.support.harness import Harness
 from tests.support.servers import ChatServer, DecisionServer, OtlpServer
 from tests.support.small_app import SmallApp
+from tests.support.stopping import first_ending  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

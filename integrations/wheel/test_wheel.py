@@ -124,7 +124,8 @@ def test_a_plain_install_observes_and_reports(install, agent, request, chat, otl
     assert first["tool_selection.choice"] == "renew_loan"
     assert first["tool_selection.called"] == ["find_book"]
     assert reported.returncode == 0, reported.stderr
-    assert json.loads(reported.stdout)["recommendation"]["verdict"] == "need_more_labels"
+    advice = json.loads(reported.stdout)["recommendation"]
+    assert (advice["verdict"], advice["left_out"]["writes"]) == ("do_not_gate", 1)
     assert "renew_loan" in (tmp_path / "report.html").read_text()
 
 

@@ -112,6 +112,8 @@ def _check_agent(arguments: argparse.Namespace) -> Findings | None:
         c for name in arguments.sources for c in read_cases(name, decoder, needs_expected=False)
     ]
     cases_of(labels)  # Refuses two labels for one message.
+    if arguments.update and not any(label.expected for label in labels):
+        warn(["No case has an `expected` tool, so any change will fail, even one for the better."])
     earlier = None if arguments.update else read_baseline(path)
     refuse_other_file(path)
     frontend = replace(FRONTEND, warn=cache(FRONTEND.warn))

@@ -134,6 +134,6 @@ def _show(summary: Summary, output: str, model: ModelSpec) -> None:
         say(note)
     if summary.recommendation:
         print_verdict(summary.recommendation)
-    else:
+    elif summary.helped or summary.tested_on == "invented":
         say("There is no verdict yet. Observe new messages with this model, in a new log:")
         say(f"  export RUNNERUP_MODEL={shlex.quote(str(model))}", "bold")

@@ -66,7 +66,7 @@ def _show_suspicious(suspicious: Suspicious, check_command: str) -> None:
         else:
             say(f"{pair}, as in trace {example.trace_id}")
     if any(group.is_of_tools for group in suspicious.groups[:_PAIRS_NAMED]):
-        say(f"  To test a tool's new description: {check_command}", "dim")
+        say(f"  To test new descriptions, saved as a JSON list of tools: {check_command}", "dim")
     if suspicious.against_labels:
         say(suspicious.against_labels)
 

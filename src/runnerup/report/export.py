@@ -65,7 +65,11 @@ def spot_check(report: Report) -> list[Row]:
     if check is None:
         raise UsageError(
             "there is nothing to spot-check: no label from a model counts toward the verdict; "
-            "give the file that `runnerup label` wrote with --labels"
+            + (
+                "a write counts only if RUNNERUP_ALLOW_FORCE names it"
+                if any(write.labelled for write in report.recommendation.writes)
+                else "give the file that `runnerup label` wrote with --labels"
+            )
         )
     return [row for row in report.units.to_label if row.span_id in check.to_label]
 

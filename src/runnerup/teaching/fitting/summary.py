@@ -28,7 +28,7 @@ _PHASE_NAMES = {
 }
 _INVENTED = (
     "It was tested only on examples that the teacher invented, which says nothing of accuracy on "
-    "your traffic. To measure that, give `fit` a log of real requests too."
+    "your traffic. To measure that, give `fit` a log with 30 or more real steps."
 )
 _OUT_OF_FOLD = (
     "Each pick here came from a model fitted without that conversation. The file is fitted on all "
