@@ -38,7 +38,9 @@ def test_a_journal_cut_off_at_any_byte_keeps_its_whole_lines_and_resumes(tmp_pat
     assert list(tmp_path.iterdir()) == [path]
 
 
-@pytest.mark.parametrize("content", [b"notes", b'{"n": 1}\n{"n\n{"n": 2}\n', gzip.compress(b"[]")])
+@pytest.mark.parametrize(
+    "content", [b"notes", b'{"n": 1}\n{"n\n{"n": 2}\n', gzip.compress(b"[]", mtime=0)]
+)
 def test_another_file_is_refused_and_left_alone(tmp_path, content):
     (path := tmp_path / "work").write_bytes(content)
     with pytest.raises(UsageError, match="is not a number"), journal_at(path) as journal:
