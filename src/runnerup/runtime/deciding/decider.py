@@ -182,6 +182,10 @@ class Decider(Generic[Question, Result]):
         failure = None
         if isinstance(result, DecisionError):
             result = failure = self._explained(result)
+        # Before the answer, since a program that waits only for that may then end.
+        if failure and pending.answer is None and failure.outcome not in _NOT_WARNED_OF:
+            role = self._role
+            warn(f"{role.name} {failure.error_type}", f"{failure}. {role.after_a_failure}.")
         with self._settle_lock:
             if pending.answer is not None:
                 return
@@ -191,9 +195,6 @@ class Decider(Generic[Question, Result]):
             elif pending.started_at is not None:
                 self._breaker.failed(failure.retry_after)
             pending.settle(Answer(result, time.time_ns() - int(overdue * 1e9)))
-        if failure and failure.outcome not in _NOT_WARNED_OF:
-            role = self._role
-            warn(f"{role.name} {failure.error_type}", f"{failure}. {role.after_a_failure}.")
 
     def _explained(self, error: DecisionError) -> DecisionError:
         return DecisionError(
