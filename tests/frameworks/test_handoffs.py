@@ -1,6 +1,7 @@
 """One option for each agent that a handoff can lead to, and a supervisor's workers."""
 
 import asyncio
+import re
 
 import pytest
 from langchain.agents import create_agent
@@ -199,3 +200,20 @@ def test_a_swarms_handoffs_are_no_writes_in_any_words(chat, traced):
 
     assert traced.values("writes") == [(), ("buy",), ("buy",)]
     assert chat.choices[1:] == ["buy", FREE]
+
+
+@pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
+def test_observing_a_team_changes_no_request(is_async, chat, traced):
+    def requests_of_a_run():
+        script(chat, TO_SALES, "Hello.", "Done.")
+        chat.requests.clear()
+        graph = team(chat)
+        asyncio.run(graph.ainvoke(ASKED)) if is_async else graph.invoke(ASKED)
+        # The library makes up a UUID for each call that hands back.
+        return [re.sub(rb"[0-9a-f-]{36}", b"", request.body) for request in chat.requests]
+
+    untouched = requests_of_a_run()
+    traced.start()
+
+    assert requests_of_a_run() == untouched
+    assert traced.values("agent") == ["supervisor", "sales", "supervisor"]

@@ -274,3 +274,29 @@ def test_an_index_of_other_things_is_no_shortlist(llm, traced):
 
     assert index.as_retriever().retrieve(MESSAGE) == ["mugs", "plates"]
     assert traced.spans() == []
+
+
+@both_ways
+def test_observing_sub_questions_changes_no_request(is_async, llm, chat, traced):
+    script(chat, json.dumps([{"sub_question": "What mugs are there?", "tool_name": "search"}]))
+    generator = LLMQuestionGenerator.from_defaults(llm)
+    engine = SubQuestionQueryEngine.from_defaults(engines(), None, generator, use_async=False)
+    untouched = ask(engine, is_async)
+    traced.start()
+
+    assert ask(engine, is_async) == untouched
+
+    before, after = chat.requests
+    assert (after.body, traced.only()["called"]) == (before.body, ("search",))
+
+
+def test_observing_a_shortlist_changes_no_request(llm, chat, traced):
+    agent = FunctionAgent(llm=llm, tool_retriever=tool_retriever())
+    script(chat, "Hello.")
+    run(lambda: agent.run(MESSAGE))
+    traced.start()
+
+    run(lambda: agent.run(MESSAGE))
+
+    before, after = chat.requests
+    assert (after.body, traced.values("point")) == (before.body, ["shortlist", "tool"])
