@@ -51,6 +51,7 @@ def test_from_the_example_to_a_report(phoenix, cli, decisions, monkeypatch, tmp_
     )
     assert done.returncode == 0, done.stderr
     monkeypatch.setattr(reading, "_PAGE", 2)
+    monkeypatch.setenv("RUNNERUP_ALLOW_FORCE", "buy_product")
     eventually(lambda: cli("report", SOURCE).get("decisions") == 5)
     assert cli("report", SOURCE, "--since", "1h")["decisions"] == 5
     assert "no decision" in cli("report", SOURCE, "--until", "1h")["error"]
