@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 
 from opentelemetry.context import Context
-from opentelemetry.trace import SpanContext
 
 from runnerup import models
 from runnerup.formats.handoffs import is_target, tool_of, with_targets_named
@@ -181,14 +180,8 @@ class Replayer:
         attributes |= content_attributes(record, masks, with_text=self._with_text)
         if earlier := recorded.call.earlier:  # Its log may have left out part of a long turn.
             attributes[names.STEP] = earlier.step_index
-        trace_id = int(recorded.trace_id, 16)
-        return log_line(
-            record,
-            attributes,
-            SpanContext(trace_id, int(recorded.decision_id, 16), is_remote=False),
-            SpanContext(trace_id, int(recorded.parent_id or "0", 16), is_remote=False),
-            {**recorded.resource, STAMP: self.stamp},
-        )
+        own, parent = recorded.span_and_parent(recorded.decision_id)
+        return log_line(record, attributes, own, parent, {**recorded.resource, STAMP: self.stamp})
 
 
 def _will_pass(error: BaseException) -> bool:

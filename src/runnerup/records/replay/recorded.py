@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from opentelemetry.trace import SpanContext
+
 from runnerup.records.traces.conventions import session_of
 from runnerup.records.traces.conventions.calls import ChatCall
 from runnerup.records.traces.spans import Span
@@ -56,6 +58,14 @@ class Recorded:
         if self.call.earlier:
             return self.call.earlier.conversation
         return conversation_of(self.call.step, self.context.get(names.SESSION_ID))
+
+    def span_and_parent(self, span_id: str) -> tuple[SpanContext, SpanContext]:
+        """For a span of ours about this call, such as its decision or a review."""
+        trace_id = int(self.trace_id, 16)
+        return (
+            SpanContext(trace_id, int(span_id, 16), is_remote=False),
+            SpanContext(trace_id, int(self.parent_id or "0", 16), is_remote=False),
+        )
 
     def with_tools(self, tools: tuple[Tool, ...]) -> Recorded:
         return replace(self, call=replace(self.call, step=replace(self.call.step, tools=tools)))

@@ -10,7 +10,6 @@ from itertools import islice
 from typing import NamedTuple
 
 from opentelemetry.context import Context
-from opentelemetry.trace import SpanContext
 
 from runnerup.models.reviewer import WHAT_IS_SENT
 from runnerup.records.files.journal import resume_key
@@ -153,11 +152,5 @@ class Reviewing:
         )
         attributes = review_attributes(record, Context(recorded.context))
         attributes |= review_content(record, self._masks, with_text=self._with_text)
-        trace_id = int(recorded.trace_id, 16)
-        return log_line(
-            record,
-            attributes,
-            SpanContext(trace_id, int(task.span_id, 16), is_remote=False),
-            SpanContext(trace_id, int(recorded.parent_id or "0", 16), is_remote=False),
-            {**recorded.resource, STAMP: self._stamp},
-        )
+        own, parent = recorded.span_and_parent(task.span_id)
+        return log_line(record, attributes, own, parent, {**recorded.resource, STAMP: self._stamp})
